@@ -53,6 +53,6 @@ def test_a_new_api_is_spoken_once_it_is_in_the_table(monkeypatch):
             settings = ModelSettings(url=str(server.make_url("/v1")))
             endpoint = Endpoint(http, "m", settings.model_copy(update={"api": "acme"}), "key")
             await endpoint.connect()
-            return await endpoint.reply(endpoint.greeting(), NullListener(), None)
+            return await endpoint.reply(endpoint.smallest_request(), NullListener(), None)
 
     assert asyncio.run(greet()).text == "Hello"

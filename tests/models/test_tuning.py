@@ -4,7 +4,7 @@ import jinja2
 import pytest
 
 from freehold.models.apis.probe import Traits
-from freehold.models.apis.templates import steady_template
+from freehold.models.apis.templates import stable_template
 from freehold.models.endpoint import Endpoint
 from freehold.models.local.artifacts import DEFAULT
 from freehold.settings.models import ModelSettings
@@ -82,7 +82,7 @@ def test_a_request_outranks_the_settings_which_outrank_the_card():
 
 
 def test_thinking_changes_only_the_end_of_a_smollm3_prompt():
-    template = jinja2.Template(steady_template("{# /system_override #}"))
+    template = jinja2.Template(stable_template("{# /system_override #}"))
     turns = [("system", "Be brief.\n/system_override"), ("user", "Hi"), ("assistant", "Hello")]
     messages = [{"role": role, "content": text} for role, text in [*turns, ("user", "Again")]]
     on, off = (

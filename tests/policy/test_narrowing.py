@@ -67,6 +67,6 @@ def test_no_agents_rules_can_widen_the_central_ones(central, own, proposed):
             assert wide.narrowed is None
             if wide.outcome == "needs_approval":
                 assert (narrow.outcome, {*wide.rules} - {*narrow.rules}) == (wide.outcome, set())
-            assert narrow.afresh >= wide.afresh
+            assert narrow.always_asks >= wide.always_asks
             assert (narrow.bounds.seconds or 1000) <= (wide.bounds.seconds or 1000)
             assert {*narrow.bounds.redactions} >= {*wide.bounds.redactions}

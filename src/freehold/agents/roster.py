@@ -63,8 +63,12 @@ class Roster(Mapping[str, Agent]):
             raise Invalid("An agent's name has up to 64 small letters, digits, - and _.")
         if text is None and not self.has_own_file(name):
             raise NotFound("There is no such file. A built-in agent cannot be deleted.")
-        if text is not None and base != ((old := self.text_of(name)) and digest_of(old)):
-            raise Conflict("That agent exists, or has changed since you opened it. Open it again.")
+        if text is not None:
+            old = self.text_of(name)
+            if base != (old and digest_of(old)):
+                raise Conflict(
+                    "That agent exists, or has changed since you opened it. Open it again."
+                )
         return self.with_file(name, text)
 
     def with_file(self, name: str, text: str | None) -> dict[str, Agent]:

@@ -29,7 +29,8 @@ def summary(
         chats, chats.c.id == runs.c.chat_id
     )
     query = query.where(runs.c.owner_id == owner_id, runs.c.purpose.is_(None))
-    query = query.where(runs.c.id >= first_id(since := now() - hours * 3_600_000))
+    since = now() - hours * 3_600_000
+    query = query.where(runs.c.id >= first_id(since))
     rows = tx.execute(query.order_by(runs.c.id.desc()).limit(MAX_RUNS)).all()
     rows = [row for row in rows if row.state not in ("queued", "running")]
     shown = [row for row in rows if _labels(row).data_class in classes]

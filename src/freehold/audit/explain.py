@@ -32,7 +32,7 @@ def request_at(tx: sa.Connection, run_id: str, seq: int) -> bytes:
     prompt = branch.prompt_after(tx, started.parent, events)
     messages, tools = prompt.messages, prompt.tools
     if isinstance(asked, e.AsideRequested):
-        messages, tools = prompt.beside(asked.shared, asked.messages)
+        messages, tools = prompt.side_request(asked.shared, asked.messages)
     request = Request(
         quotes.fill(messages, records.texts_of(tx, prompt.memories)),
         tools,

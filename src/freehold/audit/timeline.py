@@ -43,15 +43,17 @@ def timeline(events: Sequence[e.Event]) -> list[Step]:
         if isinstance(body, e.ModelReplied):
             tools |= {call.id: call for call in body.calls}
         if opening := _routing(body) or _opening(body, tools, open_):
-            key, step = opening[0], Step(seq=event.seq, start_ms=at, **opening[1])
+            key, fields = opening
+            step = Step(seq=event.seq, start_ms=at, **fields)
             steps.append(step)
             open_[key] = step
         if isinstance(body, e.CallStarted) and body.standing:
             open_[f"call {body.call}"].outcome = "standing_approval"
         if (closing := _closing(body)) and closing[0] in open_:
-            step = open_.pop(closing[0])
-            step.duration_ms, step.status = at - step.start_ms, closing[1]
-            step.detail = f"{step.detail}\n\n{closing[2]}".strip()
+            key, status, text = closing
+            step = open_.pop(key)
+            step.duration_ms, step.status = at - step.start_ms, status
+            step.detail = f"{step.detail}\n\n{text}".strip()
             if isinstance(body, e.Spent):
                 for name in body.spent.keys() & Step.model_fields:
                     setattr(step, name, getattr(body, name))

@@ -67,10 +67,9 @@ def with_subagents(tx: sa.Connection, events: Sequence[e.Event]) -> list[e.Event
         if isinstance(body, e.CallDelegated) and body.child and body.started
         if body.started.purpose != "review"
     ]
-    theirs = (
-        with_subagents(tx, chain.read_many(tx, children, _READ_OF_SUBAGENTS)) if children else []
-    )
-    return [*events, *theirs]
+    if not children:
+        return list(events)
+    return [*events, *with_subagents(tx, chain.read_many(tx, children, _READ_OF_SUBAGENTS))]
 
 
 class _Tally:
@@ -80,8 +79,8 @@ class _Tally:
         self._files: dict[str, Action] = {}
         self._others: list[RunChange] = []
         self._unnamed = 0
-        #: Why more files may have changed than are known.
-        self._doubts: dict[str, None] = {}
+        #: Why more files may have changed than are known. The keys serve as an ordered set.
+        self._unknown_changes: dict[str, None] = {}
         #: Calls by run and id: how each was judged, and those that were begun and have no result.
         self._judged: dict[tuple[str, str], e.CallJudged] = {}
         self._begun: dict[tuple[str, str], e.CallJudged] = {}
@@ -100,7 +99,7 @@ class _Tally:
                 if body.status == "ok":
                     self._others += self._results_of(call, body)
                 elif body.status != "error":
-                    self._doubt(call)
+                    self._add_unknown_outcome(call)
             case e.CommandSeen(exit_code=None):
                 self._running.add(body.id)
             case e.CommandSeen():
@@ -116,18 +115,20 @@ class _Tally:
 
     def changes(self) -> list[RunChange]:
         for call in self._begun.values():
-            self._doubt(call)
+            self._add_unknown_outcome(call)
         if self._running:
-            self._doubts["A command was still running, and may have changed files."] = None
+            self._unknown_changes["A command was still running, and may have changed files."] = None
         files = [self._file(path, action) for path, action in self._files.items()]
         if self._unnamed:
             label = f"{self._unnamed} more changes to files"
             files.append(RunChange(kind="files", action="changed", label=label))
-        files += [RunChange(kind="files", action="unknown", label=why) for why in self._doubts]
+        files += [
+            RunChange(kind="files", action="unknown", label=why) for why in self._unknown_changes
+        ]
         return files + self._others
 
     def _add_files(self, body: e.FilesChanged) -> None:
-        """Keep only the net effect: a file that was made and removed again is no change."""
+        """Add changes to the net effect. A file that was made and removed again is no change."""
         for path in body.created:
             self._files[path] = "changed" if self._files.get(path) == "removed" else "created"
         for path in body.changed:
@@ -136,7 +137,7 @@ class _Tally:
             if self._files.pop(path, None) != "created":
                 self._files[path] = "removed"
         if body.more is None:
-            self._doubts["There are too many files to tell which of them changed."] = None
+            self._unknown_changes["There are too many files to tell which of them changed."] = None
         self._unnamed += body.more or 0
 
     @cached_property
@@ -156,9 +157,9 @@ class _Tally:
             link=link if self._started.chat and action != "removed" else None,
         )
 
-    def _doubt(self, call: e.CallJudged) -> None:
+    def _add_unknown_outcome(self, call: e.CallJudged) -> None:
         if call.effect == "workspace":
-            self._doubts["A step was interrupted, and may have changed files."] = None
+            self._unknown_changes["A step was interrupted, and may have changed files."] = None
         elif call.effect != "read":
             label, name = "May or may not have run:", _call(call)
             self._others.append(RunChange(kind="call", action="unknown", label=label, name=name))

@@ -9,16 +9,14 @@ from freehold.chats import transcript
 from freehold.chats.queries import Chat
 from freehold.ledger import chain
 from freehold.runs import branch, status
-from freehold.runs.tables import runs
 
 
 def as_json(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
     """Return the chat with all its branches."""
-    of_chat = sa.select(runs.c.id).filter_by(chat_id=chat.id, purpose=None).order_by(runs.c.id)
     whole = [
         status.get_run(tx, owner_id, run_id).model_dump(mode="json")
         | {"messages": [m.model_dump() for m in transcript.messages_of(tx, chain.read(tx, run_id))]}
-        for run_id in tx.scalars(of_chat).all()
+        for run_id in branch.runs_in_chat(tx, chat.id)
     ]
     return orjson.dumps(chat.model_dump(mode="json") | {"runs": whole}, option=orjson.OPT_INDENT_2)
 

@@ -63,14 +63,16 @@ class Moving:
 
     async def _empty_project(self, owner_id: str, project_id: str, chat_ids: list[str]) -> None:
         await self.commands.stop_workspace(self.workspaces.of(project_id))
-        lack_of_room = None
+        disk_full = None
         for chat_id in chat_ids:
             try:
-                await self._move(owner_id, chat_id, project_id, None, project_id, is_doomed=True)
+                await self._move(
+                    owner_id, chat_id, project_id, None, project_id, is_being_deleted=True
+                )
             except DiskFull as error:  # Only this chat has to wait.
-                lack_of_room = error
-        if lack_of_room:
-            raise lack_of_room
+                disk_full = error
+        if disk_full:
+            raise disk_full
         await asyncio.to_thread(self.workspaces.delete, project_id)
 
     async def _move(
@@ -81,21 +83,23 @@ class Moving:
         new: str | None,
         move_id: str,
         *,
-        is_doomed: bool = False,
+        is_being_deleted: bool = False,
     ) -> None:
         name = (await self.database.read(people.get, owner_id)).name
         own = self.workspaces.of(chat_id, name)
         try:
             chat = await self.database.read(get_chat, owner_id, chat_id)
             if old in chat.moves.pending:
-                await self._leave(owner_id, chat, self.workspaces.of(old, name), own, is_doomed)
+                await self._leave(
+                    owner_id, chat, self.workspaces.of(old, name), own, is_being_deleted
+                )
             if new in chat.moves.pending:
                 await self._join(owner_id, chat_id, own, self.workspaces.of(new, name), move_id)
         except NotFound:  # The chat was deleted meanwhile.
             await asyncio.to_thread(own.delete)
 
     async def _leave(
-        self, owner_id: str, chat: Chat, shared: Workspace, own: Workspace, is_doomed: bool
+        self, owner_id: str, chat: Chat, shared: Workspace, own: Workspace, is_being_deleted: bool
     ) -> None:
         """Copy a chat's files out of a project. They stay there too, for its other chats."""
         paths, opened = await self.database.read(_paths_of, chat)
@@ -108,7 +112,7 @@ class Moving:
         }
         new_path_of = partial(renamed_path, renames=back)
         await asyncio.to_thread(
-            copy_files, shared, own, paths, new_path_of, is_source_doomed=is_doomed
+            copy_files, shared, own, paths, new_path_of, is_source_doomed=is_being_deleted
         )
 
         def finish(tx: sa.Connection) -> None:

@@ -84,5 +84,6 @@ def _withdrawn_turns(tx: sa.Connection, run_id: str) -> set[int]:
 
 
 def _question_in(decision: status.Decision) -> str:
-    plain = decision.kind == "question" and not (decision.form or decision.link)
-    return decision.question or "" if plain else ""
+    if decision.kind != "question" or decision.form or decision.link:
+        return ""
+    return decision.question or ""

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from freehold.ledger.events import CallFinished, CallJudged, Event, NotRead, PicturesRead
 
 
-def sentences_about(events: Sequence[Event]) -> list[str]:
+def describe_omissions(events: Sequence[Event]) -> list[str]:
     """Return a sentence for each file. An omission is named once, however often it recurred."""
     by_file: dict[str, list[str]] = {}
     for one in dict.fromkeys(_mentions(events)):

@@ -97,10 +97,7 @@ def get_chat(tx: sa.Connection, owner_id: str, chat_id: str, *, lock: bool = Fal
 def list_chats(
     tx: sa.Connection, /, owner_id: str, cursor: str | None, limit: int, **only: Any
 ) -> Page[Chat]:
-    """List chats by latest use.
-
-    Those of `/v1` and the inbox show only if pinned or in a project.
-    """
+    """List chats by latest use. Those of `/v1` and the inbox must be pinned or in a project."""
     unlisted = chats.c.origin.in_(["openai", *UNATTENDED])
     query = _ALL.where(chats.c.owner_id == owner_id)
     query = query.where(~unlisted | chats.c.pinned | chats.c.project_id.is_not(None))

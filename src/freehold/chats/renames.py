@@ -1,4 +1,4 @@
-"""What a chat keeps of its moves between projects: above all, the new names of its files."""
+"""The record of a chat's moves between projects, with the new names that its files got."""
 
 from collections.abc import Mapping
 

@@ -130,7 +130,8 @@ class Chats:
         if head is None or run is None or run.ended:
             # A task is one request, however often it is sent back.
             same = _same_request(tx, chat, chat.cursor) if chat.task else {}
-            same |= {"memory": memory} if memory else {}
+            if memory:
+                same["memory"] = memory
             return self.start(
                 tx, person, chat, chat.head_id, labels, text=text, files=files, **same
             )
@@ -140,10 +141,10 @@ class Chats:
         question = next((decision for decision in asked if decision.kind == "question"), None)
         if files or not question or not run.labels.covers(labels):
             labels |= run.labels
-            acting, routing = _acting(tx, person, chat), run.routing
+            acting, routing = _acting_account(tx, person, chat), run.routing
             # A run that waits between two steps is routed afresh when it goes on.
             if run.state == "waiting" and not run.calls.open:
-                _require(self.catalogue.route(routing.wanted(acting, labels)))
+                _require(self.catalogue.route(routing.route_request(acting, labels)))
             else:
                 picked = routing.is_chosen or run.state == "queued"
                 self.catalogue.admit(routing.model, acting, labels, picked=picked)
@@ -188,17 +189,23 @@ class Chats:
         asked, asked_at, steers = _request_of(tx, run_id)
         is_edit = bool(text) and text != asked.text
         forgotten = quotes.traces_of(tx, (), chat.id, since=asked_at)
-        said = {name: getattr(asked, name) for name in ("files", "images")}
-        said |= {"history": quotes.scrub(asked.history, forgotten)}
-        said |= {"text": text if is_edit else quotes.scrub(asked.text, forgotten)}
-        said |= {"memory": _stricter(asked.memory, chat.memory)} | _same_request(tx, chat, run_id)
-        said["borrowed"] = not asked.is_owners and not is_edit
+        said: e.Json = {
+            "files": asked.files,
+            "images": asked.images,
+            "history": quotes.scrub(asked.history, forgotten),
+            "text": text if is_edit else quotes.scrub(asked.text, forgotten),
+            "memory": _stricter(asked.memory, chat.memory),
+            "borrowed": not asked.is_from_owner and not is_edit,
+            **_same_request(tx, chat, run_id),
+        }
         new_run = self.start(tx, person, chat, asked.parent, Labels(), **said)
         # What followed an edited message answered the old one, so it stays on the old branch.
-        for steer in [] if is_edit else steers:
+        if is_edit:
+            return new_run
+        for steer in steers:
             again = e.RunSteered(
                 text=quotes.scrub(steer.text, forgotten),
-                origin=person.origin if steer.is_owners else steer.origin,
+                origin=person.origin if steer.is_from_owner else steer.origin,
                 files=steer.files,
             )
             self.journal.append(tx, self.journal.ledger.lock(tx, new_run), [again])
@@ -272,16 +279,16 @@ class Chats:
             raise Conflict("A run is in progress in this chat. Let it finish, or stop it.")
 
     def _admit(self, tx: sa.Connection, person: Principal, chat: Chat, labels: Labels) -> str:
-        holder = _RUN.scalar(tx, run=chat.head_id) if chat.head_id else None
+        cached_on = _RUN.scalar(tx, run=chat.head_id) if chat.head_id else None
         needs = self.needs_of(chat.agent, chat.needs, task=chat.task)
         wanted = RouteRequest(
-            _acting(tx, person, chat), labels.data_class, needs, chat.model, holder
+            _acting_account(tx, person, chat), labels.data_class, needs, chat.model, cached_on
         )
         route = self.catalogue.route(replace(wanted, picked_local=self._was_picked_as_local(chat)))
         # With nobody there to be refused, the run starts, and its failure is reported.
-        return route.model or (
-            self.catalogue.default if person.origin in e.UNATTENDED else _require(route)
-        )
+        if person.origin in e.UNATTENDED:
+            return route.model or self.catalogue.default
+        return _require(route)
 
     def _was_picked_as_local(self, chat: Chat) -> bool:
         if chat.model is None or chat.picked_local is not None:
@@ -290,10 +297,7 @@ class Chats:
         return bool((hosted := self.catalogue.hosted.get(chat.model)) and hosted.relay)
 
     def is_an_agent(self, name: str) -> bool:
-        """Return whether a name means an agent.
-
-        If a model has the same name, it means the model.
-        """
+        """Return whether a name means an agent. A model of the same name takes precedence."""
         return name in self.agents and name not in self.catalogue.models
 
     def needs_of(self, agent: str, asked: Needs, *, task: bool = False) -> Needs:
@@ -335,7 +339,7 @@ def _stricter(one: e.MemoryMode, other: e.MemoryMode) -> e.MemoryMode:
     return min(one, other, key=get_args(e.MemoryMode).index)
 
 
-def _acting(tx: sa.Connection, person: Principal, chat: Chat) -> people.Account:
+def _acting_account(tx: sa.Connection, person: Principal, chat: Chat) -> people.Account:
     return people.get(tx, chat.account_id) if chat.account_id else person.account
 
 

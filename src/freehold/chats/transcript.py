@@ -160,7 +160,7 @@ def _add_run_summary(tx: sa.Connection, last: Message, events: Sequence[e.Event]
             case e.RunEnded():
                 family = with_subagents(tx, events)
                 last.changes = changes_of(tx, family)
-                last.not_read = omissions.sentences_about(family)
+                last.not_read = omissions.describe_omissions(family)
 
 
 def _texts(tx: sa.Connection, ids: Sequence[str]) -> dict[str, str]:

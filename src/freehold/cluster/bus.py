@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from freehold import errors
+from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError, Unavailable
 
 #: A handler takes and returns only what JSON can hold.
@@ -48,7 +49,8 @@ class Bus:
 
     async def ask(self, node_id: str, kind: str, *details: Any) -> Any:
         """Return one process's answer. It handles the request once, unless it is removed first."""
-        self._asked[name := secrets.token_hex(8)] = answer = self._loop.create_future()
+        name, answer = secrets.token_hex(8), self._loop.create_future()
+        self._asked[name] = answer
         try:
             while not answer.done():
                 self.send(["ask", node_id, name, kind, details])
@@ -75,16 +77,16 @@ class Bus:
         return answers
 
     def everywhere(
-        self, kind: str, work: Callable[..., Awaitable[None]], patience: float | None = None
+        self, kind: str, work: Callable[..., Awaitable[None]], seconds: float | None = None
     ) -> Callable[..., Coroutine[Any, Any, None]]:
-        """Return a function that does the work everywhere, and awaits peers `patience` seconds."""
+        """Return a function that does the work in every process, and waits `seconds` for peers."""
         self.on(kind, work)
 
         async def do(*details: Any) -> None:
             others = self._spawn(self.ask_all(kind, *details)) if self.peers else None
             await work(*details)
             if others:
-                await asyncio.wait([others], timeout=patience)
+                await asyncio.wait([others], timeout=seconds)
                 if others.done():
                     others.result()
 
@@ -103,7 +105,8 @@ class Bus:
             self._spawn(self._handle(kind, details))
         else:
             if name not in self._answers:
-                recent = (now := self._loop.time()) - _REMEMBERED_SECONDS
+                now = self._loop.time()
+                recent = now - _REMEMBERED_SECONDS
                 self._answers = {n: kept for n, kept in self._answers.items() if kept[0] > recent}
                 self._answers[name] = now, self._spawn(self._handle(kind, details))
             self._answers[name][1].add_done_callback(partial(self._send_answer, sender, name))
@@ -113,9 +116,7 @@ class Bus:
             self.send(["answer", to, name, "", handled.result()])
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await cancel_and_wait(self._tasks)
 
     async def _handle(self, kind: str, details: Any) -> tuple[str | None, Any]:
         try:
@@ -130,6 +131,7 @@ class Bus:
             return FreeholdError.__name__, "Another of Freehold's processes met an internal error."
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        self._tasks.add(task := asyncio.create_task(work))
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task

@@ -14,6 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from freehold.cluster import nodes, presence, tables
+from freehold.cluster.background import in_background
 from freehold.cluster.bus import Bus
 from freehold.cluster.nodes import Member, Role
 from freehold.errors import FreeholdError, Outage, Service, Unavailable
@@ -53,12 +54,12 @@ class Node:
         self.on_beat: list[Callback] = []
         self.on_loss: list[Callback] = []
         #: These are called when this process or another may have missed messages.
-        self.on_doubt: list[Callable[[], object]] = []
+        self.on_missed_messages: list[Callable[[], object]] = []
         self._home, self._lease = home, settings.lease_seconds
         self._beat_seconds = min(1, self._lease / 5)
         self._valid_until, self._connected_since = 0.0, 0.0
         self._duties: set[str] = set()
-        self._beat_now, self._has_beaten = asyncio.Event(), asyncio.Event()
+        self._beat_now, self._beat_done = asyncio.Event(), asyncio.Event()
 
     @property
     def leads(self) -> bool:
@@ -80,15 +81,15 @@ class Node:
     @property
     def takers(self) -> list[Member]:
         """Return the processes that can take a run: those that are not silent or draining."""
-        heard = [one for one in self.members if one.silent_ms < self._lease * 1000 / 2]
-        return [one for one in heard if not (self.draining if one.id == self.id else one.draining)]
+        recent = [one for one in self.members if one.silent_ms < self._lease * 1000 / 2]
+        return [one for one in recent if not (self.draining if one.id == self.id else one.draining)]
 
     @asynccontextmanager
     async def joined(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             stack.enter_context(presence.present(self._home, self.id))
-            self._valid_until = (began := _clock()) + self._lease
-            self._connected_since = began
+            self._connected_since = _clock()
+            self._valid_until = self._connected_since + self._lease
             try:
                 self._set_members(await self.database.write(self._join))
             except FreeholdError:
@@ -135,7 +136,7 @@ class Node:
                 await asyncio.sleep(_RETRY_SECONDS)
 
         try:
-            async with _in_background(lead()):
+            async with in_background(lead()):
                 yield
         finally:
             self._duties.discard(name)
@@ -186,7 +187,7 @@ class Node:
         self.bus.on("hello", self._resynchronise)
         stack.push_async_callback(self.bus.close)
         for work in (wire.keep_open(), self._keep_lease(heartbeat_database), self._run_callbacks()):
-            await stack.enter_async_context(_in_background(work))
+            await stack.enter_async_context(in_background(work))
 
     async def _keep_lease(self, heartbeat_database: Database) -> None:
         while not self.ousted.is_set():
@@ -206,12 +207,12 @@ class Node:
             self._connected_since = _clock()
         self._valid_until = began + self._lease
         self._set_members(members)
-        self._has_beaten.set()
+        self._beat_done.set()
 
     async def _run_callbacks(self) -> None:
         known, beats = {member.id for member in self.members}, 0
-        while await self._has_beaten.wait():
-            self._has_beaten.clear()
+        while await self._beat_done.wait():
+            self._beat_done.clear()
             late = (m for m in self.members if m.silent_ms > self._lease * 1000)
             if any(late) or any(map(self._has_ended, self.members)):
                 await _attempt(self._drop_dead_members)
@@ -244,7 +245,7 @@ class Node:
 
     def _resynchronise(self) -> None:
         self._beat_now.set()
-        for callback in self.on_doubt:
+        for callback in self.on_missed_messages:
             callback()
 
     def _require_lease(self) -> None:
@@ -276,13 +277,3 @@ async def _attempt(callback: Callback) -> None:
             await callback()
     except Exception:
         log.exception("Looking after the other processes met an internal error; see freehold.log.")
-
-
-@asynccontextmanager
-async def _in_background(work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
-    task = asyncio.create_task(work)
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)

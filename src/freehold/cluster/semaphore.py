@@ -33,14 +33,16 @@ class ClusterSemaphore:
         if not (limit and self.node.is_shared):
             yield
             return
-        self._in_use.add(slot_id := new_id())
+        slot_id = new_id()
+        self._in_use.add(slot_id)
         self._was_used = True
         try:
             await self._wait(slot_id, name, limit, urgency)
             yield
         finally:
             self._in_use.remove(slot_id)
-            self._tasks.add(task := asyncio.create_task(self._release_unused()))
+            task = asyncio.create_task(self._release_unused())
+            self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
     async def _wait(self, slot_id: str, name: str, limit: int, urgency: int) -> None:
@@ -54,7 +56,8 @@ class ClusterSemaphore:
             mine = turns.update().where(turns.c.id == slot_id, turns.c.id.in_(first))
             return bool(tx.execute(mine.values(given=True)).rowcount)
 
-        self._waiting[name].add(freed := asyncio.Event())
+        freed = asyncio.Event()
+        self._waiting[name].add(freed)
         try:
             while True:
                 freed.clear()

@@ -90,8 +90,8 @@ def oversized(prompt: Prompt, room: Room) -> list[Oversized]:
     ]
 
 
-def stand_in(message: Oversized, whereabouts: str) -> str:
-    note = f"[Too long to show whole: {len(message.text)} characters. {whereabouts}]"
+def placeholder(message: Oversized, how_to_read: str) -> str:
+    note = f"[Too long to show whole: {len(message.text)} characters. {how_to_read}]"
     return f"{note}\n{tokens.ends(message.text, max(20, message.share - tokens.estimate(note)))}"
 
 
@@ -108,8 +108,10 @@ def cut_point(prompt: Prompt, room: Room) -> int:
     return cut
 
 
-def checkpointed(prompt: Prompt, cut: int, summary: str, room: Room, *, hint: bool) -> list[Json]:
-    """Return the compacted history. Only one message may be a system's, so this is a user's."""
+def compacted_history(
+    prompt: Prompt, cut: int, summary: str, room: Room, *, hint: bool
+) -> list[Json]:
+    """Return the compacted history. Templates allow one system message, so this uses a user's."""
     recent = prompt.history[cut:]
     parts = [_CHECKPOINT, tokens.ends(summary.strip(), room.summary), *([_HINT] if hint else [])]
     if prompt.request and not prompt.unread and all(m["role"] != "user" for m in recent):

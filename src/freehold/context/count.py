@@ -29,7 +29,7 @@ async def count(endpoint: Endpoint, prompt: Prompt, request: Request, threshold:
     return await endpoint.count(request) or known + new
 
 
-def check_all_was_read(
+def check_not_truncated(
     endpoint: Endpoint, prompt: Prompt, request: Request, reply: ModelReplied
 ) -> None:
     """Raise if the usage shows that the server dropped old messages, as Ollama silently does."""
@@ -54,7 +54,9 @@ def check_all_was_read(
         remedy = "raise OLLAMA_CONTEXT_LENGTH on that server, or set context to its window"
         # One count says little about the window. A chat that outgrew it has just filled it.
         if earlier >= _SMALLEST_WINDOW / 2 and endpoint.traits.window is None:
-            endpoint.limit_window(window := max(1 << (max(read, earlier) - 1).bit_length(), 4096))
+            next_power_of_two = 1 << (max(read, earlier) - 1).bit_length()
+            window = max(next_power_of_two, 4096)
+            endpoint.limit_window(window)
             remedy += f". If you retry, Freehold will keep to {window}"
         raise ModelError(
             f"The server of {endpoint.name} read only {read} of at least {least} prompt tokens, so "
@@ -75,10 +77,13 @@ def _measured(
 
 
 def _slack(prompt: Prompt) -> int:
-    """Count the replies of the turn that a new user message has just put in the past."""
+    """Return how many tokens a template may drop from the replies of the latest two turns."""
     replies = questions = 0
     for message in reversed(prompt.history):
-        replies += message["role"] == "assistant"
-        if (questions := questions + (message["role"] == "user")) == 2:
-            break
+        if message["role"] == "assistant":
+            replies += 1
+        elif message["role"] == "user":
+            questions += 1
+            if questions == 2:
+                break
     return _SLACK_PER_REPLY * replies

@@ -1,15 +1,14 @@
-"""The prompt is a fold over a branch's events. What a model has answered is never changed."""
+"""Build a prompt by applying a branch's events in order. Answered messages are never changed."""
 
 import hashlib
 from collections.abc import Sequence
 from typing import Any, assert_never
 
-import orjson
-
 from freehold.ledger import events
 from freehold.ledger.events import Attachment, Body, Json, PromptBuilt, ProposedCall
 from freehold.memory.quotes import marked_in
 from freehold.models.apis.api import SIGNED, unsigned
+from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.prompted import NOTE
 from freehold.models.apis.request import REASONING, content_of, images_in
 from freehold.workspace.files import renamed_path
@@ -83,20 +82,30 @@ class Prompt:
             if (name := self.picture_names.get(_digest(address)))
         ]
 
-    def beside(self, shared: int | None, messages: list[Json]) -> tuple[list[Json], list[Json]]:
+    def side_request(
+        self, shared: int | None, messages: list[Json]
+    ) -> tuple[list[Json], list[Json]]:
         """Return a side request's messages and tools. It starts with `shared` chat messages."""
         if shared is None:
             return messages, []
         return [*self.preamble, *self.history[:shared], *messages], self.tools
 
     def built(self, system: str, tools: list[Json], **changes: Any) -> PromptBuilt:
-        kept = {
-            name: getattr(self, name)
-            for name in ("notes", "unread", "images", "attachments", "clock", "request")
+        """Return the event that rebuilds this prompt with new instructions and tools."""
+        kept: Json = {
+            "notes": self.notes,
+            "unread": self.unread,
+            "images": self.images,
+            "attachments": self.attachments,
+            "clock": self.clock,
+            "request": self.request,
+            "small": self.small,
+            "files": self.files,
+            "format": 2,
+            "picture_names": self.picture_names,
+            "memories": sorted(self.memories),
+            "dropped": sorted(self.dropped),
         }
-        kept |= {"small": self.small, "files": self.files, "format": 2}
-        kept |= {"picture_names": self.picture_names}
-        kept |= {"memories": sorted(self.memories), "dropped": sorted(self.dropped)}
         # Signed thinking holds only after the very prompt that it followed.
         messages = [*map(unsigned, changes.pop("messages", self.history))]
         return PromptBuilt(system=system, tools=tools, messages=messages, **kept | changes)
@@ -300,9 +309,6 @@ def following(history: list[Json], said: Json) -> list[Json]:
 
 def _replayable(call: ProposedCall) -> Json:
     # Servers parse the calls in the history, and one broken call would fail every later request.
-    try:
-        whole = isinstance(orjson.loads(call.arguments), dict)
-    except orjson.JSONDecodeError:
-        whole = False
+    whole = isinstance(json_or_none(call.arguments), dict)
     function = {"name": call.name or "unnamed", "arguments": call.arguments if whole else "{}"}
     return {"id": call.id, "type": "function", "function": function}

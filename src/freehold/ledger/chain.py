@@ -87,11 +87,12 @@ class Ledger:
         remedy = "Copy ledger.key from the home that wrote it, or from a backup."
         if not path.exists():
             raise FreeholdError(f"The database holds a ledger, but {path} is missing. {remedy}")
-        if not (ledger := cls(path.read_bytes()))._has_written(tx):
+        ledger = cls(path.read_bytes())
+        if not ledger._signed_any_run(tx):
             raise FreeholdError(f"{path} is empty, or is not the key of this ledger. {remedy}")
         return ledger
 
-    def _has_written(self, tx: sa.Connection) -> bool:
+    def _signed_any_run(self, tx: sa.Connection) -> bool:
         """Return whether this key signed any of the oldest or newest runs."""
         for order in (heads.c.run_id.desc(), heads.c.run_id.asc()):
             for row in tx.execute(sa.select(heads).order_by(order).limit(_SAMPLED_RUNS)).all():
@@ -119,7 +120,8 @@ class Ledger:
         self, tx: sa.Connection, head: Head, bodies: Sequence[Body], at: int | None = None
     ) -> list[Event]:
         """Add events after `head`. If it is stale, this fails on the `(run, seq)` key."""
-        at, link, rows, added = at or now(), head.hash, [], []
+        at, link = at or now(), head.hash
+        rows, added = [], []
         for seq, body in enumerate(bodies, head.seq + 1):
             salt, text = secrets.token_hex(16), body.model_dump_json()
             row = {"run_id": head.run_id, "seq": seq, "type": body.type, "version": body.version}
@@ -136,10 +138,7 @@ class Ledger:
         _LOCK.run(tx, run=run_id)
 
     def erase(self, tx: sa.Connection, run_id: str) -> None:
-        """Erase a run's contents.
-
-        An altered head is not sealed again, so the change still shows.
-        """
+        """Erase a run's contents. An altered head is not sealed again, so the change shows."""
         row = _LOCK.first(tx, run=run_id)
         tx.execute(events.update().where(events.c.run_id == run_id).values(salt=None, body=None))
         if row and row["seal"] == self.seal(Head(run_id, row["seq"], row["hash"], row["erased"])):

@@ -142,7 +142,7 @@ class RunStarted(BaseBody, frozen=True):
         return {scope: name for scope, name in named.items() if name or scope == "always"}
 
     @property
-    def is_owners(self) -> bool:
+    def is_from_owner(self) -> bool:
         """Whether the text is the owner's own words."""
         return self.origin in OWNERS_ORIGINS and not self.borrowed
 
@@ -169,7 +169,7 @@ class RunSteered(BaseBody, frozen=True):
     labels: Labels | None = None
 
     @property
-    def is_owners(self) -> bool:
+    def is_from_owner(self) -> bool:
         return self.origin in OWNERS_ORIGINS
 
 
@@ -851,7 +851,7 @@ BODIES: dict[tuple[str, int], type[Body]] = {
 }
 
 #: Events that are added by others than the run's worker. They do not show that it is alive.
-INTERJECTED = (RunSteered, DecisionSettled, HostReached, ChildAsked, ChildEnded, RunRestored)
+EXTERNAL_EVENTS = (RunSteered, DecisionSettled, HostReached, ChildAsked, ChildEnded, RunRestored)
 
 #: In a set of digests of outward effects, this means that any effect may have happened.
 ANY_EFFECT = "any"

@@ -11,7 +11,7 @@ from freehold.accounts.people import Account
 from freehold.errors import Forbidden, NotFound
 from freehold.labels import Labels
 from freehold.models.added import Added, load_added
-from freehold.models.defaults import require_fit_as_default, why_not_default
+from freehold.models.defaults import reason_not_default, require_fit_as_default
 from freehold.models.endpoint import Endpoint
 from freehold.models.hosted import Hosted
 from freehold.models.local.engines.runtime import Runtime
@@ -90,8 +90,8 @@ class Catalogue:
         A model in the cloud is refused most requests, so no request would notice that it is back.
         """
         while True:
-            doubtful = (one for one in self.hosted.values() if one.relay or not one.is_located)
-            await self.locate([one.model for one in doubtful])
+            unsettled = (one for one in self.hosted.values() if one.relay or not one.is_located)
+            await self.locate([one.model for one in unsettled])
             await asyncio.sleep(_LOCATE_AGAIN_SECONDS)
 
     @property
@@ -108,7 +108,7 @@ class Catalogue:
 
     @property
     def default(self) -> str:
-        """The model that a new chat gets. It is the preferred one, if no model will do."""
+        """The model that a new chat gets. If none qualifies, this is the preferred one."""
         return self.default_for(None) or self.preferred
 
     def default_for(self, account: Account | None) -> str | None:
@@ -135,7 +135,8 @@ class Catalogue:
             [*self.models.values()], self.preferred, escalate_to, name, barred, mode.background
         )
 
-    def has_lane(self, account: Account) -> bool:
+    def can_escalate(self, account: Account) -> bool:
+        """Return whether the account is granted one of the cloud models that runs escalate to."""
         return any(self.models[n].is_granted(account) for n in self._settings.cloud.escalate_to)
 
     def route(self, wanted: RouteRequest) -> Route:
@@ -148,7 +149,7 @@ class Catalogue:
         """Route, after asking the chosen model's server where it runs and, if needed, its size."""
         asked = set[Hosted]()
         while hosted := self.hosted.get((found := self.route(wanted)).model or ""):
-            if hosted in asked or not (wanted.needs.context or hosted.must_be_asked):
+            if hosted in asked or not (wanted.needs.context or hosted.needs_location_check):
                 break
             asked.add(hosted)
             await hosted.locate(_LOCATE_SECONDS)
@@ -169,13 +170,14 @@ class Catalogue:
             self.runtime.release(model.name)
 
     async def add(self, added: Added, key: str | None, *, default: bool) -> None:
-        """Keep the model only if it answers and, with `default`, can be the default."""
+        """Add an endpoint. Raise unless it answers and, with `default`, can be the default."""
         added.sealed_key = key and self._vault.seal(key, added.name)
         hosted = self._hosted_added(added)
         await hosted.locate(None)
         if default:
             require_fit_as_default(added.name, hosted.model.location, hosted.model.offer)
-        await (await hosted.endpoint.connect()).greet()
+        await hosted.endpoint.connect()
+        await hosted.endpoint.greet()
         added.save(self._home)
         self._include_added(added, hosted)
         if default:
@@ -246,4 +248,4 @@ class Catalogue:
 
 
 def _can_be_default(model: Model) -> bool:
-    return why_not_default(model.name, model.location, model.offer) is None
+    return reason_not_default(model.name, model.location, model.offer) is None

@@ -6,7 +6,7 @@ from freehold.settings.models import Offer
 from freehold.settings.values import Location
 
 
-def why_not_default(name: str, location: Location, offer: Offer) -> str | None:
+def reason_not_default(name: str, location: Location, offer: Offer) -> str | None:
     """Say why a new chat, which is private, would not go to this model by itself."""
     if location == "cloud":
         return (
@@ -20,5 +20,5 @@ def why_not_default(name: str, location: Location, offer: Offer) -> str | None:
 
 
 def require_fit_as_default(name: str, location: Location, offer: Offer) -> None:
-    if reason := why_not_default(name, location, offer):
+    if reason := reason_not_default(name, location, offer):
         raise Invalid(f"{reason}. So it cannot be the default.")

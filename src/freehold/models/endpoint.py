@@ -22,9 +22,9 @@ from freehold.models.location import Locator
 from freehold.settings.models import ModelSettings
 
 _TRAITS_SECONDS = 300
-_GREETING_SECONDS = 120
+_PING_SECONDS = 120
 #: OpenRouter refuses a lower limit.
-_GREETING_TOKENS = 16
+_PING_TOKENS = 16
 #: The limit on a reply where one is needed and the model's window is not known.
 _FALLBACK_OUTPUT = 4096
 
@@ -56,7 +56,7 @@ class Endpoint:
         self._probe_after = 0.0
         # What the server's replies have shown, which outranks what it says of itself.
         self._seen_window: int | None = None
-        self._seen_blind = self._seen_reasoning = False
+        self._refused_images = self._seen_reasoning = False
 
     async def connect(self) -> "Endpoint":
         """Learn the server's traits, unless that was done lately. It may have been restarted."""
@@ -95,7 +95,7 @@ class Endpoint:
         return self.on_cpu or parameters < tuning.SMALL_PARAMETERS
 
     def wants_thinking(self, switch: bool | None, *, after_failure: bool) -> bool:
-        """The chat's switch decides, then the setting. A small model thinks only after failing."""
+        """Return whether the model should think. `switch` is the chat's choice, if it made one."""
         if switch is not None:
             return switch
         if self.settings.thinking != "auto":
@@ -107,7 +107,7 @@ class Endpoint:
 
     @property
     def dialect(self) -> Dialect:
-        images = self.traits.sees_images and not self._seen_blind
+        images = self.traits.sees_images and not self._refused_images
         return self._api.dialect(
             self.settings, self.probe.model, self.traits, small=self.is_small, images=images
         )
@@ -153,29 +153,27 @@ class Endpoint:
             with suppress(ModelError):
                 await self.reply(replace(opening.request, options=one_token), NullListener(), None)
 
-    def greeting(self) -> Request:
-        """Return the cheapest request that every server takes. It holds no one's data."""
+    def smallest_request(self) -> Request:
+        """Return the cheapest request that every server takes. It holds nobody's data."""
         messages = [{"role": "user", "content": "Say hello."}]
-        return self.request(messages, [], {"max_tokens": _GREETING_TOKENS}, "nobody")
+        return self.request(messages, [], {"max_tokens": _PING_TOKENS}, "nobody")
 
     async def greet(self) -> None:
-        """Raise `ModelError` unless the model answers a greeting."""
+        """Raise `ModelError` unless the model answers the smallest request."""
         try:
             await asyncio.wait_for(
-                self.reply(self.greeting(), NullListener(), None), _GREETING_SECONDS
+                self.reply(self.smallest_request(), NullListener(), None), _PING_SECONDS
             )
         except TimeoutError:
-            raise ModelError(
-                f"No reply in {_GREETING_SECONDS} s. Is its server overloaded?"
-            ) from None
+            raise ModelError(f"No reply in {_PING_SECONDS} s. Is its server overloaded?") from None
 
-    async def greet_by_responses(self) -> Spent:
-        """Send the greeting through OpenAI's Responses API, which is all that some models have."""
-        greeting = self.greeting()
+    async def ping_responses_api(self) -> Spent:
+        """Send the smallest request through OpenAI's Responses API. Some models have no other."""
+        request = self.smallest_request()
         body = {
-            "model": greeting.options["model"],
-            "input": [{"type": "message"} | message for message in greeting.messages],
-            "max_output_tokens": greeting.options["max_tokens"],
+            "model": request.options["model"],
+            "input": [{"type": "message"} | message for message in request.messages],
+            "max_output_tokens": request.options["max_tokens"],
             "store": False,
         }
         url, seconds = f"{self.settings.url}/responses", self.settings.first_token_timeout
@@ -204,7 +202,9 @@ class Endpoint:
         http = self._reusing if self.was_probed and self.traits.server != "llama" else self._http
         try:
             async with (
-                self._locator.sending(settings.location) if self._locator else nullcontext(),
+                self._locator.requiring_location(settings.location)
+                if self._locator
+                else nullcontext(),
                 self.slots.holding(thread) if self.slots else nullcontext() as slot,
             ):
                 if slot is not None:
@@ -228,7 +228,8 @@ class Endpoint:
     def _learn_from(self, error: ModelError, request: Request) -> None:
         self._probe_after = 0
         # What is learnt here affects everyone, so it must be plausible for the refused request.
-        self._seen_blind |= isinstance(error, NoImages) and any(map(has_images, request.messages))
+        if isinstance(error, NoImages) and any(map(has_images, request.messages)):
+            self._refused_images = True
         most = len(request.prompt) + request.options.get("max_tokens", 0)
         if isinstance(error, Overflow) and error.window and error.window < most:
             self.limit_window(error.window)

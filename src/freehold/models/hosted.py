@@ -51,8 +51,8 @@ class Hosted:
         return self._locator is None or self._locator.is_known
 
     @property
-    def must_be_asked(self) -> bool:
-        return self._locator is not None and self._locator.must_ask
+    def needs_location_check(self) -> bool:
+        return self._locator is not None and self._locator.needs_check
 
     @property
     def price_from(self) -> PriceSource:

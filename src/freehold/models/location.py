@@ -9,15 +9,14 @@ from contextlib import (
     asynccontextmanager,
     contextmanager,
     nullcontext,
-    suppress,
 )
 from typing import Any
 
 import aiohttp
-import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json
+from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.refusals import Failed, TransientError, free
 from freehold.models.relays import (
     RelayTarget,
@@ -62,7 +61,7 @@ class Locator:
         self._model, self._headers = model, headers or {}
         self._asking: asyncio.Task[Exception | None] | None = None
         #: The server is of a kind that says where its models run.
-        self._announces = self._is_litellm = False
+        self._reports_location = self._is_litellm = False
         self._has_worked = False
         self._asked_at = 0.0
         #: Ollama's latest entry for the model, and what `/api/show` said of that version.
@@ -74,12 +73,12 @@ class Locator:
 
     async def look(self, seconds: float | None) -> None:
         """Bring `relay` up to date, if the server answers in that time."""
-        if self.must_ask:
+        if self.needs_check:
             await asyncio.wait([self._begin_asking()], timeout=seconds)
 
     @asynccontextmanager
-    async def sending(self, expected: Location) -> AsyncIterator[None]:
-        """Let a request leave only if the model runs where it was taken to run."""
+    async def requiring_location(self, expected: Location) -> AsyncIterator[None]:
+        """Raise before a request is sent, unless the model still runs in the expected location."""
         await self._ask()
         if self.location != expected:
             now = f"now runs at {self.relay.host}" if self.relay else "no longer runs in the cloud"
@@ -88,8 +87,8 @@ class Locator:
             yield
 
     @asynccontextmanager
-    async def staying_local(self, table: str, headers: dict[str, str]) -> AsyncIterator[None]:
-        """Let a request leave only if the model is local, as its table of the settings says."""
+    async def requiring_local(self, table: str, headers: dict[str, str]) -> AsyncIterator[None]:
+        """Raise before a request is sent, unless the model is local. `table` names its settings."""
         self._headers = headers
         try:
             await self._ask()
@@ -113,21 +112,21 @@ class Locator:
         self._has_worked = True
 
     @property
-    def _is_plain(self) -> bool:
-        """Whether the server has shown that it works, and that it has no pages on relaying.
+    def _cannot_relay(self) -> bool:
+        """Whether the server has answered a request, and is neither Ollama nor LiteLLM.
 
         Missing pages alone prove nothing, because a proxy can answer 404 while Ollama is down.
         """
-        return self._has_worked and not self._announces
+        return self._has_worked and not self._reports_location
 
     @property
-    def must_ask(self) -> bool:
-        if self._is_plain and time.monotonic() - self._asked_at < _TRUSTED_SECONDS:
+    def needs_check(self) -> bool:
+        if self._cannot_relay and time.monotonic() - self._asked_at < _TRUSTED_SECONDS:
             return False
         return not relay_by_tag(self._model)
 
     async def _ask(self) -> None:
-        if self.must_ask and (error := await asyncio.shield(self._begin_asking())):
+        if self.needs_check and (error := await asyncio.shield(self._begin_asking())):
             # Several requests can wait for one answer, and each rewords its own error.
             raise copy.copy(error) if isinstance(error, ModelError) else error
 
@@ -149,7 +148,7 @@ class Locator:
             return error
         except (aiohttp.ClientError, TimeoutError):
             # A server with one thread answers nothing else while it writes a long reply.
-            if not self._is_plain:
+            if not self._cannot_relay:
                 return _unsent(f"gave no answer {_NOT_SENT}")
         self.is_known, self._asked_at = True, time.monotonic()
         return None
@@ -159,17 +158,19 @@ class Locator:
         try:
             for ask in reversed(kinds) if self._is_litellm else kinds:
                 if await ask(http):
-                    self._announces, self._is_litellm = True, ask == self._ask_litellm
+                    self._reports_location, self._is_litellm = True, ask == self._ask_litellm
                     return
         except _ServerDown as error:
-            if self._announces or not await self._answers_so_to_any_page(http, error.status):
+            if self._reports_location or not await self._gives_status_for_any_page(
+                http, error.status
+            ):
                 raise
-        self._announces = False
+        self._reports_location = False
 
     async def _ask_ollama(self, http: aiohttp.ClientSession) -> bool:
         """Return whether the server is Ollama."""
-        listing, entry = await self._json(http, f"{self._root}/api/tags"), None
-        match listing:
+        entry = None
+        match await self._json(http, f"{self._root}/api/tags"):
             case {"data": _}:  # llama-server imitates this page, and relays nothing.
                 return False
             case {"models": list(models)}:
@@ -196,13 +197,13 @@ class Locator:
                 if deployments:
                     self._note(litellm_relay(self._model, deployments))
                     return True
-            case None if await self._withholds(http, f"{self._root}/model/info"):
+            case None if await self._denies_page(http, f"{self._root}/model/info"):
                 advice = 'Let its key read /model/info, or set location = "cloud"'
                 problem = "will not say where the model runs, so nothing was sent"
                 raise free(Failed(f"{problem}. {advice}"))
         return False
 
-    async def _withholds(self, http: aiohttp.ClientSession, url: str) -> bool:
+    async def _denies_page(self, http: aiohttp.ClientSession, url: str) -> bool:
         """Return whether the server has this page, and refuses it to a key that it accepts."""
         return (
             await _status(http, url) in (401, 403)
@@ -210,7 +211,7 @@ class Locator:
             and await _status(http, f"{self._url}/models") == 200
         )
 
-    async def _answers_so_to_any_page(self, http: aiohttp.ClientSession, status: int) -> bool:
+    async def _gives_status_for_any_page(self, http: aiohttp.ClientSession, status: int) -> bool:
         """Tell a working server that gives this status in place of 404 from one that is down."""
         if await self._json(http, f"{self._url}/models") is None:
             return False
@@ -222,9 +223,7 @@ class Locator:
         async with http.request(method, url, json=body, allow_redirects=False) as response:
             if response.status in (408, 429) or (response.status >= 500 and response.status != 501):
                 raise _ServerDown(response.status)
-            with suppress(orjson.JSONDecodeError):
-                return orjson.loads(await response.read()) if response.status == 200 else None
-        return None
+            return json_or_none(await response.read()) if response.status == 200 else None
 
     def _note(self, relay: RelayTarget | None) -> None:
         if relay != self.relay:
@@ -257,4 +256,6 @@ class ServiceAccess:
 
     def guard(self, headers: dict[str, str]) -> AbstractAsyncContextManager[None]:
         """Enter this around each request. It raises if a model that should be local is not."""
-        return self._locator.staying_local(self._table, headers) if self._locator else nullcontext()
+        return (
+            self._locator.requiring_local(self._table, headers) if self._locator else nullcontext()
+        )

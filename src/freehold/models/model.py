@@ -63,12 +63,12 @@ class Model:
 
     @property
     def is_small(self) -> bool:
-        """An endpoint's size is known once it has been connected to, or if its settings say."""
+        """Whether it is a small model. Unless its settings say, that is learnt on connecting."""
         return self.source.is_small
 
     @property
     def is_slow(self) -> bool:
-        """A profile on a CPU is slow. On an unknown device, a small model counts as slow."""
+        """Whether it runs on a CPU. If its device is unknown, a small model counts as slow."""
         if isinstance(self.source, Engine) and self.source.configuration:
             return not self.source.configuration["gpu"]
         return self.is_small
@@ -82,8 +82,12 @@ class Model:
     @property
     def sees_images(self) -> bool:
         """Whether it can be shown images. That is assumed until its server says otherwise."""
-        endpoint = self.source.endpoint if isinstance(self.source, Engine) else self.source
-        return endpoint is None or endpoint.dialect.images
+        return self.endpoint is None or self.endpoint.dialect.images
+
+    @property
+    def endpoint(self) -> Endpoint | None:
+        """The client of its server, or None for a profile that is not up."""
+        return self.source.endpoint if isinstance(self.source, Engine) else self.source
 
     @property
     def window(self) -> int | None:

@@ -17,7 +17,7 @@ _CLOUD_TAG = re.compile(r":([^/:]*-)?cloud$", re.IGNORECASE)
 _CLOUD_NAME = re.compile(r"-cloud:latest$")
 #: Given no address, LiteLLM looks for these providers on the operator's own machine.
 _SELF_HOSTED = ("ollama", "ollama_chat", "hosted_vllm", "vllm", "lm_studio", "llamafile")
-_HOME_DOMAINS = (
+_PRIVATE_DOMAINS = (
     *(".localhost", ".local", ".localdomain", ".lan", ".home", ".home.arpa", ".internal"),
     *(".fritz.box", ".svc", ".ts.net"),
 )
@@ -78,7 +78,7 @@ def _outside_host(parameters: Json) -> str | None:
         return _OLLAMA_CLOUD
     if address := parameters.get("api_base"):
         host = _host_of(address)
-        return None if _is_at_home(host) else host
+        return None if _is_private_host(host) else host
     return None if provider in _SELF_HOSTED else provider
 
 
@@ -97,7 +97,7 @@ def _as_window(tokens: Any) -> int | None:
 
 
 def _full_name(model: str) -> str:
-    """Ollama ignores case, and fills in its own registry and the tag `latest`."""
+    """Normalise a name as Ollama does, which ignores case and has a default registry and tag."""
     name = model.strip().lower().removeprefix("registry.ollama.ai/").removeprefix("library/")
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
 
@@ -111,9 +111,9 @@ def _host_of(address: Any) -> str:
         return _UNKNOWN_HOST
 
 
-def _is_at_home(host: str) -> bool:
+def _is_private_host(host: str) -> bool:
     try:
         return not ipaddress.ip_address(host).is_global
     except ValueError:
         is_bare = "." not in host and host != _UNKNOWN_HOST
-        return is_bare or host.endswith(_HOME_DOMAINS)
+        return is_bare or host.endswith(_PRIVATE_DOMAINS)

@@ -22,10 +22,10 @@ class RouteRequest:
     needs: Needs = field(default_factory=Needs)
     picked: str | None = None
     #: The model that has the chat's prefix in its cache.
-    holder: str | None = None
+    cached_on: str | None = None
     escalated: bool = False
     #: The cloud models to which the owner has let this run go, and whether they have said no.
-    cleared: Collection[str] = ()
+    approved: Collection[str] = ()
     declined: bool = False
     #: The models that have just failed this request.
     failed: Collection[str] = ()
@@ -66,7 +66,7 @@ def route(wanted: RouteRequest, now: RoutingConditions) -> Route:
             reason = f"The host mode {now.mode} does not allow background work."
             return Route(outcome="defer", model=model.name, reason=reason)
         else:
-            allowed = model.readable(picked=bool(wanted.picked) or model.name in wanted.cleared)
+            allowed = model.readable(picked=bool(wanted.picked) or model.name in wanted.approved)
             outcome: Literal["use", "ask"] = "use" if wanted.data_class in allowed else "ask"
             return Route(outcome=outcome, model=model.name, reason=why, passed_over=passed)
     reason = " ".join(list(passed.values())[:3]) or "No model of yours fits this request."
@@ -90,20 +90,24 @@ def _candidates(wanted: RouteRequest, now: RoutingConditions) -> list[tuple[Mode
         )
         return [(model, _ESCALATED) for model in sorted(cloud, key=lambda m: not m.is_healthy)]
     near = [m for m in visible if m.location == "local" or m.name == now.default]
-    capability, ranked = wanted.needs.capability, []
-    for model in near:
-        reasons = {
-            f"It is set aside for {capability}.": capability in GENERAL
-            and capability in model.offer.capabilities,
-            "It has this chat in its cache.": model.name == wanted.holder,
-            "It is the default.": model.name == now.default,
-            "It is the first that fits.": True,
-        }
-        rank = [not model.is_healthy, *(not holds for holds in reasons.values())]
-        ranked.append((rank, model, next(why for why, holds in reasons.items() if holds)))
-    ranked.sort(key=lambda one: one[0])
+    near.sort(key=lambda m: (not m.is_healthy, [not met for met, _ in _merits(m, wanted, now)]))
     escalations = sorted(stronger, key=lambda m: not m.is_healthy) if wanted.escalated else []
-    return [*((model, _ESCALATED) for model in escalations), *((m, why) for _, m, why in ranked)]
+    candidates = [(model, _ESCALATED) for model in escalations]
+    for model in near:
+        reasons = (reason for met, reason in _merits(model, wanted, now) if met)
+        candidates.append((model, next(reasons, "It is the first that fits.")))
+    return candidates
+
+
+def _merits(model: Model, wanted: RouteRequest, now: RoutingConditions) -> list[tuple[bool, str]]:
+    """Return each reason to prefer a model, the strongest first, with whether it applies."""
+    capability = wanted.needs.capability
+    is_set_aside = capability in GENERAL and capability in model.offer.capabilities
+    return [
+        (is_set_aside, f"It is set aside for {capability}."),
+        (model.name == wanted.cached_on, "It has this chat in its cache."),
+        (model.name == now.default, "It is the default."),
+    ]
 
 
 def _obstacle(model: Model, wanted: RouteRequest, *, may_ask: bool) -> str | None:
@@ -117,20 +121,19 @@ def _obstacle(model: Model, wanted: RouteRequest, *, may_ask: bool) -> str | Non
             f"{name} was a local model when you picked it, and now runs in the cloud. "
             "To go on with it there, choose Automatic, and then pick it again."
         )
+    if name in wanted.failed:
+        return f"{name} has just failed."
+    if wanted.declined and model.location == "cloud":
+        return f"You chose not to go on with {name}."
+    if needs.location not in (None, model.location):
+        return f"{name} is not a {needs.location} model."
     capability = needs.capability or CHAT
-    can = capability in able or (CHAT in able and capability in GENERAL)
-    window = model.window
-    small = needs.context > (window or 0) and model.window_is_settled
-    size = f"a window of {window}" if window else "no known window"
-    slow = needs.latency != "background" and model.offer.latency == "background"
-    obstacles = {
-        f"{name} has just failed.": name in wanted.failed,
-        f"You chose not to go on with {name}.": wanted.declined and model.location == "cloud",
-        f"{name} is not a {needs.location} model.": needs.location not in (None, model.location),
-        f"{name} lacks the capability {capability}.": not (
-            can or (wanted.picked and capability in (CHAT, *GENERAL))
-        ),
-        f"{name} has {size}, and {needs.context} tokens are needed.": small,
-        f"{name} is only for background work.": slow and not wanted.picked,
-    }
-    return next((obstacle for obstacle, holds in obstacles.items() if holds), None)
+    serves_anyway = capability in (CHAT, *GENERAL) and (CHAT in able or wanted.picked)
+    if capability not in able and not serves_anyway:
+        return f"{name} lacks the capability {capability}."
+    if needs.context > (model.window or 0) and model.window_is_settled:
+        size = f"a window of {model.window}" if model.window else "no known window"
+        return f"{name} has {size}, and {needs.context} tokens are needed."
+    if model.offer.latency == "background" and needs.latency != "background" and not wanted.picked:
+        return f"{name} is only for background work."
+    return None

@@ -79,7 +79,7 @@ class ModelScheduler:
                 self._keep(slot, _KEPT_SECONDS)
             self.review()
 
-    def give_way(self) -> None:
+    def yield_to_urgent_work(self) -> None:
         """Raise `SlotRevoked` if more urgent work waits. Call it before each request of a step."""
         mine = next(slot for slot in self._working if slot._task is asyncio.current_task())
         if urgent := [slot for slot in self._waiting if slot.urgency < mine.urgency]:
@@ -112,7 +112,7 @@ class ModelScheduler:
             self._working.append(slot)
             self._last_served[slot.owner] = next(self._count)
             slot._granted.set()
-        self.drop(self._is_in_the_way)
+        self.drop(self._blocks_urgent_work)
         others = [s for s in (*self._waiting, *self._working) if s.urgency is not Urgency.SPARE]
         self.drop(
             lambda slot: (
@@ -122,7 +122,7 @@ class ModelScheduler:
             )
         )
 
-    def _is_in_the_way(self, slot: Slot) -> bool:
+    def _blocks_urgent_work(self, slot: Slot) -> bool:
         """Return whether it waits for other processes' calls, ahead of a more urgent call."""
         stalled = self._semaphore.node.bus.peers and slot._granted.is_set() and not slot._begun
         rivals = (other for other in self._waiting if other.model is slot.model)

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -9,6 +10,7 @@ from freehold.home import write_atomically
 from freehold.settings import Settings
 from freehold.settings.models import MODES, Mode, Price, Tuning
 
+T = TypeVar("T")
 _TUNINGS = TypeAdapter(dict[str, Tuning])
 _PRICES = TypeAdapter(dict[str, Price])
 
@@ -30,10 +32,7 @@ class Switches:
     @property
     def tunings(self) -> dict[str, Tuning]:
         """Each model's tuning. The fields that are set override those in its settings."""
-        try:
-            return _TUNINGS.validate_json(self._read("tuning") or "{}")
-        except ValidationError:
-            return {}
+        return self._read_json("tuning", _TUNINGS)
 
     def set_tuning(self, name: str, tuning: Tuning) -> None:
         tunings = self.tunings | {name: tuning}
@@ -43,10 +42,7 @@ class Switches:
     @property
     def prices(self) -> dict[str, Price]:
         """Each model's price, which overrides the one in its settings."""
-        try:
-            return _PRICES.validate_json(self._read("prices") or "{}")
-        except ValidationError:
-            return {}
+        return self._read_json("prices", _PRICES)
 
     def set_price(self, name: str, price: Price | None) -> None:
         prices = {model: one for model, one in (self.prices | {name: price}).items() if one}
@@ -57,6 +53,12 @@ class Switches:
 
     def set_model(self, name: str) -> None:
         self._write("model", f"{name}\n{self._configured}")
+
+    def _read_json(self, name: str, adapter: TypeAdapter[dict[str, T]]) -> dict[str, T]:
+        try:
+            return adapter.validate_json(self._read(name) or "{}")
+        except ValidationError:
+            return {}
 
     def _read(self, name: str) -> str:
         # This runs at every step, and most homes have no such folder.

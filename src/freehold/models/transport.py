@@ -2,14 +2,13 @@
 
 import asyncio
 import io
-from contextlib import suppress
 from typing import Any
 
 import aiohttp
-import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json
+from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.refusals import (
     BrokeOff,
     Failed,
@@ -75,9 +74,7 @@ async def post(
         content = await _beginning_of(response)
         if response.status != 200:
             raise refusal_of(response, content)
-    with suppress(orjson.JSONDecodeError):
-        return orjson.loads(content)
-    return None
+    return json_or_none(content)
 
 
 def explain(error: Exception, settings: ModelSettings, *, started: bool = False) -> ModelError:
@@ -104,10 +101,8 @@ def explain(error: Exception, settings: ModelSettings, *, started: bool = False)
 
 
 def refusal_of(response: aiohttp.ClientResponse, body: bytes) -> ModelError:
-    """Return what it means that a model's server answered with this, and not with a stream."""
-    detail = None
-    with suppress(orjson.JSONDecodeError):
-        detail = error_in(orjson.loads(body))
+    """Return the error for a response that is not the expected stream."""
+    detail = error_in(json_or_none(body))
     if response.status == 200 and not detail:
         return ModelError(f"answered with {response.content_type}, not a stream. Check its url")
     detail = detail or " ".join(body[:300].decode(errors="replace").split()) or response.reason

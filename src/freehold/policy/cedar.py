@@ -106,8 +106,8 @@ class Rulebook:
         if arguments != proposal.arguments:
             return ruling("constrain", of("constrain"), narrowed=arguments, bounds=bounds)
         if asking := of("needs_approval"):
-            afresh = any(rule.fixed for rule in asking)
-            return ruling("needs_approval", asking, bounds=bounds, afresh=afresh)
+            always_asks = any(rule.fixed for rule in asking)
+            return ruling("needs_approval", asking, bounds=bounds, always_asks=always_asks)
         if bounds.seconds or bounds.characters:
             return ruling("constrain", of("constrain", "redact"), bounds=bounds)
         if bounds.redactions:

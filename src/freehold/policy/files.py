@@ -41,6 +41,7 @@ class WatchedPolicy:
         self.problem: str | None = None
         self._home = home
         self._last_good = home / "policy-in-force.json"
+        #: This is held while the rules or the agents change, so that no call is judged meanwhile.
         self.turn = asyncio.Lock()
         self._seen = self._file_states()
         try:

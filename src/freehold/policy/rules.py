@@ -76,10 +76,11 @@ class Rule:
 
     @property
     def reason(self) -> str:
-        return next(
-            filter(None, map(self.annotations.get, ("reason", "approval", "record_only"))),
-            f"The rule {self.name} {'asks for' if self.kind == 'needs_approval' else 'stops'} it.",
-        )
+        for name in ("reason", "approval", "record_only"):
+            if text := self.annotations.get(name):
+                return text
+        verb = "asks for" if self.kind == "needs_approval" else "stops"
+        return f"The rule {self.name} {verb} it."
 
     def fault(self, message: str, word: str = "") -> Invalid:
         return _fault(self.file, self._line_of(word), message)
@@ -125,8 +126,12 @@ def _statements(file: str, text: str) -> Iterator[tuple[int, str]]:
         if start is None:
             line += text.count("\n", counted, token.start())
             start, counted, depth, operators = token.start(), token.start(), 0, 0
-        depth += (token[0] in "([{") - (token[0] in ")]}")
-        operators += token[0] in _OPERATORS
+        if token[0] in "([{":
+            depth += 1
+        elif token[0] in ")]}":
+            depth -= 1
+        if token[0] in _OPERATORS:
+            operators += 1
         if depth > MAX_NESTING or operators > MAX_OPERATORS:
             limits = f"{MAX_NESTING} levels or {MAX_OPERATORS} operators"
             raise _fault(file, line, f"the rule has over {limits}. Split it, or use a set")

@@ -74,7 +74,7 @@ class Ruling:
     narrowed: dict[str, Any] | None = None
     bounds: Bounds = Bounds()
     #: The call needs a person's approval even if a standing approval covers it.
-    afresh: bool = False
+    always_asks: bool = False
 
     def together_with(self, other: "Ruling") -> "Ruling":
         """Return the stricter of two rulings on one call, with the bounds of both."""
@@ -86,8 +86,8 @@ class Ruling:
             list(dict.fromkeys(ours.redactions + theirs.redactions)),
         )
         rules = {name for r in (self, other) if r.outcome == stricter.outcome for name in r.rules}
-        afresh = self.afresh or other.afresh
-        return replace(stricter, rules=sorted(rules), bounds=bounds, afresh=afresh)
+        always_asks = self.always_asks or other.always_asks
+        return replace(stricter, rules=sorted(rules), bounds=bounds, always_asks=always_asks)
 
     @property
     def limits(self) -> dict[str, Any]:

@@ -107,7 +107,9 @@ def _kind_of_use(operator: str, beside: Any) -> Node:
 
 def _kind_of_literal(node: Any) -> Node:
     value = node.get("Value") if isinstance(node, dict) else None
-    return _BOOLEAN if isinstance(value, bool) else _NUMBER if isinstance(value, int) else _STRING
+    if isinstance(value, bool):
+        return _BOOLEAN
+    return _NUMBER if isinstance(value, int) else _STRING
 
 
 def _kind_of_field(annotation: Any) -> Node:

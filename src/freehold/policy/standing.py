@@ -1,4 +1,4 @@
-"""Standing approvals: a person's yes to later calls that are like one that they saw."""
+"""Standing approvals, by which a person approves in advance later calls like the present one."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime

@@ -15,7 +15,7 @@ from freehold.runs.tables import runs
 from freehold.store.statement import Statement, given
 from freehold.tools.builtin.history import History
 from freehold.tools.builtin.stores import Remember
-from freehold.tools.provenance import TELLING, Provenance, leaves
+from freehold.tools.provenance import PROVENANCE_EVENTS, Provenance, leaves
 
 #: How many runs back the owner's words count. Without a bound, calls would slow as a chat grew.
 _PROVENANCE_RUNS = 50
@@ -37,6 +37,12 @@ _SINCE_BUILT = _walk(lambda walked: ~walked.c.builds_prompt)
 def newest_runs(tx: sa.Connection, run_id: str, count: int) -> Sequence[str]:
     """Return the ids of the last runs of the branch that ends at `run_id`, oldest first."""
     return _NEWEST.scalars(tx, run=run_id, count=count)
+
+
+def runs_in_chat(tx: sa.Connection, chat_id: str) -> Sequence[str]:
+    """Return the ids of the runs on all branches, oldest first, without titles and subagents."""
+    query = sa.select(runs.c.id).filter_by(chat_id=chat_id, purpose=None)
+    return tx.scalars(query.order_by(runs.c.id)).all()
 
 
 def newest_leaf(tx: sa.Connection, chat_id: str, run_id: str) -> str:
@@ -88,8 +94,9 @@ def saved_messages(tx: sa.Connection, run_id: str, last_runs: int = 1 << 30) -> 
     return messages
 
 
-def heard(tx: sa.Connection, run_id: str) -> Provenance:
-    events = chain.read_many(tx, newest_runs(tx, run_id, _PROVENANCE_RUNS), TELLING)
+def provenance_of(tx: sa.Connection, run_id: str) -> Provenance:
+    """Return what the owner, the tools and the model have written lately on a run's branch."""
+    events = chain.read_many(tx, newest_runs(tx, run_id, _PROVENANCE_RUNS), PROVENANCE_EVENTS)
     return Provenance(event.body for event in events)
 
 

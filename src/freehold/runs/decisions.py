@@ -120,9 +120,9 @@ def settle(
     elif verdict == "approve" and now() >= (asked.expires_at or 0):
         settled = e.DecisionSettled(id=asked.id, verdict="expired")
     else:
-        held = given.standing and _grant_standing(tx, person, run, asked, given.standing)
+        terms = given.standing and _grant_standing(tx, person, run, asked, given.standing)
         settled = e.DecisionSettled(
-            id=asked.id, verdict=verdict, origin=person.origin, standing=held
+            id=asked.id, verdict=verdict, origin=person.origin, standing=terms
         )
     journal.deliver(tx, head, run, settled)
     return settled.verdict
@@ -146,23 +146,23 @@ def _grant_standing(
     person: Principal,
     run: RunState,
     asked: e.DecisionOpened,
-    wish: StandingChoice,
+    choice: StandingChoice,
 ) -> e.Json:
     if person.limited:
         raise Forbidden("A key with scopes or an expiry cannot make a standing approval.")
     if not asked.can_stand:
         raise Invalid("The rule that asks for this one asks every time.")
-    if wish.scope not in run.started.scopes:
-        raise Invalid(f"This run takes no standing approval with the scope {wish.scope}.")
-    names = asked.destinations if wish.pin is None else wish.pin
+    if choice.scope not in run.started.scopes:
+        raise Invalid(f"This run takes no standing approval with the scope {choice.scope}.")
+    names = asked.destinations if choice.pin is None else choice.pin
     if unknown := {*names} - asked.arguments.keys():
         raise Invalid(f"pin: this call has no argument {min(unknown)}.")
-    terms = {"scope": wish.scope, "pins": {name: asked.arguments[name] for name in names}}
+    terms = {"scope": choice.scope, "pins": {name: asked.arguments[name] for name in names}}
     standing.grant(
         tx,
         person.account.id,
         **terms,
         **asked.model_dump(include={"tool", "fingerprint", "rules"}),
-        scope_id=run.started.scopes[wish.scope],
+        scope_id=run.started.scopes[choice.scope],
     )
     return terms

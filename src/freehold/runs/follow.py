@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from freehold.ledger import chain
 from freehold.ledger.events import (
-    INTERJECTED,
+    EXTERNAL_EVENTS,
     Event,
     ModelReplied,
     ModelRequested,
@@ -68,7 +68,7 @@ async def follow(
                     await database.read_inline(status.require_run, owner_id, run_id)
             for event in events:
                 seq = event.seq
-                if not isinstance(event.body, INTERJECTED):
+                if not isinstance(event.body, EXTERNAL_EVENTS):
                     asked_at = event.at if isinstance(event.body, Requested) else None
                 for update in (*text.before(event), event):
                     yield update

@@ -22,16 +22,16 @@ from freehold.tools.gateway import INTERRUPTED
 
 class Queue(Protocol):
     def enqueue(self, tx: sa.Connection, run_id: str, ticket: int) -> None:
-        """The run needs a worker."""
+        """Queue a run that needs a worker."""
 
     def reassign(self, tx: sa.Connection, run_id: str, ticket: int, node_id: str | None) -> None:
-        """The run's worker has let go of it, for this process or for any."""
+        """Queue a run that its worker has released. With `node_id`, only that process takes it."""
 
-    def rested(self, tx: sa.Connection, run_id: str) -> None:
-        """The run waits, or has ended."""
+    def waiting_or_ended(self, tx: sa.Connection, run_id: str) -> None:
+        """Note that a run has begun to wait, or has ended."""
 
     def erased(self, tx: sa.Connection, chat_id: str) -> None:
-        """The chat is gone, with all its runs."""
+        """Note that a chat has been deleted, with all its runs."""
 
 
 #: A watcher is called inside the transaction of each event that starts, pauses or ends a run.
@@ -86,7 +86,7 @@ class Journal:
                 case _ if not isinstance(body, e.KnownEvent):
                     assert_never(body)
             if isinstance(body, e.RunWaiting | e.RunEnded):
-                self.queue.rested(tx, event.run_id)
+                self.queue.waiting_or_ended(tx, event.run_id)
             if isinstance(body, e.RunStarted | e.RunWaiting | e.RunEnded):
                 for watch in self.watchers:
                     watch(tx, event)
@@ -98,10 +98,14 @@ class Journal:
     def deliver(self, tx: sa.Connection, head: Head, run: RunState, body: e.Body) -> None:
         """Append an event that the run may be waiting for, and wake the run if it was."""
         run.calls.apply(body)
-        wake: list[e.Body] = (
-            [e.RunWoken()] if run.state == "waiting" and not run.calls.blocked else []
-        )
-        self.append(tx, head, [body, *wake])
+        can_go_on = run.state == "waiting" and not run.calls.blocked
+        self.append(tx, head, [body, e.RunWoken()] if can_go_on else [body])
+
+    def cancel(self, tx: sa.Connection, run_id: str) -> None:
+        """Record that a run is cancelled, unless it has ended."""
+        head, run = self.lock(tx, run_id)
+        if not run.ended:
+            self.cut_short(tx, head, run, e.RunEnded(state="cancelled"))
 
     def cut_short(self, tx: sa.Connection, head: Head, run: RunState, ending: e.RunEnded) -> None:
         """End a run wherever it is, leaving no decision open and no call without a result."""
@@ -130,7 +134,8 @@ class Journal:
 
     def requeue(self, tx: sa.Connection, run_id: str) -> None:
         """Queue an active run again. This is harmless if it is already on its way to a worker."""
-        if (run := self.lock(tx, run_id)[1]).is_active:
+        _, run = self.lock(tx, run_id)
+        if run.is_active:
             self.queue.enqueue(tx, run_id, run.ticket)
 
     def _announce_decisions(self, tx: sa.Connection, run_id: str) -> None:
@@ -144,8 +149,10 @@ class Journal:
         """Cancel the run's unfinished children, and give its result to the run that started it."""
         delegator, children = family.delegator_and_children(tx, run_id)
         for child in children:
-            self.cut_short(tx, *self.lock(tx, child), e.RunEnded(state="cancelled"))
+            self.cancel(tx, child)
             after_commit(tx, partial(self._halt, child))
-        if delegator and not (above := self.lock(tx, delegator))[1].ended:
-            told = ending.model_dump(include={"state", "answer", "error", "conclusion"})
-            self.deliver(tx, *above, e.ChildEnded(child=run_id, **told))
+        if delegator:
+            head, parent = self.lock(tx, delegator)
+            if not parent.ended:
+                result = ending.model_dump(include={"state", "answer", "error", "conclusion"})
+                self.deliver(tx, head, parent, e.ChildEnded(child=run_id, **result))

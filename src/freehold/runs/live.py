@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from freehold.ledger.events import Event
 
-_MAX_LULL_SECONDS = 20
+_MAX_IDLE_WAIT_SECONDS = 20
 _MAX_UNREAD = 16
 
 
@@ -25,7 +25,7 @@ class Viewer:
         self.behind = True
         self._unread: list[Event] = []
 
-    def hand(self, events: Sequence[Event]) -> None:
+    def deliver(self, events: Sequence[Event]) -> None:
         """Pass on new events. With none, or too many unread, the viewer must read the ledger."""
         self._unread += events
         if not events or len(self._unread) > _MAX_UNREAD:
@@ -79,7 +79,7 @@ class Live:
         self.progress: dict[str, Progress] = {}
         #: These are called with the run's id as each reply begins.
         self.first_tokens: list[Callable[[str], None]] = []
-        self.elsewhere: dict[str, Mirror] = {}
+        self.mirrors: dict[str, Mirror] = {}
         #: This is called with each run that changes here, and whether its ledger has changed.
         self.changed: Callable[[str, bool], None] = lambda run_id, recorded: None
         self.closed = False
@@ -92,15 +92,15 @@ class Live:
         return self.drafts[run_id]
 
     def draft_of(self, run_id: str) -> Draft | None:
-        mirror = self.elsewhere.get(run_id)
+        mirror = self.mirrors.get(run_id)
         return self.drafts.get(run_id) or (mirror.draft if mirror else None)
 
     def progress_of(self, run_id: str) -> Progress | None:
-        mirror = self.elsewhere.get(run_id)
+        mirror = self.mirrors.get(run_id)
         return self.progress.get(run_id) or (mirror.progress if mirror else None)
 
     def queued_since(self, run_id: str) -> int | None:
-        mirror = self.elsewhere.get(run_id)
+        mirror = self.mirrors.get(run_id)
         return self.queued.get(run_id) or (mirror.queued if mirror else None)
 
     def report(self, run_id: str, text: str, share: float | None) -> None:
@@ -116,7 +116,7 @@ class Live:
 
     async def lull(self) -> None:
         """Wait, but not for ever, until no request is waiting for its first token."""
-        until = self._loop.time() + _MAX_LULL_SECONDS
+        until = self._loop.time() + _MAX_IDLE_WAIT_SECONDS
         while self._loop.time() < until and any(not d.parts for d in self.drafts.values()):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
 
@@ -141,7 +141,7 @@ class Live:
 
     def _recorded(self, run_id: str, events: Sequence[Event]) -> None:
         for viewer in self._viewers.get(run_id, ()):
-            viewer.hand(events)
+            viewer.deliver(events)
         self.changed(run_id, True)
 
     def wake_all(self, behind: bool = False) -> None:

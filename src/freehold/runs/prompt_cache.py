@@ -19,10 +19,7 @@ class _Kept:
 
 
 class PromptCache:
-    """Holds each chat's prompt as its last run left it.
-
-    Ended runs never change, so none is stale.
-    """
+    """Holds each chat's prompt as its last run left it. An ended run's prompt never changes."""
 
     def __init__(self) -> None:
         #: The entries by chat id, oldest first.
@@ -41,7 +38,8 @@ class PromptCache:
 
     def take(self, run: RunState) -> Prompt | None:
         """Remove and return the prompt that this run starts from. The run may then change it."""
-        kept = self._kept.get(chat_id := run.started.chat or "")
+        chat_id = run.started.chat or ""
+        kept = self._kept.get(chat_id)
         if kept is None or kept.run_id != run.started.parent or run.started.purpose:
             return None
         self.forget(chat_id)

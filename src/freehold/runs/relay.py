@@ -31,12 +31,13 @@ class Relay:
         live.changed = self._note_change
         node.bus.on("live", self._receive)
         node.bus.on("live again", self._resend_all)
-        node.on_doubt.append(self._resynchronise)
+        node.on_missed_messages.append(self._resynchronise)
         node.bus.tell("live again")  # This process missed what they sent before it joined.
 
     async def run_forever(self) -> None:
         while await self._has_changes.wait():
-            live, is_all, self._must_resend = self._live, self._must_resend, False
+            live = self._live
+            is_all, self._must_resend = self._must_resend, False
             active = {*live.drafts, *live.progress, *live.queued} if self._node.bus.peers else set()
             updates = [update for run_id in active if (update := self._update_of(run_id))]
             gone = self._sent.keys() - active
@@ -78,10 +79,10 @@ class Relay:
                 self._node.bus.tell("live again", to=node_id)
             live.wake(run_id)
         if is_all:
-            gone = [*live.elsewhere.keys() - {update[0] for update in updates}]
+            gone = [*live.mirrors.keys() - {update[0] for update in updates}]
         for run_id in gone:
-            if (mirror := live.elsewhere.get(run_id)) and mirror.node_id == node_id:
-                del live.elsewhere[run_id]
+            if (mirror := live.mirrors.get(run_id)) and mirror.node_id == node_id:
+                del live.mirrors[run_id]
         for run_id in recorded:
             live.wake(run_id, behind=True)
 
@@ -97,17 +98,18 @@ class Relay:
         progress: list[Any] | None,
     ) -> bool:
         """Apply another process's update to a run. Return False if earlier text was missed."""
-        mirror = self._live.elsewhere.get(run_id)
+        mirror = self._live.mirrors.get(run_id)
         if not (mirror and mirror.draft and mirror.draft.turn == turn):
             draft = Draft(self._live, run_id, turn) if turn else None
-            mirror = self._live.elsewhere[run_id] = Mirror(node_id, draft)
+            mirror = self._live.mirrors[run_id] = Mirror(node_id, draft)
         mirror.queued, mirror.progress = queued, Progress(*progress) if progress else None
         known = [size - start for size, start in zip(mirror.sizes, starts, strict=True)]
         if min(known) < 0:
             return False
-        if mirror.draft and any(part := (text[known[0] :], reasoning[known[1] :])):
-            mirror.draft.parts.append(part)
-            mirror.sizes = mirror.sizes[0] + len(part[0]), mirror.sizes[1] + len(part[1])
+        text, reasoning = text[known[0] :], reasoning[known[1] :]
+        if mirror.draft and (text or reasoning):
+            mirror.draft.parts.append((text, reasoning))
+            mirror.sizes = mirror.sizes[0] + len(text), mirror.sizes[1] + len(reasoning)
         return True
 
     def _resend_all(self) -> None:
@@ -117,6 +119,6 @@ class Relay:
 
     def _resynchronise(self) -> None:
         live, peers = self._live, self._node.bus.peers
-        live.elsewhere = {run: one for run, one in live.elsewhere.items() if one.node_id in peers}
+        live.mirrors = {run: one for run, one in live.mirrors.items() if one.node_id in peers}
         live.wake_all(behind=True)
         self._resend_all()

@@ -20,7 +20,7 @@ class RoutingState:
         #: The task's cap, where its owner has raised it.
         self.task_dollars: float | None = None
         #: Its owner has chosen to wait until the daily caps have room.
-        self.waits_for_room = False
+        self.waits_for_daily_cap = False
         self._started = started
         self._needs = started.needs
         #: The model has the prompt in its cache. That is of no use after a handover.
@@ -34,16 +34,16 @@ class RoutingState:
         is_picked = self._started.model_picked and not self._started.picked_local
         return is_picked or self.model in self._approved_models
 
-    def wanted(self, owner: Account, labels: Labels) -> RouteRequest:
+    def route_request(self, owner: Account, labels: Labels) -> RouteRequest:
         return RouteRequest(
             owner,
             labels.data_class,
             self._needs,
             picked=self._started.model if self._started.model_picked else None,
             picked_local=self._started.picked_local,
-            holder=self.model if self._is_cached else None,
+            cached_on=self.model if self._is_cached else None,
             escalated=self.escalation is not None,
-            cleared=self._approved_models,
+            approved=self._approved_models,
             declined=self.declined,
         )
 
@@ -54,7 +54,7 @@ class RoutingState:
             case e.Escalated():
                 self.escalation = body.reason
             case e.ModelReplied() | e.AsideReplied():
-                self.waits_for_room, self._is_cached = False, True
+                self.waits_for_daily_cap, self._is_cached = False, True
             case e.HandedOver():
                 self._needs, self._is_cached = body.needs, False
             case e.DecisionOpened(call=""):
@@ -72,4 +72,4 @@ class RoutingState:
         elif "dollars" in asked.arguments:
             self.task_dollars = asked.arguments["dollars"]
         else:
-            self.waits_for_room = True
+            self.waits_for_daily_cap = True

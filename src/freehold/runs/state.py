@@ -42,10 +42,10 @@ class OutageWait:
     latest: e.RunWaiting
     awaited: e.Awaited
     #: The owner has been told about the outage, or does not need to be.
-    is_told: bool
+    owner_notified: bool
     #: The tries that followed a successful probe, and how many of them the service broke off.
     tries: int = 0
-    doubtful_tries: int = 0
+    broken_off_tries: int = 0
     _follows_a_probe: bool = False
 
     def note_waking(self, woken: e.RunWoken) -> None:
@@ -55,9 +55,9 @@ class OutageWait:
 
     def note_waiting(self, waiting: e.RunWaiting, awaited: e.Awaited) -> None:
         if self._follows_a_probe and not awaited.is_certain:
-            self.doubtful_tries += 1
+            self.broken_off_tries += 1
         self.latest, self.awaited, self._follows_a_probe = waiting, awaited, False
-        self.is_told |= waiting.is_overdue
+        self.owner_notified |= waiting.is_overdue
 
 
 class RunState:
@@ -77,7 +77,7 @@ class RunState:
         #: The process that claimed the run last.
         self.node_id: str | None = None
         #: The claims since the run last made progress. Many mean that it crashes its workers.
-        self.fruitless_claims = 0
+        self.claims_without_progress = 0
         #: The time that counts against the run's limit. Waiting and downtime are left out.
         self.worked_ms = self._worked_ms_at_progress = 0
         self._last_at = events[0].at
@@ -101,7 +101,7 @@ class RunState:
         #: All that the person has said in this run.
         self.said = ""
         #: The part of that for which no memories or passages have been recalled yet.
-        self.unbriefed = ""
+        self.awaiting_recall = ""
 
         # The rest guides a small model.
         #: The classification of the latest message, once it has been made.
@@ -141,7 +141,7 @@ class RunState:
     def apply(self, event: e.Event) -> None:
         body = event.body
         # Only a worker's own events show that it has been alive since the previous one.
-        if not isinstance(body, e.INTERJECTED):
+        if not isinstance(body, e.EXTERNAL_EVENTS):
             if self.state == "running" and not isinstance(body, e.RunClaimed):
                 self.worked_ms = self.worked_ms_at(event.at)
             self._last_at = event.at
@@ -150,7 +150,7 @@ class RunState:
         if labels := e.labels_in(body):
             self.labels |= labels
         if not isinstance(body, _NO_PROGRESS):
-            self.fruitless_claims = 0
+            self.claims_without_progress = 0
         if self.state != "waiting":
             self.waits_for_outage = False
         self.calls.apply(body)
@@ -180,7 +180,7 @@ class RunState:
             case e.ChildrenCollected():
                 self.steered = True
             case e.ContextPacked(labels=Labels()):
-                self.unbriefed = ""
+                self.awaiting_recall = ""
             case e.LearningAsked():
                 self.asked_to_learn = True
             case e.Conclusion():
@@ -198,7 +198,7 @@ class RunState:
         match body:
             case e.RunClaimed():
                 self.claim, self.node_id = event.seq, body.node
-                self.fruitless_claims += 1
+                self.claims_without_progress += 1
             case e.RunReleased():
                 self.ticket = event.seq
             case e.RunWoken():
@@ -210,8 +210,8 @@ class RunState:
             case e.RunWaiting(outage=e.Awaited() as awaited):
                 if self.outage is None:
                     # Nobody waits for a review of a chat, so nobody needs to hear of its delay.
-                    is_told = self.started.purpose == "lesson"
-                    self.outage = OutageWait(event.seq, event.at, body, awaited, is_told)
+                    owner_notified = self.started.purpose == "lesson"
+                    self.outage = OutageWait(event.seq, event.at, body, awaited, owner_notified)
                 self.outage.note_waiting(body, awaited)
                 # The tries that met the outage do not count against the time limit.
                 self.worked_ms, self.waits_for_outage = self._worked_ms_at_progress, True
@@ -223,7 +223,7 @@ class RunState:
             case e.ModelRequested():
                 self.asked, self.reply, self.conclusion = body, None, None
                 self.steered = self.answered_by_freehold = False
-                self.unbriefed = ""
+                self.awaiting_recall = ""
             case e.RunImported():
                 self.answered_by_freehold = True
             case e.ModelReplied():
@@ -259,7 +259,7 @@ class RunState:
 
     def _add_message(self, text: str | None) -> None:
         if text:
-            self.unbriefed += f"{text}\n"
+            self.awaiting_recall += f"{text}\n"
             self.said = f"{self.said}\n{text}".strip()
 
     def _restart_guidance(self) -> None:

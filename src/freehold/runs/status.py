@@ -144,7 +144,7 @@ def needing_a_worker(tx: sa.Connection) -> list[str]:
     return list(tx.scalars(query.order_by(runs.c.state == "queued", runs.c.id)))
 
 
-def owner_and_urgency(tx: sa.Connection, run_id: str) -> tuple[str, bool]:
+def owner_and_background(tx: sa.Connection, run_id: str) -> tuple[str, bool]:
     """Return the id of a run's owner, and whether the run is background work."""
     [row] = _FOR_QUEUEING.run(tx, run=run_id)
     return row["owner_id"], row["background"]

@@ -13,10 +13,12 @@ def _index_where_set(name: str) -> sa.Index:
     return sa.Index(f"runs_by_{name}", f"{name}_id", sqlite_where=is_set, postgresql_where=is_set)
 
 
-def _index_of_few(column: str, holds: sa.ColumnElement[bool]) -> sa.Index:
+def _partial_chat_index(column: str, condition: sa.ColumnElement[bool]) -> sa.Index:
     """Return a partial index, so that a turn in an ordinary chat need not write to it."""
     name = f"chats_by_{column.removesuffix('_id')}"
-    return sa.Index(name, "owner_id", column, "cursor", sqlite_where=holds, postgresql_where=holds)
+    return sa.Index(
+        name, "owner_id", column, "cursor", sqlite_where=condition, postgresql_where=condition
+    )
 
 
 chats = sa.Table(
@@ -48,9 +50,9 @@ chats = sa.Table(
     sa.Column("moves", sa.JSON, nullable=False, server_default="{}"),
     sa.Index("chats_by_import", "owner_id", "imported_as", unique=True),
     sa.Index("chats_by_owner", "owner_id", "cursor"),
-    _index_of_few("pinned", sa.column("pinned") == sa.true()),
-    _index_of_few("archived", sa.column("archived") == sa.true()),
-    _index_of_few("project_id", sa.column("project_id").is_not(None)),
+    _partial_chat_index("pinned", sa.column("pinned") == sa.true()),
+    _partial_chat_index("archived", sa.column("archived") == sa.true()),
+    _partial_chat_index("project_id", sa.column("project_id").is_not(None)),
 )
 
 runs = sa.Table(

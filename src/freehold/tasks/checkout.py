@@ -131,7 +131,7 @@ class Checkout:
                 f"The repository {name} cannot be copied. Is it a partial clone?"
             ) from error
         if handover is not None:
-            await self._take_over(handover)
+            await self._apply_handover(handover)
         await asyncio.to_thread(self.workspace.create)
         root = str(self.workspace.root)
         try:
@@ -166,7 +166,7 @@ class Checkout:
         if self.workspace.meter:
             await asyncio.to_thread(self.workspace.meter.require_room_for_checkout)
 
-    async def _take_over(self, handover: bytes) -> None:
+    async def _apply_handover(self, handover: bytes) -> None:
         is_bundle = handover.startswith((b"# v2 git bundle", b"# v3 git bundle"))
         if not is_bundle:
             handover = _normalise_patch(handover)

@@ -33,7 +33,7 @@ _NOT_CONNECTED = ("connect to host", "Could not resolve", "Permission denied", "
 
 
 class ReturnSender(OutboxSender):
-    """Each task has a queue of its own, so its events arrive in order."""
+    """Sends return events from one queue for each task, so that a task's arrive in order."""
 
     table = deliveries
     retry_seconds = (1, 5, 15, 60, 300)

@@ -17,7 +17,6 @@ from freehold.chats.service import Chats
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound
 from freehold.home import located
 from freehold.labels import Labels, higher
-from freehold.ledger.events import RunEnded
 from freehold.needs import Needs
 from freehold.runs import idempotency
 from freehold.runs.decisions import Principal
@@ -109,7 +108,7 @@ class TaskService:
             # A message cancels a report that is under way, so the agent must report again.
             message = text if task.question else f"{text}\n\nWhen that is done, call report."
             _withhold(tx, person, task_id)
-            self.chats.send(tx, _speaker(person), task_id, message)
+            self.chats.send(tx, _as_author(person), task_id, message)
             return task_id
 
         person.account.require("tasks")
@@ -135,11 +134,9 @@ class TaskService:
     async def cancel(self, person: Principal, task_id: str) -> Task:
         def cancel(tx: sa.Connection) -> str:
             chat = get_chat(tx, person.account.id, records.get(tx, person, task_id).id, lock=True)
-            head, run = self.chats.journal.lock(tx, chat.cursor)
-            if not run.ended:
-                self.chats.journal.cut_short(tx, head, run, RunEnded(state="cancelled"))
+            self.chats.journal.cancel(tx, chat.cursor)
             self.board.close(tx, task_id, "cancelled", person.origin)
-            return run.id
+            return chat.cursor
 
         await self.halt(await self.database.write(cancel))
         await self.commands.stop_workspace(self.workspaces.of(task_id))
@@ -159,7 +156,8 @@ class TaskService:
             # The data class can rise during the snapshot, so access is checked again.
             commit, _ = await work.snapshot("Unfinished work")
             return await self.export(person, task_id, form, commit)
-        if (content := self._exported.get(key := (task_id, commit, form))) is None:
+        key = task_id, commit, form
+        if (content := self._exported.get(key)) is None:
             if form == "bundle":
                 content = await work.bundle(commit, branch)
             else:
@@ -186,7 +184,8 @@ class TaskService:
         accounts = self.settings.tasks.accounts
         if (name := accounts.get(person.account.name, accounts.get("*"))) is None:
             return person.account
-        if (account := people.named(tx, name)).admin or account.disabled:
+        account = people.named(tx, name)
+        if account.admin or account.disabled:
             raise Forbidden(f"tasks.accounts: {name} must be an enabled account, and no admin.")
         return account
 
@@ -258,7 +257,7 @@ class TaskService:
                 _withhold(tx, person, task_id)
                 self.board.add(tx, **row, assignment=assignment.model_dump())
                 self.chats.start(
-                    tx, _speaker(person), chat, None, labels, text=assignment.for_agent()
+                    tx, _as_author(person), chat, None, labels, text=assignment.for_agent()
                 )
                 return task_id
 
@@ -284,7 +283,7 @@ def _withhold(tx: sa.Connection, person: Principal, task_id: str) -> None:
         tx.execute(chats.update().filter_by(id=task_id).values(withheld=sorted({*held, *lacking})))
 
 
-def _speaker(person: Principal) -> Principal:
+def _as_author(person: Principal) -> Principal:
     """Attribute a message to the owner only in the app, since coding agents use terminals too."""
     return person if person.origin == "app" else replace(person, origin="task")
 

@@ -44,7 +44,7 @@ class TaskSlots:
     def reassign(self, tx: sa.Connection, run_id: str, ticket: int, node_id: str | None) -> None:
         self._executor.enqueue(tx, run_id, ticket, node_id)  # A task's run keeps its slot.
 
-    def rested(self, tx: sa.Connection, run_id: str) -> None:
+    def waiting_or_ended(self, tx: sa.Connection, run_id: str) -> None:
         if task_id := _task_of(tx, run_id):
             # Deferring twice puts this after every `_hold` of the transaction.
             before_commit(tx, partial(before_commit, tx, partial(self._update_state, tx, task_id)))

@@ -23,7 +23,7 @@ class Call:
     #: Set if the call was started and has no recorded result.
     intent: events.CallStarted | None = None
     #: The worker that started the call went silent, and may still finish it.
-    may_still_land: bool = False
+    may_still_finish: bool = False
     #: The latest decision about this call. Starting the call uses that decision up.
     asked: events.DecisionOpened | None = None
     settled: events.DecisionSettled | None = None
@@ -106,8 +106,7 @@ class Calls:
         #: The pending decision about the run's next request, which belongs to no call.
         self._run_decision: events.DecisionOpened | None = None
         self._failed_in_reply: set[tuple[str, str]] = set()
-        #: What to restore if the latest call is postponed: its earlier state, and the digest it
-        #: added.
+        #: The latest call's state before it began and the digest that it added, to undo both.
         self._before_intent: tuple[Call, set[str]] | None = None
 
     @property
@@ -159,7 +158,8 @@ class Calls:
             case events.CallPostponed() | events.RunWoken() if self.open:
                 self._apply_outage(body)
             case events.CallFinished():
-                self._count_failures(call := self.open.pop(body.call), worked=body.status == "ok")
+                call = self.open.pop(body.call)
+                self._count_failures(call, worked=body.status == "ok")
                 self._collect(call.waits_for)
                 self._add_finished(call, body)
             case _:
@@ -170,7 +170,7 @@ class Calls:
         added = {intent.digest} - self.outward if intent.effect == "outward" else set()
         self._before_intent = replace(call), added
         call.intent, call.asked, call.settled = intent, None, None
-        call.may_still_land = False
+        call.may_still_finish = False
         self.outward |= added
 
     def _apply_outage(self, body: events.CallPostponed | events.RunWoken) -> None:
@@ -187,7 +187,7 @@ class Calls:
     def _mark_uncertain(self, body: events.RunClaimed | events.RunRestored) -> None:
         if isinstance(body, events.RunClaimed):
             for call in self.open.values():
-                call.may_still_land |= call.intent is not None
+                call.may_still_finish |= call.intent is not None
             return
         self.outward.add(ANY_EFFECT)
         self._warned = body.warned
@@ -207,7 +207,8 @@ class Calls:
         summary = f"{tool}: {result.text[:500]}"
         if result.status == "denied" and not (call.settled and call.settled.verdict == "deny"):
             self.refusal = summary
-        self.error = summary if result.status == "error" else self.error
+        if result.status == "error":
+            self.error = summary
         self.any_worked |= result.status == "ok"
 
     def _apply_related(self, body: Body) -> None:

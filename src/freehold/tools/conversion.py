@@ -30,8 +30,9 @@ def _converted(value: Any, schema: Json, drop_nulls: bool) -> Any:
     if kind in ("array", "object"):
         value = _from_text(value, list if kind == "array" else dict)
     if kind == "array":
-        items = value if isinstance(value, list) else [] if value == "" else [value]
-        return [_converted(item, schema.get("items", {}), drop_nulls) for item in items]
+        if not isinstance(value, list):
+            value = [] if value == "" else [value]
+        return [_converted(item, schema.get("items", {}), drop_nulls) for item in value]
     if isinstance(value, dict):
         properties, required = schema.get("properties", {}), schema.get("required", [])
         return {

@@ -80,10 +80,10 @@ class Gateway:
         Raise `Outage` if the run must wait for something that a call needs.
         """
         while run.calls.open and not run.calls.blocked:
-            await run.require_here()
+            await run.require_this_node()
             await self._advance(run, run.calls.first)
         if run.calls.pending:
-            await self._ask_ahead(run)
+            await self._open_later_approvals(run)
 
     async def _advance(self, run: CallingRun, call: Call) -> None:
         if call.resumes and call.unwarned and call.judged and call.judged.effect == "outward":
@@ -99,7 +99,7 @@ class Gateway:
         elif call.intent and call.intent.effect == "workspace":
             await run.record(_finished(call, INTERRUPTED))
         elif call.intent and call.judged and call.intent.effect != "read":
-            await run.record(_unknown(call.judged, _SILENT if call.may_still_land else _CRASHED))
+            await run.record(_unknown(call.judged, _SILENT if call.may_still_finish else _CRASHED))
         else:
             await self._attempt(run, call)
 
@@ -107,7 +107,9 @@ class Gateway:
         if run.started.can_wait and run.calls.has_failed_before(call):
             # A command cannot say that a full disk failed it. Repeats would only halt the run.
             outages.require_room(self.home)
-        judged = await self._judge(run, call, run.calls.outward | await run.outward_elsewhere())
+        judged = await self._judge(
+            run, call, run.calls.outward | await run.outward_calls_of_family()
+        )
         if isinstance(judged, Result):
             await run.record(_finished(call, judged))
         elif judged.ruling.outcome == "deny":
@@ -123,12 +125,13 @@ class Gateway:
             outcome = await execution.execute()
             await execution.finalise(outcome, snapshot)
 
-    async def _ask_ahead(self, run: CallingRun) -> None:
+    async def _open_later_approvals(self, run: CallingRun) -> None:
         """Open the approvals that later calls will need, so that a person sees them together."""
-        earlier = run.calls.outward | await run.outward_elsewhere()
+        earlier = run.calls.outward | await run.outward_calls_of_family()
         for call in list(run.calls.open.values()):
+            if call.asked:
+                earlier.add(call.asked.digest)
             if call.asked or call.delegated:
-                earlier |= {call.asked.digest} if call.asked else set()
                 continue
             try:
                 judged = await self._judge(run, call, earlier)
@@ -143,7 +146,7 @@ class Gateway:
             return await self.judge.judge(run, call, earlier)
         except FreeholdError as error:
             outage = error if isinstance(error, Outage) else None
-            if outage and outages.is_waited_out(outage, run.started, run.calls, call):
+            if outage and outages.should_wait(outage, run.started, run.calls, call):
                 raise
             status = "Not finished" if call.resumes else "Not run"
             text = self.vault.mask(f"{status}. {error}", (await run.context()).owner.id)[:4000]
@@ -159,7 +162,7 @@ class Gateway:
             preview=await asyncio.to_thread(judged.tool_call.preview, judged.context),
             picture=await judged.tool_call.picture(judged.context),
             expires_at=now() + int(self.approval_hours * 3_600_000),
-            can_stand=not judged.ruling.afresh and judged.tool_call.effect != "lasting",
+            can_stand=not judged.ruling.always_asks and judged.tool_call.effect != "lasting",
             scopes=list(run.started.scopes),
             destinations=judged.proposal.destinations,
             typed=judged.proposal.typed,
@@ -200,7 +203,7 @@ class _Execution:
             # Two subagents can be judged at once. Once both intents are in, one sees the other's.
             is_first = not (self.judged.proposal.repeat or self.resume)
             is_new = is_first and tool_call.effect == "outward"
-            if is_new and self.judged.event.digest in await self.run.outward_elsewhere():
+            if is_new and self.judged.event.digest in await self.run.outward_calls_of_family():
                 raise Conflict("Not run: another subagent began the very same call just now.")
             async with asyncio.timeout(self.filter.seconds):
                 if self.resume:
@@ -231,10 +234,10 @@ class _Execution:
                 await run.record(_decision("question", event, **self.filter.question(outcome)))
             case _Unknown(cause):
                 await run.record(_unknown(event, self.filter.text(cause)))
-            case _Down(outage) if outages.is_at_fault(outage, call):
+            case _Down(outage) if outages.is_call_at_fault(outage, call):
                 await self._record_result(Result(f"{outage} {_GIVEN_UP}", "error"), before)
             case _Down(outage, result):
-                waits = outages.is_waited_out(outage, run.started, run.calls, call)
+                waits = outages.should_wait(outage, run.started, run.calls, call)
                 if waits and outages.had_no_effect(outage, self.judged):
                     await run.record(CallPostponed(call=call.id))
                 else:

@@ -17,7 +17,7 @@ from freehold.ledger.terms import Terms
 from freehold.policy import standing
 from freehold.policy.ruling import Policy, Proposal, Ruling
 from freehold.tools.builtin.python import Python
-from freehold.tools.builtin.research import through_a_server
+from freehold.tools.builtin.research import redirect_web_search
 from freehold.tools.builtin.shell import Shell
 from freehold.tools.calls import Call, Calls
 from freehold.tools.conversion import spellings
@@ -44,7 +44,7 @@ class CallingRun(Protocol):
 
     def tools(self, owner: Account, readable: Sequence[DataClass]) -> RunTools: ...
 
-    async def outward_elsewhere(self) -> set[str]:
+    async def outward_calls_of_family(self) -> set[str]:
         """Return the digests of the outward effects that this run's relatives have started."""
 
     async def delegate(self, call_id: str, delegation: Delegation) -> None: ...
@@ -52,7 +52,7 @@ class CallingRun(Protocol):
     async def context(self) -> ToolContext:
         """Return a context with the account as it is now, so that a revoked grant counts."""
 
-    async def require_here(self) -> None:
+    async def require_this_node(self) -> None:
         """Raise if another process must make the next call."""
 
     async def provenance(self) -> Provenance: ...
@@ -113,7 +113,7 @@ class Judge:
         name, arguments = unwrap(proposed.name, _parse_json(proposed.name, proposed.arguments))
         context = await run.context()
         tools = run.tools(context.owner, context.readable)
-        name, arguments = through_a_server(context, name, arguments)
+        name, arguments = redirect_web_search(context, name, arguments)
         spec = await tools.find(name, fresh=not call.resumes)
         terms = run.started.terms or Terms()
         if terms.max_calls and call.number > terms.max_calls and spec not in tools.feature_tools:
@@ -151,7 +151,7 @@ class Judge:
             raise Forbidden(f"No call can meet the constraints of {', '.join(ruling.rules)}.")
         reads = Labels() if ruling.outcome == "deny" else await tool_call.labels(context)
         approval = None
-        if ruling.outcome == "needs_approval" and not ruling.afresh:
+        if ruling.outcome == "needs_approval" and not ruling.always_asks:
             approval = await context.services.database.read(
                 standing.find,
                 run.started.owner,

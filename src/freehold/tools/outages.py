@@ -11,23 +11,23 @@ from freehold.tools.calls import Call, Calls
 from freehold.tools.judging import JudgedCall
 
 #: A call that fails so often, while its server answers probes, is itself at fault.
-_MAX_DOUBTFUL_TRIES = 3
+_MAX_UNANSWERED_TRIES = 3
 #: A route that is busy gets longer. These tries span a minute, the usual window of a rate limit.
 _MAX_BUSY_TRIES = 6
 
 
-def is_waited_out(outage: Outage, started: RunStarted, calls: Calls, call: Call) -> bool:
+def should_wait(outage: Outage, started: RunStarted, calls: Calls, call: Call) -> bool:
     """Return whether the run should wait. If not, the model is told that the call failed."""
-    if not started.can_wait or is_at_fault(outage, call):
+    if not started.can_wait or is_call_at_fault(outage, call):
         return False
     # Someone in a chat is better served by hearing that one of many tools is down. If the model
     # then tries again, it evidently needs that tool.
-    if _is_of_a_tool(outage) and started.is_attended:
+    if _is_tool_outage(outage) and started.is_attended:
         return outage.is_certain and calls.has_failed_before(call)
     return True
 
 
-def is_at_fault(outage: Outage, call: Call) -> bool:
+def is_call_at_fault(outage: Outage, call: Call) -> bool:
     """Return whether this call keeps failing on a server that is otherwise up.
 
     Only the tries that follow a successful probe count, so a server that is down uses up none.
@@ -36,11 +36,11 @@ def is_at_fault(outage: Outage, call: Call) -> bool:
         return False
     failures = call.failures_after_probes + 1
     if not outage.is_certain:
-        return failures >= _MAX_DOUBTFUL_TRIES
-    return _is_of_a_tool(outage) and failures >= _MAX_BUSY_TRIES
+        return failures >= _MAX_UNANSWERED_TRIES
+    return _is_tool_outage(outage) and failures >= _MAX_BUSY_TRIES
 
 
-def _is_of_a_tool(outage: Outage) -> bool:
+def _is_tool_outage(outage: Outage) -> bool:
     return any(service.kind in ("tools", "search", "images") for service in outage.services)
 
 
@@ -67,5 +67,5 @@ def require_room(home: Path) -> None:
         raise full_disk()
 
 
-def is_lack_of_room(error: BaseException) -> bool:
+def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, DiskFull) or getattr(error, "errno", None) == errno.ENOSPC

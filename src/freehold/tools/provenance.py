@@ -20,7 +20,7 @@ from freehold.ledger.events import (
 from freehold.tools.tool import Spec, ToolCall
 
 #: The events that `Provenance` reads.
-TELLING = (RunStarted, RunSteered, DecisionSettled, CallJudged, CallFinished)
+PROVENANCE_EVENTS = (RunStarted, RunSteered, DecisionSettled, CallJudged, CallFinished)
 #: In `domains`, for a destination that is not one plain address.
 NO_DOMAIN = "?"
 
@@ -52,7 +52,7 @@ class Provenance:
             match body:
                 case RunStarted(task=True, parent=None):
                     pass  # A task's objective is never the owner's own words, whoever submits it.
-                case RunStarted() | RunSteered() if body.text and body.is_owners:
+                case RunStarted() | RunSteered() if body.text and body.is_from_owner:
                     self.words.append(body.text)
                 case DecisionSettled() if body.origin in OWNERS_ORIGINS:
                     self.words += leaves(body.answer if body.values is None else body.values)
@@ -65,8 +65,9 @@ class Provenance:
                     self._add_result(call, body)
 
     def _add_result(self, call: CallJudged, result: CallFinished) -> None:
-        if server := (call.facts or {}).get("server") or (call.tool in _FROM_OUTSIDE and call.tool):
-            self._texts.append((server, _unescaped(result.text)))
+        server = (call.facts or {}).get("server")
+        if server or call.tool in _FROM_OUTSIDE:
+            self._texts.append((server or call.tool, _unescaped(result.text)))
         if call.tool in _FROM_OUTSIDE and result.status == "ok":
             self._visited |= {*leaves(call.arguments.get("url"))}
 
@@ -134,7 +135,8 @@ def leaves(value: Any, schema: Json | None = None) -> Iterator[str]:
         case dict():
             for key, inner in value.items():
                 known = None if schema is None else schema.get("properties", {}).get(key, {})
-                yield from [key] if schema is not None and not known else []
+                if schema is not None and not known:
+                    yield key
                 yield from leaves(inner, known)
         case list():
             for inner in value:

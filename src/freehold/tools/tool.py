@@ -256,6 +256,9 @@ def _no_nul(text: str) -> str:
 SystemText = Annotated[str, Field(min_length=1), AfterValidator(_no_nul)]
 
 
+WorkspacePath = Annotated[SystemText, Field(max_length=1024)]
+
+
 class Arguments(BaseModel, extra="forbid"):
     @classmethod
     def parse(cls, arguments: Json) -> Self:
@@ -304,6 +307,12 @@ class Tool(Arguments, ToolCall, frozen=True):
             return tool
 
         return replace(cls.spec(), parse=parse)
+
+    def require_arguments(self, action: str, needed: Mapping[str, Sequence[str]]) -> Self:
+        """Raise, in a validator, if an argument that this action needs is empty."""
+        if missing := [name for name in needed.get(action, ()) if not getattr(self, name)]:
+            raise ValueError(f"{action} needs {' and '.join(missing)}")
+        return self
 
     def require_last(self, context: ToolContext) -> None:
         if len(context.calls.open) > 1:

@@ -68,7 +68,7 @@ class RunTools:
     #: Built-in tools that cannot work in this home. A small model is not told of them.
     unusable: Collection[str] = ()
 
-    def declare_few(self) -> list[Json]:
+    def declare_for_small_model(self) -> list[Json]:
         """Return a small model's tools: the everyday ones, and a way to find all the others."""
         everyday = [self._usable[name] for name in EVERYDAY if name in self._usable]
         if "python" not in self._usable and "shell" in self._usable:
@@ -97,7 +97,7 @@ class RunTools:
     def can_use(self, name: str) -> bool:
         return name in self._usable
 
-    async def declare(self, *, afresh: bool, most: float = math.inf) -> list[Json]:
+    async def declare(self, *, refresh: bool, most: float = math.inf) -> list[Json]:
         """Return the prompt's tools. Past `most` tokens, the last built-in ones are left out."""
         specs = [spec for spec in self._built_in if spec.name not in self._on_demand]
         titles = [server.title for server in self._servers]
@@ -108,7 +108,7 @@ class RunTools:
         fitting = [spec for spec, size in zip(specs, sizes, strict=True) if size <= most]
         fitting += [spec for spec in specs[len(fitting) :] if spec in self.feature_tools]
         declared = [spec.declaration for spec in fitting] + pair
-        await asyncio.gather(*(s.glance(self.owner, again=afresh) for s in self._servers))
+        await asyncio.gather(*(s.glance(self.owner, again=refresh) for s in self._servers))
         left = most + pair_size - tokens.estimate(orjson.dumps(declared))
         room = min(self.toolbox.prompt_tokens, left)
         for server in self._searchable():
@@ -117,11 +117,12 @@ class RunTools:
                 declared, room = declared + tools, room - size
         return declared
 
-    def withdrew(self, declared: Collection[str]) -> bool:
+    def any_withdrawn(self, declared: Collection[str]) -> bool:
         """Return whether a declared tool was withdrawn. One on a granted server never counts."""
         servers = {server.name for server in self._servers}
         held = {spec.name for spec in self._built_in}
-        held |= {FindTools.name, finding.CALL_TOOL} if self._has_finder else set()
+        if self._has_finder:
+            held |= {FindTools.name, finding.CALL_TOOL}
         return any(
             name.partition("__")[0] not in servers if "__" in name else name not in held
             for name in declared
@@ -176,7 +177,9 @@ class RunTools:
         self._require_sought_servers(query, specs)
         # A small window may have had no room for some.
         specs += [spec for spec in self._built_in if spec.name not in self.unusable]
-        failures = [f"[{trouble}]" for s in self._servers if (trouble := s.trouble(self.owner))]
+        failures = [
+            f"[{message}]" for s in self._servers if (message := s.describe_failure(self.owner))
+        ]
         return "\n".join([await asyncio.to_thread(finding.search, specs, query, room), *failures])
 
     def _require_sought_servers(self, query: str, specs: Sequence[Spec]) -> None:
@@ -187,7 +190,7 @@ class RunTools:
                 continue
             is_named = server.name.lower() in query.lower()
             if is_named or not finding.ranked([*specs, *self._on_demand.values()], query):
-                raise failure.saying(server.trouble(self.owner) or "")
+                raise failure.saying(server.describe_failure(self.owner) or "")
 
     @cached_property
     def _built_in(self) -> list[Spec]:

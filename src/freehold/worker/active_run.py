@@ -85,14 +85,14 @@ class ActiveRun:
     async def delegate(self, call_id: str, delegation: Delegation) -> None:
         await subagents.delegate(self.claim, self.services, call_id, delegation)
 
-    async def require_here(self) -> None:
+    async def require_this_node(self) -> None:
         """Raise `MoveToNode` if the run's next step must be taken in another process."""
-        await self._affinity.require_here(self.claim.state)
+        await self._affinity.require_this_node(self.claim.state)
 
     async def provenance(self) -> Provenance:
-        return await self.claim.read(branch.heard, self.claim.state.id)
+        return await self.claim.read(branch.provenance_of, self.claim.state.id)
 
-    async def outward_elsewhere(self) -> set[str]:
+    async def outward_calls_of_family(self) -> set[str]:
         """Return the digests of the outward calls that the run's parent or subagents have made."""
         if not self.root_id:
             return set()
@@ -100,7 +100,7 @@ class ActiveRun:
 
     def tools(self, owner: Account, readable: Sequence[DataClass]) -> RunTools:
         without = list(_WITHOUT[self.started.memory])
-        if self.started.model_picked or not self.services.catalogue.has_lane(owner):
+        if self.started.model_picked or not self.services.catalogue.can_escalate(owner):
             without.append(Escalate.name)
         small = self.router.model_of(owner).is_small
         return self.toolsets.for_agent(
@@ -143,7 +143,7 @@ class ActiveRun:
         )
 
     async def _raise_labels(self, project: Project | None, readable: Sequence[DataClass]) -> None:
-        """A run has the labels of its agent, its project, and the runs that share its workspace."""
+        """Add the labels of the run's agent, its project, and the runs that share its workspace."""
         labels = self.claim.state.labels | Labels(data_class=self.agent.data_class)
         if self.root_id:
             labels |= (await self.claim.read(family.read, self.root_id)).labels
@@ -183,4 +183,4 @@ class ActiveRun:
         return list(await asyncio.to_thread(quotes.scrub, messages, traces))
 
     async def _note_host(self, host: str, port: int, addresses: list[str]) -> None:
-        await self.claim.interject(HostReached(host=host, port=port, addresses=addresses))
+        await self.claim.record_unclaimed(HostReached(host=host, port=port, addresses=addresses))

@@ -33,7 +33,7 @@ class NodeAffinity:
         self.node.bus.on("has command", self.commands.knows)
         self.node.bus.on("has question", self.toolbox.holds)
 
-    async def require_here(self, run: RunState) -> None:
+    async def require_this_node(self, run: RunState) -> None:
         if self.node.draining:
             raise MoveToNode(None)
         if self.node.bus.peers and run.calls.open and not run.calls.blocked:

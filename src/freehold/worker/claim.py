@@ -72,7 +72,8 @@ class Claim:
         if ticket == 1 and now() - made_at(run_id) < _NEW_MILLISECONDS:
             known = await _with_retries(lambda: chain.fetch(database, run_id))
         # A completion does nothing before it records its request, so its claim shares that commit.
-        if len(known) == 1 and _is_completion((state := RunState(known)).started):
+        state = RunState(known) if len(known) == 1 else None
+        if state and _is_completion(state.started):
             claim = cls(database, journal, state, known)
             claim._is_recorded = False
             return claim
@@ -81,7 +82,8 @@ class Claim:
             head = journal.ledger.lock(tx, run_id)
             if head.erased:
                 raise Superseded
-            state = RunState(events := known + chain.read(tx, run_id, len(known)))
+            events = known + chain.read(tx, run_id, len(known))
+            state = RunState(events)
             state.apply(*journal.append(tx, head, [_claim(tx, state, ticket)]))
             return state, events
 
@@ -89,7 +91,8 @@ class Claim:
 
     async def load_prompt(self) -> None:
         """Build the prompt from the chat's earlier runs, which may be cached, and from this one."""
-        parent, events, self._early_events = self.state.started.parent, self._early_events, []
+        parent = self.state.started.parent
+        events, self._early_events = self._early_events, []
         prompt = self._journal.prompts.take(self.state) if parent else Prompt()
         if prompt is None:
             self.prompt = await self.read(branch.prompt_after, parent, events)
@@ -137,12 +140,12 @@ class Claim:
         return await _with_retries(lambda: self._database.write(change, *arguments), self.stopwatch)
 
     @property
-    def can_take_back(self) -> bool:
+    def can_retract_reply(self) -> bool:
         """Whether a reply can still be replaced. An OpenAI client cannot drop what it was sent."""
         draft = self.live.drafts.get(self.state.id)
         return self.state.started.origin != "openai" or not (draft and draft.parts)
 
-    async def interject(self, body: Body) -> None:
+    async def record_unclaimed(self, body: Body) -> None:
         """Record what a background command did, whether or not this claim is still the latest."""
 
         def append(tx: sa.Connection) -> None:
@@ -224,7 +227,7 @@ def _is_completion(started: RunStarted) -> bool:
 
 
 def _claim(tx: sa.Connection, run: RunState, ticket: int) -> RunClaimed:
-    """Return this process's claim. A job may be delivered when it is done, or is another's."""
+    """Return this process's claim. Raise if the job is already done, or another worker has it."""
     if not run.is_active or run.ticket != ticket:
         raise Superseded
     node_id = writer_of(tx)

@@ -24,16 +24,17 @@ class HandOver(Tool, frozen=True):
     reason: str = Field(min_length=1, max_length=4000, description="Why, and what is wanted")
     agent: str = Field("", max_length=200)
 
-    _takers: Mapping[str, Agent] = PrivateAttr()
+    _recipients: Mapping[str, Agent] = PrivateAttr()
 
     async def run(self, context: ToolContext) -> Result:
         self.require_last(context)
-        if (taker := self._takers.get(self.agent or next(iter(self._takers)))) is None:
-            raise Invalid(f"You can hand over only to {', '.join(self._takers)}.")
+        recipient = self._recipients.get(self.agent or next(iter(self._recipients)))
+        if recipient is None:
+            raise Invalid(f"You can hand over only to {', '.join(self._recipients)}.")
         if context.calls.hops >= MAX_HOPS:
             raise Conflict("This work has been handed on too often. Report what stands in its way.")
-        handed = handed_to(taker, context.started, context.labels, self.reason)
-        return Result(f"You are now {taker.name}, and the work is yours.", facts=[handed])
+        handed = handed_to(recipient, context.started, context.labels, self.reason)
+        return Result(f"You are now {recipient.name}, and the work is yours.", facts=[handed])
 
 
 def tools_for(agents: Mapping[str, Agent], started: RunStarted) -> list[Spec]:
@@ -43,19 +44,19 @@ def tools_for(agents: Mapping[str, Agent], started: RunStarted) -> list[Spec]:
     names = own.hands_to
     if started.terms and started.terms.falls_back:
         names = [SUPERVISOR, *names]
-    takers = {name: agents[name] for name in names if name in agents and name != own.name}
-    if not takers:
+    recipients = {name: agents[name] for name in names if name in agents and name != own.name}
+    if not recipients:
         return []
     declaration = declaration_of(HandOver, HandOver.name)
-    choice = {"type": "string", "enum": [*takers], "default": next(iter(takers))}
+    choice = {"type": "string", "enum": [*recipients], "default": next(iter(recipients))}
     declaration["function"]["parameters"]["properties"]["agent"] = choice
-    return [replace(HandOver.spec_with(takers=takers), declaration=declaration)]
+    return [replace(HandOver.spec_with(recipients=recipients), declaration=declaration)]
 
 
-def handed_to(taker: Agent, started: RunStarted, labels: Labels, reason: str) -> HandedOver:
+def handed_to(recipient: Agent, started: RunStarted, labels: Labels, reason: str) -> HandedOver:
     return HandedOver(
-        agent=taker.name,
+        agent=recipient.name,
         reason=reason,
-        needs=started.needs.passed_to(taker.needs),
-        labels=labels | Labels(data_class=taker.data_class),
+        needs=started.needs.passed_to(recipient.needs),
+        labels=labels | Labels(data_class=recipient.data_class),
     )

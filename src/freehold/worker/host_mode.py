@@ -51,7 +51,7 @@ class HostModeWatcher:
             changed = seen != self._seen
             if changed:
                 self._enforce(now)
-            await catalogue.runtime.tend(lambda name: name not in now.barred, now.default)
+            await catalogue.runtime.maintain(lambda name: name not in now.barred, now.default)
             if changed:
                 await self.wake_deferred()
                 self._seen = seen

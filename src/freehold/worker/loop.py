@@ -6,7 +6,7 @@ carries on from the top.
 
 from freehold.ledger.events import Body, ChildrenCollected, RunEnded, RunWaiting
 from freehold.ledger.terms import is_silence
-from freehold.tools.builtin.delegate import news_of
+from freehold.tools.builtin.delegate import describe_results
 from freehold.tools.calls import Calls
 from freehold.worker.active_run import ActiveRun
 from freehold.worker.guidance.corrections import corrections
@@ -31,7 +31,7 @@ async def run_agent(run: ActiveRun) -> None:
         elif events := next_planned(claim.state) or corrections(claim.state, claim.prompt):
             await claim.record_if_current(*events)
         elif (ending := _ending(run)) is None:
-            await run.require_here()
+            await run.require_this_node()
             await take_step(run)
         elif ending.state == "done" and run.calls.uncollected:
             await claim.record_if_current(_collect_subagents(run.calls))
@@ -42,7 +42,9 @@ async def run_agent(run: ActiveRun) -> None:
 def _collect_subagents(calls: Calls) -> Body:
     """Give the model its subagents' results, or wait for them. It has answered without them."""
     if all(calls.children[child] for child in calls.uncollected):
-        return ChildrenCollected(children=calls.uncollected, text=news_of(calls, calls.uncollected))
+        return ChildrenCollected(
+            children=calls.uncollected, text=describe_results(calls, calls.uncollected)
+        )
     return RunWaiting(for_children=True)
 
 
@@ -55,7 +57,7 @@ def _ending(run: ActiveRun) -> RunEnded | None:
         # In unattended work, silence after the check means that there is nothing to report.
         has_called = any(state.started.terms or not call.planned for call in run.calls.finished)
         if reply.text.strip() or (has_called and not reply.truncated):
-            if failure := _hidden_failure(run, reply.text):
+            if failure := _scheduled_job_failure(run, reply.text):
                 return RunEnded(state="failed", error=failure, answer=reply.text)
             return RunEnded(state="done", answer=reply.text, truncated=reply.truncated)
         if reply.truncated:
@@ -69,7 +71,7 @@ def _ending(run: ActiveRun) -> RunEnded | None:
     return None
 
 
-def _hidden_failure(run: ActiveRun, answer: str) -> str | None:
+def _scheduled_job_failure(run: ActiveRun, answer: str) -> str | None:
     """Return why a scheduled job failed. Its model often says that all is well, or nothing."""
     calls = run.calls
     if not run.started.schedule or run.started.root:

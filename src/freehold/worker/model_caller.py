@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from freehold.context.count import check_all_was_read
+from freehold.context.count import check_not_truncated
 from freehold.context.prompt import tool_names
 from freehold.errors import ModelError
 from freehold.ledger.events import (
@@ -65,7 +65,7 @@ class _Exchange:
     claim: Claim
     bill: Bill
     caps: CloudSettings
-    #: What to pay if this is cut short. None is the most, since a provider may charge for it all.
+    #: The usage to bill if the request is cut short. None bills the most that it could have cost.
     owed: Spent | None = _NOTHING
     is_open: bool = False
     is_settled: bool = False
@@ -96,7 +96,7 @@ class _Exchange:
 
 
 class ModelCaller:
-    """Its requests must be made inside `Router.slot`."""
+    """Builds and sends one run's requests. They must be sent inside `Router.slot`."""
 
     def __init__(self, claim: Claim, router: Router, services: Services) -> None:
         self.claim = claim
@@ -147,7 +147,7 @@ class ModelCaller:
             else:
                 reply = await endpoint.reply(request, draft, self._thread(endpoint))
             exchange.owed = reply
-            check_all_was_read(endpoint, self.claim.prompt, request, reply)
+            check_not_truncated(endpoint, self.claim.prompt, request, reply)
             await exchange.record_outcome(_with_unique_ids(reply, state.calls.ids))
         del self.claim.live.drafts[state.id]
 
@@ -162,8 +162,8 @@ class ModelCaller:
         think: bool | None = None,
         **options: Any,
     ) -> ModelReplied:
-        """Ask something that does not join the chat, after the first `shared` of its messages."""
-        whole, tools = self.claim.prompt.beside(shared, messages)
+        """Ask something that does not join the chat, after the chat's first `shared` messages."""
+        whole, tools = self.claim.prompt.side_request(shared, messages)
         if max_tokens:
             options["max_tokens"] = max_tokens
         request = self.request(endpoint, whole, tools, think=think, **options)
@@ -205,11 +205,11 @@ class ModelCaller:
 
     @asynccontextmanager
     async def _exchange(self, request: Request) -> AsyncIterator[_Exchange]:
-        """Every request leaves inside this block, which records a failure and settles the bill."""
+        """Wrap the sending of a request, to record any failure and settle the bill."""
         state, model = self.claim.state, self._router.admit()
         bill = Bill(model, request, self._router.owner, state.started.agent or "", state.job)
         exchange = _Exchange(self.claim, bill, self._services.settings.cloud)
-        self._services.model_scheduler.give_way()
+        self._services.model_scheduler.yield_to_urgent_work()
         try:
             yield exchange
         except ModelError as error:

@@ -103,7 +103,7 @@ class OutageWatcher:
         is_due = wait.seen >= wait.due
         if is_due and any(self._has_answered(service, wait) for service in outage.awaited.services):
             await self.database.write(self._append, run_id, wait, RunWoken(after_probe=True))
-        elif wait.seen - wait.began >= OVERDUE_SECONDS and not outage.is_told:
+        elif wait.seen - wait.began >= OVERDUE_SECONDS and not outage.owner_notified:
             overdue = outage.latest.model_copy(update={"is_overdue": True})
             await self.database.write(self._append, run_id, wait, overdue)
 
@@ -126,7 +126,7 @@ class OutageWatcher:
         return wait
 
     def _has_answered(self, service: Service, wait: _Wait) -> bool:
-        """Return whether it has answered since the run fell due. If not, see that it is probed."""
+        """Return whether a service has answered since the run fell due. If not, probe it."""
         account_id = wait.waiter.account_id if service.kind == "tools" else ""
         watch = self._watches.setdefault((service, account_id), _Watch())
         if watch.answered_at >= wait.due:
@@ -154,7 +154,7 @@ class OutageWatcher:
 
 
 async def _first_answer(probe: Callable[[], Coroutine[None, None, bool]]) -> bool:
-    """Leave a slow probe running, and send fresh ones beside it.
+    """Return the first answer to a probe. A slow probe keeps running while new ones are sent.
 
     Hanging up on it could abort the loading of a model. But if the server's machine was reset, that
     connection stays silent for ever, and only a new one can show that the server is back.

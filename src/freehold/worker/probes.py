@@ -68,16 +68,13 @@ class Probes:
         self, service: Service, account: people.Account, waiter: ProbePayer
     ) -> None:
         model = self.services.catalogue.named(service.name, account)
-        if (
-            not model.is_granted(account)
-            or model.name in self.services.catalogue.circumstances().barred
-        ):
+        barred = self.services.catalogue.circumstances().barred
+        if not model.is_granted(account) or model.name in barred:
             return  # The run's own try is refused or deferred, and says why.
         if isinstance(model.source, Endpoint):
-            greeter = ModelProbe(
-                self.services.database, self.services.settings.cloud, account, waiter
-            )
-            await greeter.greet(model, by_responses=service.kind == "responses")
+            caps = self.services.settings.cloud
+            probe = ModelProbe(self.services.database, caps, account, waiter)
+            await probe.greet(model, by_responses=service.kind == "responses")
         else:
             await self.services.catalogue.runtime.ping(model.name)
 
@@ -109,25 +106,25 @@ class ModelProbe:
     async def greet(self, model: Model, *, by_responses: bool) -> None:
         endpoint = model.source
         assert isinstance(endpoint, Endpoint)
-        request, waiter = endpoint.greeting(), self.waiter
+        request, waiter = endpoint.smallest_request(), self.waiter
         send: Callable[[], Awaitable[Spent]] = partial(
             endpoint.reply, request, NullListener(), None
         )
         if by_responses:
-            send = endpoint.greet_by_responses
+            send = endpoint.ping_responses_api
         if model.price:
             bill = Bill(model, request, self.account, waiter.agent, waiter.job)
-            # A bill's own bound allows for a thousand hidden tokens, which a greeting never has.
+            # A bill's own bound allows for a thousand hidden tokens, which a probe never has.
             # Charged for every probe that is cut short, that would soon use up a cap.
             likely = Spent(
                 prompt_tokens=request.estimate, output_tokens=request.options["max_tokens"]
             )
-            await self._within_the_caps(bill, send, likely)
+            await self._send_billed(bill, send, likely)
         else:
             await send()
         model.note_health(answered=True)
 
-    async def _within_the_caps(
+    async def _send_billed(
         self, bill: Bill, send: Callable[[], Awaitable[Spent]], if_cut_short: Spent
     ) -> None:
         owed: Spent | None = None

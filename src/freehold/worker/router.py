@@ -40,7 +40,7 @@ from freehold.worker.claim import Claim
 #: The pauses before each quick retry on the same model.
 RETRY_SECONDS = (0.5, 1, 2)
 #: A request that a server breaks off so often, while it answers probes, is itself at fault.
-MAX_DOUBTFUL_TRIES = 10
+MAX_BROKEN_OFF_TRIES = 10
 
 
 class Router:
@@ -61,7 +61,9 @@ class Router:
         Raise `Outage` if no model can answer, but one of them may come back.
         """
         while True:
-            wanted = self._state.routing.wanted(await self._claim.owner(), self._state.labels)
+            wanted = self._state.routing.route_request(
+                await self._claim.owner(), self._state.labels
+            )
             wanted = replace(wanted, failed=self._failures)
             route = await self._catalogue.preflight(wanted)
             if route.outcome != "refuse":
@@ -88,7 +90,7 @@ class Router:
             await self._note_failure(model, failure)
             return
         except SlotRevoked:
-            if not self._claim.can_take_back:
+            if not self._claim.can_retract_reply:
                 raise Forbidden("The host mode changed in the middle of this reply.") from None
             self._live.drafts.pop(self._state.id, None)
             await self._claim.catch_up()
@@ -136,7 +138,7 @@ class Router:
         """Return whether to try the same model again soon. A long outage is waited out instead."""
         if not isinstance(failure, TransientError) or isinstance(failure, Stalled | NotReady):
             return False
-        if self._retries == len(RETRY_SECONDS) or not self._claim.can_take_back:
+        if self._retries == len(RETRY_SECONDS) or not self._claim.can_retract_reply:
             return False
         is_long = self._state.outage is not None or failure.retry_after > RETRY_SECONDS[-1]
         return not (is_an_outage(failure) and is_long and self._state.started.can_wait)
@@ -162,7 +164,7 @@ class Router:
             return
         model.note_health(answered=False)
         self._failures[model.name], self._retries = failure, 0
-        if not self._claim.can_take_back:
+        if not self._claim.can_retract_reply:
             raise failure
 
     async def _escalate(self, wanted: RouteRequest, refusal: Route) -> None:
@@ -185,7 +187,7 @@ class Router:
         """Raise `Outage` if a model that failed is down, and the run can wait for it."""
         down = {name: failure for name, failure in self._failures.items() if is_an_outage(failure)}
         outage = self._state.outage
-        if outage and outage.doubtful_tries + 1 >= MAX_DOUBTFUL_TRIES:
+        if outage and outage.broken_off_tries + 1 >= MAX_BROKEN_OFF_TRIES:
             # The servers that break this request off are given up. Others may still come back.
             down = {name: why for name, why in down.items() if not isinstance(why, BrokeOff)}
         if down and self._state.started.can_wait:
@@ -215,7 +217,7 @@ class Router:
             offer = f"Approve to let it spend up to ${reached.raised_to:,.2f}."
             terms = {"model": model.name, "dollars": reached.raised_to}
             await self._ask_owner(SPEND, terms, f"{reached} {offer}")
-        elif self._state.routing.waits_for_room:
+        elif self._state.routing.waits_for_daily_cap:
             await self._wait(str(reached), RunWaiting(deferred=str(reached)))
         else:
             offer = "Approve to have it wait, and go on once there is room."

@@ -36,7 +36,7 @@ async def take_step(run: ActiveRun) -> None:
     if model := await run.router.choose_model():
         async with run.router.failover(model), run.router.slot(model) as endpoint:
             step = _Step(run, endpoint, await set_up_prompt(run))
-            async with step.mending_refused_prompts():
+            async with step.handling_refused_prompts():
                 if request := await step.prepare_request():
                     await run.caller.ask(endpoint, request)
                     run.overflows.clear()
@@ -77,8 +77,8 @@ class _Step:
                 return self._constrained(constraint, prepared)
 
     @asynccontextmanager
-    async def mending_refused_prompts(self) -> AsyncIterator[None]:
-        """If the server refuses the prompt's size or its images, see that the next try differs."""
+    async def handling_refused_prompts(self) -> AsyncIterator[None]:
+        """If the server refuses the prompt's size or its images, change it for the next try."""
         try:
             yield
         except ModelError as error:
@@ -131,7 +131,7 @@ class _Step:
         return names_images and any(map(has_images, self._claim.prompt.history))
 
     async def _drop_images(self) -> None:
-        """An image that the server cannot take would fail every later request of the chat."""
+        """Rebuild the prompt without images, which would fail every later request of the chat."""
         prompt, setup = self._claim.prompt, self._setup
         self._run.overflows.refusals += 1
         texts = [await read_pictures(setup.context, prompt)] if prompt.picture_names else []

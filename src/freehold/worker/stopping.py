@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from freehold.chats.queries import get_chat
 from freehold.cluster.bus import Bus
 from freehold.errors import Conflict
-from freehold.ledger.events import RunEnded
 from freehold.memory import records
 from freehold.models.local.prefixes.tiers import Tiers
 from freehold.policy import standing
@@ -43,7 +42,7 @@ class RunStopper:
         self._forget = self.bus.everywhere("forget chat", self._forget_here)
         #: Discard what any engine has cached for these chats, which may go on.
         self.drop_prefixes = self.bus.everywhere("drop prefixes", self.prefixes.drop)
-        self.cleanups.work["delete chat"] = self._clear_up_after
+        self.cleanups.work["delete chat"] = self._clean_up_chat
         self.cleanups.work[DROP_PREFIXES] = lambda chat_ids: self.drop_prefixes(chat_ids)
 
     async def cancel(self, owner_id: str, run_id: str) -> None:
@@ -51,9 +50,7 @@ class RunStopper:
 
         def cancel(tx: sa.Connection) -> None:
             status.get_run(tx, owner_id, run_id)
-            head, run = self.journal.lock(tx, run_id)
-            if not run.ended:
-                self.journal.cut_short(tx, head, run, RunEnded(state="cancelled"))
+            self.journal.cancel(tx, run_id)
 
         await self.services.database.write(cancel)
         await self.halt(run_id)
@@ -74,7 +71,7 @@ class RunStopper:
         cleanup = await self.services.database.write(self._erase, owner_id, chat_id, *only_if)
         return await self.cleanups.carry_out(cleanup)
 
-    async def _clear_up_after(self, chat_id: str, run_ids: list[str]) -> None:
+    async def _clean_up_chat(self, chat_id: str, run_ids: list[str]) -> None:
         for run_id in run_ids:
             self.journal.live.recorded(run_id)
         await self.halt(*run_ids)  # A project's workspace stays, so stop their commands by run.
@@ -99,7 +96,8 @@ class RunStopper:
     def _erase(
         self, tx: sa.Connection, owner_id: str, chat_id: str, *only_if: sa.ColumnElement[bool]
     ) -> Cleanup:
-        if (chat := get_chat(tx, owner_id, chat_id, lock=True)).head_id:
+        chat = get_chat(tx, owner_id, chat_id, lock=True)
+        if chat.head_id:
             self.journal.ledger.hold(tx, chat.head_id)  # From here on it starts no child.
         if only_if and not tx.scalar(sa.select(chats.c.id).where(chats.c.id == chat_id, *only_if)):
             raise Conflict("This chat has just been used.")

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 
 class Stopwatch:
-    """A stopwatch pauses during an outage, and a change of the system's clock does not move it."""
+    """Counts seconds on the monotonic clock. It can be paused, as during an outage."""
 
     def __init__(self, seconds: float) -> None:
         #: The reading when it was last started or stopped, and when that was.

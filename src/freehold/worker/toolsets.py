@@ -18,7 +18,7 @@ FeatureTools = Callable[[RunStarted], Sequence[Spec]]
 #: The most of a prompt that its tools may take.
 _TOOLS_SHARE = 0.5
 #: A prompt with less room than this goes without the fuller guidance.
-_ROOMY_TOKENS = 10_000
+_FULL_GUIDANCE_TOKENS = 10_000
 _IN_THE_SANDBOX = ("shell", "check_command", "stop_command", "python", "deck", "render", "browser")
 
 
@@ -43,13 +43,13 @@ class Toolsets:
         return RunTools(self.toolbox, agent, owner, readable, extra, without, small, unusable)
 
     async def fixed_prompt(
-        self, tools: RunTools, threshold: float, *, afresh: bool
+        self, tools: RunTools, threshold: float, *, refresh: bool
     ) -> tuple[str, list[Json]]:
         """Return the instructions and declarations that all who have these tools share."""
         if tools.small:
-            declared = tools.declare_few()
+            declared = tools.declare_for_small_model()
         else:
-            declared = await tools.declare(afresh=afresh, most=threshold * _TOOLS_SHARE)
+            declared = await tools.declare(refresh=refresh, most=threshold * _TOOLS_SHARE)
         detail = detail_for(tools, threshold)
         return self.services.layers.for_everyone(tools.agent, tools.usable_names, detail), declared
 
@@ -65,4 +65,4 @@ class Toolsets:
 def detail_for(tools: RunTools, threshold: float) -> Detail:
     if tools.small:
         return "short"
-    return "full" if threshold >= _ROOMY_TOKENS else "plain"
+    return "full" if threshold >= _FULL_GUIDANCE_TOKENS else "plain"

@@ -18,7 +18,7 @@ from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
 from freehold.services import Services
 from freehold.tools.gateway import Gateway
-from freehold.tools.outages import full_disk, is_lack_of_room
+from freehold.tools.outages import full_disk, is_disk_full
 from freehold.worker.active_run import ActiveRun
 from freehold.worker.affinity import MoveToNode, NodeAffinity
 from freehold.worker.claim import Claim, Superseded
@@ -120,7 +120,7 @@ class Worker:
 
 
 def _require_progress(state: RunState) -> None:
-    if state.fruitless_claims > MAX_CRASHES:
+    if state.claims_without_progress > MAX_CRASHES:
         raise FreeholdError(
             f"Freehold crashed {MAX_CRASHES} times in a row on this run, and gave up."
         )
@@ -128,11 +128,11 @@ def _require_progress(state: RunState) -> None:
 
 @asynccontextmanager
 async def _waiting_out_outages(claim: Claim) -> AsyncIterator[None]:
-    """This is the one place where an outage becomes a wait, whatever part of a step met it."""
+    """Make the run wait if any part of a step meets an outage."""
     try:
         yield
     except (FreeholdError, OSError) as error:
-        outage = full_disk() if is_lack_of_room(error) else error
+        outage = full_disk() if is_disk_full(error) else error
         if not (isinstance(outage, Outage) and claim.state.started.can_wait):
             raise
         awaited = Awaited.model_validate(outage, from_attributes=True)

@@ -1,7 +1,6 @@
 """Read Open WebUI's export file, one chat at a time."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO, Literal
 
@@ -9,8 +8,8 @@ import ijson
 from pydantic import BaseModel, Field
 
 from freehold.errors import Invalid
+from freehold.tools.servers.web import replace_lone_surrogates
 
-_ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _NOT_AN_EXPORT = "This is not a chat export of Open WebUI, which is a JSON list in UTF-8"
 
 #: A text, or a list of parts that each hold a text or an image.
@@ -84,4 +83,4 @@ class _SurrogateRepair:
         # End clear of any escape, so that none is cut in two.
         while size and b"\\" in block[-12:] and (more := self._export.read(4096)):
             block += more
-        return _ESCAPE.sub(lambda found: found[1] or b"\\ufffd", block)
+        return replace_lone_surrogates(block)

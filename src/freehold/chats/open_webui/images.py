@@ -35,7 +35,7 @@ class Images:
         self._files: dict[str, File | None] = {}
         self.problems: list[str] = []
 
-    def lacking(self, turns: Iterable[Turn]) -> list[str]:
+    def missing(self, turns: Iterable[Turn]) -> list[str]:
         """Return the addresses of the turns' images that `keep` has not had yet."""
         found = []
 

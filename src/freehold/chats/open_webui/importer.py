@@ -48,13 +48,14 @@ async def import_chats(
     """Import an export. Each chat is one transaction, so an interrupted import can be repeated."""
     report, entries = ImportReport(), enumerate(export.entries(file), 1)
     while entry := await asyncio.to_thread(next, entries, None):
-        (number, raw), images = entry, Images(library, owner)
+        number, raw = entry
+        images = Images(library, owner)
         try:
             source = ExportedChat.model_validate(raw)
             turns = await asyncio.to_thread(turns_of, source.chat.history.messages)
             job = _Import(ledger, owner.id, source, turns, images)
             # A file cannot be stored inside a transaction, so `run` returns the ones it needs.
-            while isinstance(outcome := await library.database.write(job.run), _Lacking):
+            while isinstance(outcome := await library.database.write(job.run), _MissingImages):
                 for address in outcome.addresses:
                     await images.keep(address, outcome.labels)
             setattr(report, outcome, getattr(report, outcome) + 1)
@@ -67,7 +68,7 @@ async def import_chats(
 
 
 @dataclass(frozen=True)
-class _Lacking:
+class _MissingImages:
     """The images that must be in the library first, and the labels to give them."""
 
     addresses: list[str]
@@ -82,7 +83,7 @@ class _Import:
     turns: list[Turn]
     images: Images
 
-    def run(self, tx: sa.Connection) -> str | _Lacking:
+    def run(self, tx: sa.Connection) -> str | _MissingImages:
         """Return the field of the report that counts this chat, or the images to store first."""
         identity = {"owner_id": self.owner_id, "imported_as": f"open-webui:{self.source.id}"}
         advisory_lock(tx, " ".join(identity.values()))
@@ -96,8 +97,8 @@ class _Import:
         labels = _LABELS
         if chat:
             labels |= Labels(data_class=chat.data_class) | family.read(tx, chat.cursor).labels
-        if addresses := self.images.lacking(new):
-            return _Lacking(addresses, labels)
+        if addresses := self.images.missing(new):
+            return _MissingImages(addresses, labels)
 
         labels = self._share_labels(tx, chat, labels)
         chat_id, latest = (chat.id, chat.cursor) if chat else (new_id(), "")

@@ -61,7 +61,10 @@ def replace_images(text: str, replacement: Callable[[str, str], str]) -> str:
 
 
 def _block_at(opening: re.Match[str], start: int) -> tuple[Block, int] | None:
-    """Return the block and its end, unless the tag is the model's own. `start` ends the last."""
+    """Return a block and its end, or None if the model itself wrote the tag.
+
+    `start` is where the previous block ended.
+    """
     pairs = _ATTRIBUTE.findall(opening["attributes"] or "")
     attributes = {name: html.unescape(quoted[1:-1]) for name, quoted in pairs}
     if (kind := attributes.get("type", "")) not in _KINDS:
@@ -81,7 +84,7 @@ def _block_at(opening: re.Match[str], start: int) -> tuple[Block, int] | None:
 
 
 def _closing_after(text: str, start: int, kind: str) -> int:
-    """Reasoning and code can mention the closing tag, so one on a line of its own is preferred."""
+    """Find a block's closing tag. Its text can mention the tag, so prefer one on its own line."""
     first = text.find(_CLOSING, start)
     if first < 0 or "\n" not in text[start:first]:
         return first

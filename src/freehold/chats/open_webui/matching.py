@@ -17,7 +17,7 @@ from freehold.chats.open_webui.steps import MISSING
 from freehold.chats.open_webui.turns import EMPTY, Turn
 from freehold.ledger import chain
 from freehold.ledger import events as e
-from freehold.runs.tables import runs
+from freehold.runs import branch
 
 _NOTE = re.compile(rf"{re.escape(MISSING)}.*?\](?=\s|$)|{re.escape(EMPTY)}|{re.escape(LOST)}")
 
@@ -34,8 +34,8 @@ class ImportedRun:
 
 def imported_runs(tx: sa.Connection, chat_id: str) -> Iterator[ImportedRun]:
     """Yield the chat's runs that came from an export, oldest first."""
-    of_chat = sa.select(runs.c.id).filter_by(chat_id=chat_id, purpose=None).order_by(runs.c.id)
-    events = chain.stream(tx, tx.scalars(of_chat).all(), (e.RunStarted, e.ModelReplied, e.RunEnded))
+    run_ids = branch.runs_in_chat(tx, chat_id)
+    events = chain.stream(tx, run_ids, (e.RunStarted, e.ModelReplied, e.RunEnded))
     for run_id, (first, *rest) in itertools.groupby(events, lambda event: event.run_id):
         if isinstance(started := first.body, e.RunStarted) and started.origin == "import":
             words = _words(started.text or "", (event.body for event in rest))

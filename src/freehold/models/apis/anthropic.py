@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +9,7 @@ import orjson
 
 from freehold.ledger.events import Json, ModelReplied
 from freehold.models.apis.api import SIGNED, Api, RequestParts
+from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.probe import Probe, Traits
 from freehold.models.apis.prompted import plain_text
 from freehold.models.apis.refusals import BrokeOff, Declined, refusal
@@ -33,7 +33,7 @@ class AnthropicApi(Api):
     cache_read_price, cache_write_price = 0.1, 1.25
 
     def body(self, request: RequestParts) -> bytes:
-        """Sampling options are left out, because this version of the API refuses them."""
+        # Sampling options are left out, because this version of the API refuses them.
         messages, options = request.plain_messages, request.options
         body = {name: options[name] for name in ("model", "max_tokens")}
         body |= {"stream": True, "cache_control": {"type": "ephemeral"}} | _constraints(options)
@@ -154,7 +154,9 @@ def _loosen(schema: Any) -> Any:
         kept[key] = (
             [*map(_loosen, kept[key])] if isinstance(kept[key], list) else _loosen(kept[key])
         )
-    return kept | ({"additionalProperties": False} if kept.get("type") == "object" else {})
+    if kept.get("type") == "object":
+        kept["additionalProperties"] = False
+    return kept
 
 
 def _tool(function: Json) -> Json:
@@ -176,7 +178,8 @@ def _turns(messages: list[Json], model: str) -> list[Json]:
             blocks = [*message.get(SIGNED, {}).get(model, ()), *blocks]
             for proposed in message.get("tool_calls") or ():
                 # The API needs unique ids, and a local server may count from zero in each reply.
-                plain = re.sub(r"[^A-Za-z0-9_-]", "_", given := str(proposed.get("id")))
+                given = str(proposed.get("id"))
+                plain = re.sub(r"[^A-Za-z0-9_-]", "_", given)
                 ids[given] = f"{plain}-{seen[plain]}" if seen[plain] else plain
                 seen[plain] += 1
                 blocks.append(_tool_use(ids[given], proposed["function"]))
@@ -188,9 +191,7 @@ def _turns(messages: list[Json], model: str) -> list[Json]:
 
 
 def _tool_use(call_id: str, function: Json) -> Json:
-    arguments = None
-    with suppress(orjson.JSONDecodeError):
-        arguments = orjson.loads(function["arguments"])
+    arguments = json_or_none(function["arguments"])
     given = arguments if isinstance(arguments, dict) else {}
     return {"type": "tool_use", "id": call_id, "name": function["name"], "input": given}
 

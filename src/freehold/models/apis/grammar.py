@@ -32,7 +32,7 @@ text ::= [^<{[ \n] .*
 
 
 def grammar_for(tools: list[Json]) -> str:
-    """In the plain wording, a reply is either calls, or text that does not begin like one."""
+    """Allow calls in the plain wording, or text that does not begin like a call."""
     choices = " | ".join(_call(tool["function"]) for tool in tools)
     return (
         'root ::= call+ | ([^<] | "<" [^t] | "<t" [^o]) .*\n'
@@ -41,7 +41,7 @@ def grammar_for(tools: list[Json]) -> str:
 
 
 def calls_or_text(tools: Sequence[Json]) -> str:
-    """In the tagged wordings, a reply is calls to these tools, or text. With none, it is text."""
+    """Allow calls to these tools in the tagged wordings, or text."""
     return _tagged('call ("\\n" call)* | text' if tools else "text", tools)
 
 
@@ -127,9 +127,9 @@ def _tagged(root: str, tools: Sequence[Json]) -> str:
 
 
 def _arguments(schema: object) -> str:
-    """Required arguments come first, in order, and each of the others may follow.
+    """Return the rule for a call's arguments: the required ones in order, then optional ones.
 
-    A required switch may come before or after those others, because models differ in their order.
+    A required boolean may also come after the optional ones, because models differ in their order.
     """
     if not isinstance(schema, dict) or not isinstance(schema.get("properties"), dict):
         return "object"

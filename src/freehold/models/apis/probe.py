@@ -9,11 +9,12 @@ import aiohttp
 import orjson
 
 from freehold.ledger.events import Json
+from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.templates import SYSTEM_OVERRIDE
 
 _TIMEOUT = 10
 _LOAD_TIMEOUT = 600
-_HELLO: Json = {"messages": [{"role": "user", "content": "Hello"}]}
+_SAMPLE: Json = {"messages": [{"role": "user", "content": "Hello"}]}
 
 
 @dataclass
@@ -57,7 +58,8 @@ class Probe:
                 case {"data": [{"meta": {"n_params": int(parameters)}}]}:
                     traits.parameters = parameters
             return traits
-        if window := _window_in(listing := await self.ask("/models", base=self.url), self.model):
+        listing = await self.ask("/models", base=self.url)
+        if window := _window_in(listing, self.model):
             if not local:
                 return Traits(window=window)
             traits = Traits("vllm", window)
@@ -111,9 +113,7 @@ class Probe:
         ) as response:
             if response.status in (429, 502, 503, 504):  # Busy, or still loading its weights.
                 response.raise_for_status()
-            with suppress(orjson.JSONDecodeError):
-                return orjson.loads(await response.read()) if response.status == 200 else None
-        return None
+            return json_or_none(await response.read()) if response.status == 200 else None
 
     async def _rendered(self, fields: Json) -> str:
         match await self.ask("/apply-template", fields):
@@ -123,18 +123,22 @@ class Probe:
 
     async def _learn_thinking(self, traits: Traits) -> None:
         """Compare what the template makes of one message by default, and with each switch."""
-        usual = await self._hello(traits.server, {})
-        on = await self._hello(traits.server, {"chat_template_kwargs": {"enable_thinking": True}})
-        off = await self._hello(traits.server, {"chat_template_kwargs": {"enable_thinking": False}})
+        usual = await self._render_sample(traits.server, {})
+        on = await self._render_sample(
+            traits.server, {"chat_template_kwargs": {"enable_thinking": True}}
+        )
+        off = await self._render_sample(
+            traits.server, {"chat_template_kwargs": {"enable_thinking": False}}
+        )
         traits.can_think = on != off
         traits.thinks_by_default = not (traits.can_think and usual == off)
         traits.template_opens_thinking = on.rstrip().endswith("<think>")
 
-    async def _hello(self, server: str, fields: Json) -> str:
+    async def _render_sample(self, server: str, fields: Json) -> str:
         """Return a short prompt as the server renders it: as text if possible, else as tokens."""
         if server == "llama":
-            return await self._rendered(_HELLO | fields)
-        asked = _HELLO | fields | {"model": self.model, "return_token_strs": True}
+            return await self._rendered(_SAMPLE | fields)
+        asked = _SAMPLE | fields | {"model": self.model, "return_token_strs": True}
         match await self.ask("/tokenize", asked):
             case {"token_strs": list(pieces)}:
                 return "".join(map(str, pieces)).replace("Ċ", "\n")  # Byte-level BPE's newline.
@@ -143,7 +147,8 @@ class Probe:
         return ""
 
     async def _of_ollama(self) -> Traits:
-        if not isinstance(loaded := await self.ask("/api/ps"), dict) or "models" not in loaded:
+        loaded = await self.ask("/api/ps")
+        if not isinstance(loaded, dict) or "models" not in loaded:
             return Traits()
         if not (window := _window_in(loaded, self.model)):
             # Only a loaded model has a window. A request without a prompt loads it.
@@ -170,11 +175,11 @@ def _of_llama(props: Any) -> Traits | None:
     if not isinstance(props, dict) or props.keys().isdisjoint(marks):
         return None
     window = _field(props, "default_generation_settings", "n_ctx")
-    template = str(props.get("chat_template"))
+    slots, template = props.get("total_slots"), str(props.get("chat_template"))
     return Traits(
         "llama",
         window if isinstance(window, int) and window > 0 else None,
-        slots=slots if isinstance(slots := props.get("total_slots"), int) and slots > 0 else None,
+        slots=slots if isinstance(slots, int) and slots > 0 else None,
         template_has_tools=all(
             _field(props, "chat_template_caps", ability) is not False
             for ability in ("supports_tools", "supports_tool_calls")

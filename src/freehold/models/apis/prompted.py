@@ -6,15 +6,15 @@ It uses only system, user and assistant text, so it works under any chat templat
 import itertools
 import json
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import orjson
 
 from freehold.ledger.events import PLANNED, Json, Wording
+from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.templates import SYSTEM_OVERRIDE
 from freehold.models.apis.text_calls import BLOCK_TAG, FILE_HEADING, RUN_CODE, WRITE_FILE
 
-#: In a system message, what follows this is one person's own. What precedes it is everyone's.
+#: This heading separates the shared part of a system message from the personal part after it.
 PERSONAL = "\n\n## About this user\n"
 #: The key under which a message keeps a note of Freehold's, which the model reads after it.
 NOTE = "freehold_note"
@@ -130,7 +130,8 @@ def _with_examples(messages: list[Json], tools: list[Json]) -> list[Json]:
         turns += _PLAIN_EXAMPLE
         system.append(_EXAMPLES_NOTE.format(count=len(examples) + 1))
     rewritten = [{"role": "system", "content": "\n\n".join(system)}]
-    rewritten += [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(turns)]
+    for role, text in zip(itertools.cycle(("user", "assistant")), turns):
+        rewritten.append({"role": role, "content": text})
     return rewritten + _in_plain_wording(messages)
 
 
@@ -219,10 +220,7 @@ def _joined(first: str | list[Json], second: str | list[Json]) -> str | list[Jso
 
 
 def _tagged_call(name: str, arguments: str) -> str:
-    given = None
-    with suppress(orjson.JSONDecodeError):
-        given = orjson.loads(arguments)
-    match given:
+    match json_or_none(arguments):
         case {"code": str(text)} if name == RUN_CODE:
             fence = _fence_for(text)
             start = start_of_code(fence)

@@ -7,12 +7,12 @@ from freehold.errors import ModelError
 from freehold.ledger.events import Spent
 
 #: With these statuses a server, or its proxy, turns any request away for the time being.
-_TURNED_AWAY = (408, 409, 429, 503, 521, 522, 523, 529)
+_TEMPORARY_REFUSALS = (408, 409, 429, 503, 521, 522, 523, 529)
 #: These statuses say that a server will never take such a request.
 _UNSUPPORTED = (501, 505)
 #: OpenAI answers 429 when an account has no credit, or a request exceeds its tokens for a minute.
 #: llama-server answers 500 when a template fails.
-_LASTING = re.compile(
+_PERMANENT = re.compile(
     r"insufficient_quota|request too large|jinja|chat.template|CallExpression", re.IGNORECASE
 )
 _OVERFLOW = re.compile(
@@ -41,7 +41,7 @@ class TransientError(Failed):
     retry_after: float = 0
 
 
-class Garbled(TransientError):
+class UnparsableReply(TransientError):
     """The server could not parse what its model wrote. A retry may work, with no need to wait."""
 
 
@@ -50,7 +50,7 @@ class BrokeOff(TransientError):
 
 
 class Stalled(BrokeOff):
-    """The server fell silent. That took long enough, so the request is not repeated at once."""
+    """The server sent nothing until the timeout. After such a wait there is no quick retry."""
 
 
 class NotReady(TransientError):
@@ -78,13 +78,13 @@ class NoImages(Rejected):
 
 
 def free(error: ModelError) -> ModelError:
-    """Mark an error as that of a request that never arrived or was turned away, and return it."""
+    """Note on an error that its request cost nothing, and return the error."""
     error.was_free = True
     return error
 
 
 def is_an_outage(error: Exception) -> TypeGuard[TransientError]:
-    return isinstance(error, TransientError) and not isinstance(error, Garbled)
+    return isinstance(error, TransientError) and not isinstance(error, UnparsableReply)
 
 
 def error_in(payload: Any) -> Any:
@@ -99,7 +99,9 @@ def refusal(lead: str, error: Any, status: int) -> ModelError:
     detail = (error.get("message") or error) if isinstance(error, dict) else error
     message, everything = f"{lead}: {str(detail)[:1000]}", str(error)[:10_000]
     if _QUOTES_OUTPUT.search(everything):
-        return Garbled(message)  # The rest is the model's words, and says nothing of the server.
+        return UnparsableReply(
+            message
+        )  # The rest is the model's words, and says nothing of the server.
     # llama-server has sent overflows as 500 and in mid-stream, so the status is no guide.
     if _OVERFLOW.search(everything) and status != 429:
         overflow = Overflow(message)
@@ -110,9 +112,9 @@ def refusal(lead: str, error: Any, status: int) -> ModelError:
         message += " (max_output sets that limit)"
     if _NO_IMAGES.search(everything):
         return NoImages(message)
-    if _LASTING.search(everything) and status in (429, 500):
+    if _PERMANENT.search(everything) and status in (429, 500):
         return Failed(message)
-    if status in _TURNED_AWAY:
+    if status in _TEMPORARY_REFUSALS:
         return TransientError(message)
     if status >= 500 and status not in _UNSUPPORTED:
         return BrokeOff(message)

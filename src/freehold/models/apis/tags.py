@@ -58,7 +58,8 @@ class ThinkTags:
                     return reasoning, ""
                 self._state, self._tagged = "before", True
             start = self._held.lstrip()
-            if tag := next((tag for tag in (_OPEN, _CLOSE) if start.startswith(tag)), None):
+            if start.startswith((_OPEN, _CLOSE)):
+                tag = _OPEN if start.startswith(_OPEN) else _CLOSE
                 self._state = "thinking" if tag == _OPEN else "before"
                 self._held, self._tagged = start.removeprefix(tag), True
             elif _OPEN.startswith(start) or _CLOSE.startswith(start):

@@ -43,7 +43,7 @@ _SMOLLM3 = r"""
 """
 
 
-def steady_template(own: str) -> str:
+def stable_template(own: str) -> str:
     """Return a template to use in place of the model's own, or nothing if its own will do."""
     if SYSTEM_OVERRIDE in own:
         return _SMOLLM3.strip()

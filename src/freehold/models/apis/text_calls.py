@@ -5,6 +5,7 @@ begins or ends the reply. One amid sentences, in a quotation or in a code span i
 """
 
 import ast
+import itertools
 import json
 import re
 from collections.abc import Collection, Iterator
@@ -125,7 +126,7 @@ def split_calls(
     """Return the text before the calls, and the calls. Any text after them is dropped."""
     if calls := _as_one_whole_call(text.strip(), tools):
         return "", calls
-    for _, found in zip(range(_MAX_STARTS), _START.finditer(text), strict=False):
+    for found in itertools.islice(_START.finditer(text), _MAX_STARTS):
         before = text[: found.start()]
         if _is_quoted(before):
             continue
@@ -149,7 +150,7 @@ def file_in(text: str) -> tuple[str, str] | None:
 
 
 def _is_quoted(before: str) -> bool:
-    """Return whether the text leaves off where an example would stand."""
+    """Return whether a call that follows this text is quoted, or is introduced as an example."""
     line = before.rpartition("\n")[2]
     is_in_code = before.count("```") % 2 or before.count("~~~") % 2 or line.count("`") % 2
     is_set_off = line.lstrip().startswith(">") or (before.strip() and line.startswith("    "))
@@ -163,12 +164,13 @@ def has_markup(text: str) -> bool:
 
 
 def _are_known(calls: list[TextCall], tools: Collection[str]) -> bool:
-    """Bare JSON may be the answer that was asked for. Tool servers' names have two underscores."""
+    """Return whether each call names a tool. If not, bare JSON may be the answer itself."""
+    # Only the name of a tool server's tool has two underscores.
     return all(name in tools or "__" in name for name, _ in calls)
 
 
 def _calls_that_end(reasoning: str, tools: Collection[str]) -> list[TextCall]:
-    """Reasoning weighs calls that it then drops. Only those at its very end were meant."""
+    """Return the calls at the very end of the reasoning. Earlier ones were only considered."""
     for found in list(_START.finditer(reasoning))[-_MAX_STARTS:]:
         calls, rest = _read_calls(reasoning[found.start() :])
         if calls and not rest.strip() and (found[0] in _TAGS or _are_known(calls, tools)):

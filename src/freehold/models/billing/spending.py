@@ -56,10 +56,12 @@ table = sa.Table(
 _ADD = Statement(table.insert())
 
 
+#: With `hopeless`, the request alone is over a daily cap, so waiting for another day cannot help.
+Cap = Literal["task", "daily", "hopeless"]
+
+
 class CapReached(FreeholdError):
-    def __init__(
-        self, message: str, cap: Literal["task", "daily", "hopeless"], raised_to: float
-    ) -> None:
+    def __init__(self, message: str, cap: Cap, raised_to: float) -> None:
         super().__init__(message)
         self.cap = cap
         #: The dollars that the task would be allowed, if its owner let it go on.
@@ -87,40 +89,40 @@ def close_abandoned(tx: sa.Connection) -> None:
 def require_room(
     tx: sa.Connection, row: Json, caps: CloudSettings, task_dollars: float | None, remedy: str
 ) -> None:
-    """Raise unless the row fits under every cap. `remedy` is shown if no cap could hold it."""
+    """Raise unless the row fits under every cap. `remedy` is shown if it alone exceeds one."""
     column = table.c
-    of_day, own = column.day == row["day"], column.owner_id == row["owner_id"]
+    of_day, of_task = column.day == row["day"], column.job == row["job"]
+    of_agent = of_day & (column.agent == row["agent"])
+    of_owner = of_day & (column.owner_id == row["owner_id"])
+    # A task's cap can be raised, so it comes last, and is named only when no other is in the way.
     limits = [
-        ("This task's cap", column.job == row["job"], task_dollars or caps.task_dollars, MICROS),
-        ("Your daily quota", of_day & own, caps.person_dollars, MICROS),
-        ("Your daily quota", of_day & own, caps.person_tokens, 1),
-        (
-            "This agent's daily cap",
-            of_day & (column.agent == row["agent"]),
-            caps.agent_dollars,
-            MICROS,
-        ),
         ("The daily cap", of_day, caps.day_dollars, MICROS),
+        ("This agent's daily cap", of_agent, caps.agent_dollars, MICROS),
+        ("Your daily quota", of_owner, caps.person_tokens, 1),
+        ("Your daily quota", of_owner, caps.person_dollars, MICROS),
+        ("This task's cap", of_task, task_dollars or caps.task_dollars, MICROS),
     ]
     is_reserved = False
-    # A task's cap can be raised, so it is named only when no other is in the way.
-    for name, scope, limit, unit in (one for one in reversed(limits) if one[2] is not None):
+    for name, scope, limit, unit in limits:
+        if limit is None:
+            continue
         names = ["micros"] if unit == MICROS else ["prompt_tokens", "output_tokens"]
         amount, needed = sum(column[n] for n in names), sum(int(row[n]) for n in names)
         query = sa.select(column.open, sa.func.sum(amount)).where(column.paid, scope)
         used = {bool(is_open): int(n) for is_open, n in tx.execute(query.group_by(column.open))}
-        settled, room = used.get(False, 0), round((limit or 0) * unit)
+        settled, room = used.get(False, 0), round(limit * unit)
         is_reserved |= sum(used.values()) + needed > room
         if settled + needed > room:
-            shown = [_shown(n, unit) for n in (room, settled, needed)]
-            daily: Literal["daily", "hopeless"] = "daily" if needed <= room else "hopeless"
-            raised_to = max(settled + needed, room + round(caps.task_dollars * MICROS))
-            raise CapReached(
-                f"{name} on cloud models is {shown[0]}. {shown[1]} is used, and the next request "
-                f"to {row['model']} can take up to {shown[2]}.{remedy if needed > room else ''}",
-                "task" if scope is limits[0][1] else daily,
-                math.ceil(raised_to / 10_000) / 100,
+            message = (
+                f"{name} on cloud models is {_shown(room, unit)}. {_shown(settled, unit)} is used, "
+                f"and the next request to {row['model']} can take up to {_shown(needed, unit)}."
             )
+            cap: Cap = "daily"
+            if needed > room:
+                cap, message = "hopeless", message + remedy
+            raised_to = max(settled + needed, room + round(caps.task_dollars * MICROS))
+            dollars = math.ceil(raised_to / 10_000) / 100
+            raise CapReached(message, "task" if scope is of_task else cap, dollars)
     if is_reserved:
         raise BudgetReserved
 
@@ -199,8 +201,10 @@ class Bill:
         # A token is at least a byte, but an image costs by its size on screen.
         size = self._size
         prompt = size.bytes + _ADDED_TOKENS + size.images * _IMAGE_TOKENS
-        written, output = prompt if APIS[size.api].cache_write_price > 1 else 0, size.max_output
-        return Spent(prompt_tokens=prompt, cache_written_tokens=written, output_tokens=output)
+        written = prompt if APIS[size.api].cache_write_price > 1 else 0
+        return Spent(
+            prompt_tokens=prompt, cache_written_tokens=written, output_tokens=size.max_output
+        )
 
     def _micros(self, spent: Spent) -> int:
         if (price := self.model.price) is None:

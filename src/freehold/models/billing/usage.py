@@ -1,6 +1,7 @@
 """Tokens and money by day, and by person, agent or model."""
 
 import calendar
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import Any, Literal
@@ -56,9 +57,10 @@ def report(tx: sa.Connection, owner_id: str | None, by: Grouping, days: int) -> 
     )
     query = query.where(table.c.owner_id == owner_id) if owner_id else query
     rows = tx.execute(query.group_by(table.c.day, name)).all()
-    shown, named = [row for row in rows if row.day >= str(first)], dict[str, list[Any]]()
+    shown = [row for row in rows if row.day >= str(first)]
+    named = defaultdict(list)
     for row in shown:
-        named.setdefault(row.name, []).append(row)
+        named[row.name].append(row)
     groups = [
         UsageGroup(name=name, days={row.day: _sum([row]) for row in own}, **dict(_sum(own)))
         for name, own in named.items()

@@ -37,7 +37,7 @@ class Artifact(BaseModel, frozen=True):
     #: With None, the whole repository is downloaded.
     file: str | None = None
     revision: str = "main"
-    #: It is converted if it is in `repository` itself, or if the hub refuses `repository`.
+    #: These are converted if `repository` is their own, or if the hub refuses `repository`.
     original: Original | None = None
     #: The weights that let the model see images. The model also runs without them.
     projector: "Artifact | None" = None
@@ -172,9 +172,11 @@ class Choice(BaseModel, validate_by_name=True, serialize_by_alias=True):
 
     @classmethod
     def for_memory(cls, memory: int) -> "Choice":
-        artifact = DEFAULT if memory >= 7 * _GIB else SMALL if memory >= 3 * _GIB else TINY
-        short = f"this machine has only {memory / _GIB:.1f} GiB of memory"
-        return cls(name=artifact.name, reason=None if artifact is DEFAULT else short)
+        if memory >= 7 * _GIB:
+            return cls(name=DEFAULT.name, reason=None)
+        artifact = SMALL if memory >= 3 * _GIB else TINY
+        reason = f"this machine has only {memory / _GIB:.1f} GiB of memory"
+        return cls(name=artifact.name, reason=reason)
 
     @property
     def artifact(self) -> Artifact:

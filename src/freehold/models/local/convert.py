@@ -82,7 +82,7 @@ def _write_weights(
     quantisation: Quantisation,
     report: Callable[[int, int], None],
 ) -> None:
-    """The header lists every tensor first, so that only one at a time has to be in memory."""
+    """Write a header that lists all tensors, and then each tensor, with one in memory at a time."""
     layers = config["num_hidden_layers"]
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     half_head = config["hidden_size"] // config["num_attention_heads"] // 2
@@ -119,7 +119,7 @@ def _write_weights(
 
 
 def _format_of(name: str, layers: int, quantisation: Quantisation) -> Format:
-    """Q4_K_M keeps six bits for the tensors that lose most by rounding."""
+    """Return a tensor's format. Q4_K_M keeps six bits for those that lose most by rounding."""
     if quantisation != "Q4_K_M":
         return Format[quantisation]
     if not name.startswith("blk."):
@@ -131,7 +131,7 @@ def _format_of(name: str, layers: int, quantisation: Quantisation) -> Format:
 
 
 def _quantise(rows: NDArray[Any], kind: Format) -> NDArray[np.uint8]:
-    """The gguf package cannot write the K formats, so this calls ggml inside the engine's wheel."""
+    """Quantise rows. The gguf package lacks the K formats, so those use the engine's own ggml."""
     values = np.ascontiguousarray(rows, dtype=np.float32)
     if kind == Format.Q8_0:
         return gguf.quantize(values, kind)

@@ -54,9 +54,10 @@ def _convert_original(parent: Parent, artifact: Artifact, original: Original, fo
     for name in original.files:
         earlier = sum(path.stat().st_size for path in folder.glob("*.safetensors"))
         download_files(original.repository, original.revision, [name], folder, tqdm_class=bar)
+    made = folder / "converted.gguf"
     convert(
         folder,
-        made := folder / "converted.gguf",
+        made,
         original.quantisation,
         lambda done, total: parent.report(done=done, total=total, converting=True),
     )

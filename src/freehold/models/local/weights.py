@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from freehold.home import write_atomically
-from freehold.models.apis.templates import steady_template
+from freehold.models.apis.templates import stable_template
 
 
 class Weights(BaseModel):
@@ -42,8 +42,8 @@ class Weights(BaseModel):
             write_atomically(_notes(home, path), self.model_dump_json().encode())
 
     @property
-    def steady_template(self) -> str:
-        return steady_template(self.template or "")
+    def stable_template(self) -> str:
+        return stable_template(self.template or "")
 
 
 def files_of(path: Path) -> list[Path]:

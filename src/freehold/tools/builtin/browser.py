@@ -107,8 +107,7 @@ class BrowserTool(Tool, frozen=True):
 
     @model_validator(mode="after")
     def _require_arguments(self) -> Self:
-        if missing := [name for name in _NEEDS.get(self.action, []) if not getattr(self, name)]:
-            raise ValueError(f"{self.action} needs {' and '.join(missing)}")
+        self.require_arguments(self.action, _NEEDS)
         if self.action == "download" and bool(self.url) == bool(self.ref):
             raise ValueError("download needs either ref or url")
         return self
@@ -175,7 +174,8 @@ class BrowserTool(Tool, frozen=True):
         return self
 
     async def labels(self, context: ToolContext) -> Labels:
-        site = site_of(web_address(self.url) if self.url else self._view.url if self._view else "")
+        current = self._view.url if self._view else ""
+        site = site_of(web_address(self.url) if self.url else current)
         return Labels.having_read(f"the site {site}" if site else "a page in the browser")
 
     def preview(self, context: ToolContext) -> str | None:
@@ -217,7 +217,8 @@ class BrowserTool(Tool, frozen=True):
     async def resume(self, context: ToolContext, resume: str, answer: Json | None) -> Outcome:
         if answer is None:
             return Result("The user chose not to help with this.", "denied")
-        (browser := _browser(context)).hand_back()
+        browser = _browser(context)
+        browser.hand_back()
         try:
             return await self._report(context, await browser.act(_tab_owner(context), "snapshot"))
         except NotFound:
@@ -244,7 +245,8 @@ class BrowserTool(Tool, frozen=True):
     async def _report(self, context: ToolContext, view: View) -> Result:
         # Where a link or a redirect leads is known only now.
         read = await self.labels(context)
-        read |= Labels.having_read(f"the site {site}" if (site := site_of(view.url)) else None)
+        site = site_of(view.url)
+        read |= Labels.having_read(f"the site {site}" if site else None)
         if view.signed_in:
             read |= Labels.of_stored(SITES, "private")
         facts = [LabelsRaised(labels=context.labels | read)]

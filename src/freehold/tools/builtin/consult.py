@@ -1,7 +1,7 @@
 """The tool that hands one job, and the material for it, to a specialist."""
 
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import Field
 
@@ -10,7 +10,7 @@ from freehold.ledger.events import Json
 from freehold.store.schema import new_id
 from freehold.tools.builtin.delegate import SubagentTool
 from freehold.tools.builtin.read_file import ReadFile, text_at
-from freehold.tools.tool import Brief, Delegation, Result, SystemText, ToolContext
+from freehold.tools.tool import Brief, Delegation, Result, ToolContext, WorkspacePath
 
 #: The text that separates a specialist's job from its material.
 MATERIAL = "\n\nThe material:\n"
@@ -29,7 +29,7 @@ class Consult(SubagentTool, frozen=True):
     specialist: str = Field(min_length=1, max_length=200)
     job: str = Field(min_length=1, max_length=4000)
     text: str = Field("", max_length=100_000)
-    files: list[Annotated[SystemText, Field(max_length=1024)]] = Field([], max_length=50)
+    files: list[WorkspacePath] = Field([], max_length=50)
 
     def canonical(self, context: ToolContext) -> Self:
         if self.files and not context.finder.has(ReadFile.name):

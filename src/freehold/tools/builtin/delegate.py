@@ -20,7 +20,7 @@ class SubagentTool(Tool, frozen=True):
         if children := context.calls.first.waits_for:
             endings = [context.calls.children[child] for child in children]
             failed = any(not ended or ended.state != "done" for ended in endings)
-            return Result(news_of(context.calls, children), "error" if failed else "ok")
+            return Result(describe_results(context.calls, children), "error" if failed else "ok")
         return Result(f"Started the subagent {resume}. Get its answer with collect.")
 
 
@@ -53,9 +53,9 @@ class Collect(SubagentTool, frozen=True):
         return Result("No subagent is left to collect.")
 
 
-def news_of(calls: Calls, children: Sequence[str]) -> str:
-    news = []
+def describe_results(calls: Calls, children: Sequence[str]) -> str:
+    results = []
     for ended in filter(None, map(calls.children.get, children)):
         said = {"done": f"answered:\n{ended.answer}", "failed": f"failed: {ended.error}"}
-        news.append(f"The subagent {ended.child} {said.get(ended.state, 'was stopped.')}")
-    return "\n\n".join(news)
+        results.append(f"The subagent {ended.child} {said.get(ended.state, 'was stopped.')}")
+    return "\n\n".join(results)

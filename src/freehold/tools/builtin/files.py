@@ -5,7 +5,7 @@ import difflib
 from abc import abstractmethod
 from contextlib import suppress
 from pathlib import PurePosixPath
-from typing import Annotated, ClassVar, Self
+from typing import ClassVar, Self
 
 from pydantic import Field
 
@@ -14,7 +14,7 @@ from freehold.reader.parsers.kinds import suffix_of
 from freehold.reader.reader import decode, parser_for
 from freehold.tools.content import editing
 from freehold.tools.content.reading import content_at
-from freehold.tools.tool import Result, SystemText, Tool, ToolContext
+from freehold.tools.tool import Result, Tool, ToolContext, WorkspacePath
 from freehold.workspace.changes import file_paths
 from freehold.workspace.files import MAX_ENTRIES, Workspace
 
@@ -25,7 +25,7 @@ _LISTED_FILES = 15
 
 
 class FileTool(Tool, frozen=True):
-    path: Annotated[SystemText, Field(max_length=1024)]
+    path: WorkspacePath
 
     #: Whether the tool works only on a file that is already there.
     needs_file: ClassVar[bool] = True

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from pathlib import PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,7 +13,7 @@ from freehold.ledger.events import Effect
 from freehold.library import records
 from freehold.library.library import Library
 from freehold.library.records import File
-from freehold.tools.tool import Result, SystemText, Tool, ToolContext
+from freehold.tools.tool import Result, Tool, ToolContext, WorkspacePath
 from freehold.workspace.files import Workspace
 
 _LISTED = 30
@@ -32,17 +32,13 @@ class LibraryTool(Tool, frozen=True):
 
     action: Literal["list", "fetch", "publish", "rename"]
     id: str = Field("", max_length=64)
-    path: Annotated[SystemText, Field(max_length=1024)] | Literal[""] = Field(
-        "", json_schema_extra={"type": "string"}
-    )
+    path: WorkspacePath | Literal[""] = Field("", json_schema_extra={"type": "string"})
     title: str = Field("", max_length=255)
     shared: bool = False
 
     @model_validator(mode="after")
     def _require_arguments(self) -> Self:
-        if missing := [name for name in _NEEDS.get(self.action, []) if not getattr(self, name)]:
-            raise ValueError(f"{self.action} needs {' and '.join(missing)}")
-        return self
+        return self.require_arguments(self.action, _NEEDS)
 
     @property
     def effect(self) -> Effect:
@@ -74,7 +70,9 @@ class LibraryTool(Tool, frozen=True):
         if self.action == "fetch":
             return (await self._file(context)).labels
         labels = Labels()
-        for file in await self._listed(context) if self.action == "list" else []:
+        if self.action != "list":
+            return labels
+        for file in await self._listed(context):
             labels |= Labels.of_stored(records.LIBRARY, file.data_class)
             labels |= Labels.having_read("names in the library" if file.labels.untrusted else None)
         return labels

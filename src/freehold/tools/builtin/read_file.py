@@ -53,7 +53,7 @@ class ReadFile(FileTool, frozen=True):
             found = await tables.tables_in(context, self.path, self.find)
         if found.tables and context.small:
             return await self._outline(context, found)
-        if not tables.is_surely_over(found, context.room):
+        if not tables.cannot_fit(found, context.room):
             if parser == "text":
                 result, fits = await self._plain(context)
             else:

@@ -103,7 +103,7 @@ class Fetch(_WebTool, frozen=True):
         return self.url.strip() if "://" in self.url[:20] else f"https://{self.url.strip()}"
 
 
-def through_a_server(context: ToolContext, name: str, arguments: Json) -> tuple[str, Json]:
+def redirect_web_search(context: ToolContext, name: str, arguments: Json) -> tuple[str, Json]:
     """Redirect `web_search` to a tool server's tool, if the settings name one."""
     settings = context.services.research.settings
     if name != WebSearch.name or not settings.tool:

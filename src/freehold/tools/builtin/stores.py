@@ -58,7 +58,8 @@ class Search(Tool, frozen=True):
                 break  # It would cost seconds to read, and might be taken for the answer.
             if context.small:
                 one = one.shortened(self.query, context.room // (2 + 3 * len(self._found)))
-            if (room := room - tokens.estimate(one.cited)) > 0 or not self._found:
+            room -= tokens.estimate(one.cited)
+            if room > 0 or not self._found:
                 self._found.append(one)
         return reduce(or_, (one.labels for one in self._found), Labels())
 
@@ -90,16 +91,16 @@ class Recall(Tool, frozen=True):
 
     async def labels(self, context: ToolContext) -> Labels:
         query = self.query or self.entity or self.purpose
-        wish = wish_in(
+        request = pack_request(
             context, self.purpose, context.room // 2, query, entity=self.entity, approved=True
         )
-        self._made = wish, await context.services.packs.make(wish)
+        self._made = request, await context.services.packs.make(request)
         return self._made[1].labels
 
     async def run(self, context: ToolContext) -> Result:
-        wish, pack = self._made
-        await context.services.packs.record(wish, pack, context.chat_id, context.run_id)
-        return Result(pack.marked or "Nothing comes to mind.", facts=[packed(pack)])
+        request, pack = self._made
+        await context.services.packs.record(request, pack, context.chat_id, context.run_id)
+        return Result(pack.marked or "Nothing comes to mind.", facts=[packed_event(pack)])
 
 
 class Remember(Tool, frozen=True):
@@ -119,11 +120,11 @@ class Remember(Tool, frozen=True):
 
     async def labels(self, context: ToolContext) -> Labels:
         purpose, but = "checking a new fact for contradictions", [self.replaces]
-        wish = wish_in(
+        request = pack_request(
             context, purpose, _SIMILAR_TOKENS, self.text, unasked=True, but=but, alike=_ALIKE
         )
         with suppress(Forbidden):
-            self._similar = wish, await context.services.packs.make(wish)
+            self._similar = request, await context.services.packs.make(request)
         return self._similar[1].labels if self._similar else Labels()
 
     async def run(self, context: ToolContext) -> Result:
@@ -134,9 +135,9 @@ class Remember(Tool, frozen=True):
         memory = await context.services.database.write(self._save, context)
         similar: list[Memory] = []
         if self._similar:
-            wish, pack = self._similar
+            request, pack = self._similar
             pack.memories = similar = [other for other in pack.memories if other.id != memory.id]
-            await context.services.packs.record(wish, pack, context.chat_id, context.run_id)
+            await context.services.packs.record(request, pack, context.chat_id, context.run_id)
         lines = [f"Saved as {memory.id}."]
         if memory.status == "proposed":
             lines = [f"Proposed as {memory.id}. It counts once the user has approved it."]
@@ -228,7 +229,7 @@ class UseSkill(Tool, frozen=True):
         return context.skills[self.skill]
 
 
-def wish_in(
+def pack_request(
     context: ToolContext, purpose: str, max_tokens: int, query: str, **more: Any
 ) -> PackRequest:
     return PackRequest(
@@ -243,7 +244,7 @@ def wish_in(
     )
 
 
-def without_saving(history: list[Json], memory_ids: Collection[str]) -> list[Json]:
+def without_saved_memories(history: list[Json], memory_ids: Collection[str]) -> list[Json]:
     """Empty the calls that saved these memories. Their relations say the same in other words."""
     cleaned, savers = [], set()
     for message in reversed(history):
@@ -258,7 +259,7 @@ def without_saving(history: list[Json], memory_ids: Collection[str]) -> list[Jso
     return cleaned[::-1]
 
 
-def packed(pack: Pack, note: str = "", labels: Labels | None = None) -> ContextPacked:
+def packed_event(pack: Pack, note: str = "", labels: Labels | None = None) -> ContextPacked:
     return ContextPacked(
         **pack.model_dump(include={"purpose", "rules", "policy", "tokens"}),
         pack=pack.id,

@@ -29,9 +29,7 @@ def shown(image: File) -> str:
     return f"![{_NOT_PLAIN.sub(' ', image.name)}]({image.link})"
 
 
-async def with_images_kept(
-    context: ToolContext, result: Result, title: str, read: Labels
-) -> Result:
+async def archive_images(context: ToolContext, result: Result, title: str, read: Labels) -> Result:
     """Verify and archive a result's images. The call has happened, so nothing here fails it."""
     # What policy keeps from the model must not be in the library for it to fetch.
     keeps = "library" in context.owner.grants and not context.calls.first.redacted

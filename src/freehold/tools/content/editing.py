@@ -33,7 +33,7 @@ def edited(text: str, old: str, new: str, path: str) -> str:
         old, new = _LINE_NUMBER.sub("", old), _LINE_NUMBER.sub("", new)
         found = _find(text, old, new) if old else []
     if not found:
-        raise Invalid(f"`old` occurs 0 times in {path}. {_near_miss(text, old)}")
+        raise Invalid(f"`old` occurs 0 times in {path}. {_closest_passage(text, old)}")
     if len(found) > 1:
         lines = dict.fromkeys(str(text.count("\n", 0, start) + 1) for start, _, _ in found[:5])
         raise Invalid(
@@ -94,7 +94,7 @@ def _reindented(new: str, written: list[str], own: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _near_miss(text: str, old: str) -> str:
+def _closest_passage(text: str, old: str) -> str:
     """Show the lines that are most like `old`."""
     lines, wanted = lines_of(text)[:_COMPARED_LINES], lines_of(old.strip())[:_SHOWN_LINES]
     bare, scores = [line.strip()[:200] for line in lines], Counter[int]()

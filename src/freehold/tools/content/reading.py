@@ -91,7 +91,8 @@ class TextPager:
         """Return the byte at which a line starts, counting lines from 1."""
         self.file.seek(0)
         while line > 1 and (piece := self.file.readline(1 << 20)):
-            line -= piece.endswith(b"\n")
+            if piece.endswith(b"\n"):
+                line -= 1
         return self.file.tell()
 
     def _part(self, offset: int) -> tuple[str, int]:
@@ -104,7 +105,8 @@ class TextPager:
             if (cost := tokens.estimate(label + line)) > room:
                 # A line that could never fit comes in pieces.
                 if cost > self.room:
-                    line = tokens.head(line, room - len(label)) or line[: not shown]
+                    at_least = "" if shown else line[:1]
+                    line = tokens.head(line, room - len(label)) or at_least
                     shown.append(label + line if line else "")
                     offset += len(line.encode())
                 break
@@ -114,7 +116,8 @@ class TextPager:
 
     def _window(self, offset: int, length: int) -> tuple[int, str]:
         """Return the byte at which whole characters start, and about `length` bytes of them."""
-        self.file.seek(offset := min(offset, self.size))
+        offset = min(offset, self.size)
+        self.file.seek(offset)
         content = self.file.read(length + 8)
         start, end = _character_start(content, 0), _character_start(content, length + 4)
         return offset + start, _decode(content[start:end])

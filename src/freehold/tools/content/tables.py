@@ -4,6 +4,7 @@ import asyncio
 import csv
 import io
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -100,7 +101,7 @@ def _words_of(find: str) -> list[str]:
     return list(dict.fromkeys(words))[:_MAX_WORDS]
 
 
-def is_surely_over(found: Tables, room: int) -> bool:
+def cannot_fit(found: Tables, room: int) -> bool:
     """Return whether the file's text cannot fit, since each cell takes at least a token."""
     return sum(table.row_count * len(table.places) for table in found.tables) > room
 
@@ -151,11 +152,7 @@ def _outline(path: str, table: Table, room: int, find: str) -> str:
     matches = ranked(rows, find) if find.strip() else []
     # A sample of rows tells a model enough. More would only tempt it to add them up itself.
     wanted = [*range(min(_FIRST_ROWS, len(rows))), *matches[: max(5, room // 100)]]
-    chosen = []
-    for at in dict.fromkeys([*wanted, *range(min(len(rows), room // 200))]):
-        if (room := room - tokens.estimate(rows[at]) - 1) < 0:
-            break
-        chosen.append(at)
+    chosen = _those_that_fit(rows, [*wanted, *range(min(len(rows), room // 200))], room)
     left = f"[{table.row_count - len(chosen)} more rows are not shown. Use python on all of them.]"
     return "\n".join([*lines, *(rows[at] for at in sorted(chosen)), left, *notes])
 
@@ -164,13 +161,22 @@ def _notes(table: Table, room: int, find: str) -> list[str]:
     """Return as many of a sheet's charts, comments and links as fit, those that match first."""
     if not (sheet := table.sheet):
         return []
-    chosen, notes = [], list(sheet.notes)
-    for at in dict.fromkeys([*ranked(notes, find), *range(len(notes))]):
-        if (room := room - tokens.estimate(notes[at]) - 1) < 0:
-            break
-        chosen.append(notes[at])
+    notes = list(sheet.notes)
+    order = [*ranked(notes, find), *range(len(notes))]
+    chosen = [notes[at] for at in _those_that_fit(notes, order, room)]
     if left := sheet.note_count - len(chosen):
         chosen.append(f"[{left} more charts, comments or links are not shown.]")
+    return chosen
+
+
+def _those_that_fit(lines: list[str], order: Iterable[int], room: int) -> list[int]:
+    """Return the indexes in `order`, each once, up to the first whose line exceeds the room."""
+    chosen = []
+    for at in dict.fromkeys(order):
+        room -= tokens.estimate(lines[at]) + 1
+        if room < 0:
+            break
+        chosen.append(at)
     return chosen
 
 

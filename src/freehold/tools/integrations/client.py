@@ -1,17 +1,16 @@
 """Services that are reached over HTTP: their requests, and their refusals in words."""
 
 from abc import abstractmethod
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import httpx2
-import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Outage, Unanswered
 from freehold.ledger.events import Json
+from freehold.models.apis.decoding import json_or_none
 from freehold.network.retry import retry_after
 from freehold.settings.servers import ServiceSettings
 from freehold.tools.integrations.service import Action, Integration
@@ -104,7 +103,7 @@ class ServiceClient:
         if reply.is_redirect:
             raise FreeholdError(f"The service {name} redirects elsewhere. Check its url.")
         if not reply.is_success:
-            said = self.short(_complaint(reply), 500).removesuffix(".")
+            said = self.short(_error_message(reply), 500).removesuffix(".")
             what = f"The service {name} {_STATUSES.get(status, 'failed')} (HTTP {status})"
             message = f"{what}: {said}." if said else f"{what}."
             if status in web.BUSY:
@@ -120,12 +119,10 @@ class ServiceClient:
         return cut(self.service.mask(self.owner, text), most)
 
 
-def _complaint(reply: httpx2.Response) -> str:
+def _error_message(reply: httpx2.Response) -> str:
     if "html" in reply.headers.get("content-type", ""):
         return ""
-    said: Any = text_of(reply)
-    with suppress(orjson.JSONDecodeError):
-        body = orjson.loads(said)
-        found = [body.get("message"), body.get("error")] if isinstance(body, dict) else [body]
-        said = next((one for one in found if isinstance(one, str)), said)
-    return str(said)
+    text = text_of(reply)
+    body = json_or_none(text)
+    found = [body.get("message"), body.get("error")] if isinstance(body, dict) else [body]
+    return next((one for one in found if isinstance(one, str)), text)

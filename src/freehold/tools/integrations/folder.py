@@ -66,7 +66,8 @@ class NotesFolder:
                 self._skipped.add(path)
 
     def read(self, path: str) -> MarkdownNote:
-        content, changed = self._load(path := self.stored(path))
+        path = self.stored(path)
+        content, changed = self._load(path)
         text = _decoded(path, content).replace("\r\n", "\n").replace("\r", "\n")
         return MarkdownNote(path, self.mask(text), changed)
 
@@ -76,7 +77,8 @@ class NotesFolder:
 
     def append(self, path: str, text: str) -> None:
         """Append lines with the note's own line ends. The existing bytes do not change."""
-        old, _ = self._load(path := self.stored(path))
+        path = self.stored(path)
+        old, _ = self._load(path)
         _decoded(path, old)
         ending = b"\r\n" if b"\r\n" in old else b"\n"
         is_open = old.removeprefix(codecs.BOM_UTF8) and not old.endswith((b"\n", b"\r"))

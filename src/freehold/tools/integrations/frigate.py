@@ -37,9 +37,11 @@ class _Event(BaseModel):
     def in_words(self) -> str:
         what = f"{self.label} ({self.sub_label})" if self.sub_label else self.label
         parts = [f"{moment(self.start_time)} {self.camera}: {what}"]
-        parts += [f"in {' and '.join(self.zones)}"] if self.zones else []
-        parts += [f"{self.end_time - self.start_time:.0f} s" if self.end_time else "still there"]
-        parts += [f"score {self.data.score:.0%}"] if self.data and self.data.score else []
+        if self.zones:
+            parts.append(f"in {' and '.join(self.zones)}")
+        parts.append(f"{self.end_time - self.start_time:.0f} s" if self.end_time else "still there")
+        if self.data and self.data.score:
+            parts.append(f"score {self.data.score:.0%}")
         return ", ".join([*parts, f"id {self.id}"])
 
 
@@ -109,7 +111,8 @@ class Frigate(WebIntegration):
     async def _sign_in(self, owner: Account) -> str:
         body = {"user": self.settings.user, "password": await self.password(owner)}
         reply = await self.send(owner, "POST", f"{self.settings.url}/api/login", {}, {}, json=body)
-        (client := ServiceClient(self, owner)).require_success(reply)
+        client = ServiceClient(self, owner)
+        client.require_success(reply)
         cookies = dict(
             line.partition(";")[0].partition("=")[::2]
             for line in reply.headers.get_list("set-cookie")

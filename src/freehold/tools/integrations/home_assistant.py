@@ -111,19 +111,20 @@ class CallService(WebAction):
         return data
 
     async def run(self, client: ServiceClient) -> str:
-        reply = await self._send(client, responds := self.response)
+        responds = self.response
+        reply = await self._send(client, responds)
         # Some services must be asked for a response and others must not. Either is refused
         # before the service runs, so asking the other way repeats nothing.
         if reply.status_code == 400 and "return_response" in text_of(reply):
-            reply = await self._send(client, responds := not responds)
-        if responds:
-            answer = client.read(_Responded, reply)
-            changed, said = answer.changed_states, _plain(answer.service_response)
-        else:
-            changed, said = client.read(list[_State], reply), ""
+            responds = not responds
+            reply = await self._send(client, responds)
         lines = [f"Called {self.service}."]
         if responds:
-            lines.append(f"Response: {client.short(said, 6000)}")
+            answer = client.read(_Responded, reply)
+            changed = answer.changed_states
+            lines.append(f"Response: {client.short(_plain(answer.service_response), 6000)}")
+        else:
+            changed = client.read(list[_State], reply)
         if changed:
             lines.append(f"Changed:\n{_listed(client, changed, 20)}")
         elif self.entity and not responds:

@@ -64,7 +64,9 @@ class _Index:
         if link.is_wiki:
             named = (path for key in _spellings(link.target) for path in self._names.get(key, ()))
             found = [*filter(None, found), *named]
-        if not (found := found if link.target else [link.note]):
+        if not link.target:
+            found = [link.note]
+        if not found:
             return "no such file"
         # The second of two equal headings is linked to with a number after it.
         wanted = {anchor(link.heading), anchor(re.sub(r"-\d+$", "", link.heading))}

@@ -79,7 +79,8 @@ class MarkdownNote:
         edited = datetime.fromtimestamp(self.changed, UTC).astimezone().date()
         for number, line in self.lines:
             box = _BOX.match(line)
-            if box[1].isspace() if box else _TODO.search(_CODE.sub("", line)):
+            is_open = box[1].isspace() if box else _TODO.search(_CODE.sub("", line))
+            if is_open:
                 yield number, line, _day_in(line) or _day_in(self.path) or edited
 
 

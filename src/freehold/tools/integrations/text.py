@@ -1,4 +1,4 @@
-"""Results as short text that says what it leaves out."""
+"""Format an integration's results as short text, with a note on what is left out."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,8 @@ MAX_CHARACTERS = 12_000
 def fitting(lines: Iterable[str], most: int) -> list[str]:
     kept, room = list[str](), MAX_CHARACTERS
     for line in lines:
-        if len(kept) == most or ((room := room - len(line) - 1) < 0 and kept):
+        room -= len(line) + 1
+        if len(kept) == most or (room < 0 and kept):
             break
         kept.append(line)
     return kept

@@ -30,7 +30,7 @@ class ToolDefinition:
         return dict(schemas.simplify(self.schema)["properties"])
 
 
-def is_among(name: str, patterns: Collection[str]) -> bool:
+def matches_any(name: str, patterns: Collection[str]) -> bool:
     usable = name.isprintable() and 0 < len(name) <= 256
     return usable and any(fnmatchcase(name, pattern) for pattern in patterns)
 

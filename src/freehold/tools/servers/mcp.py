@@ -170,7 +170,7 @@ class McpServer(Server):
         return question
 
     def _question(self, owner: Account, state: Json) -> Question:
-        asked = self.masked(owner, next(iter(state["waiting"].values())))
+        asked = self.mask_schema(owner, next(iter(state["waiting"].values())))
         return Question(
             f"The tool server {self.name} asks: {asked['message']}",
             form=forms.checked(asked.get("requestedSchema") or {}),
@@ -208,10 +208,12 @@ class McpServer(Server):
             credentials = await self.reveal(owner, self.settings.env)
             opener = partial(self._over_stdio, owner, credentials)
         while self._idle[owner.id]:
-            if (idle := self._idle[owner.id].pop()).is_open and idle.credentials == credentials:
+            idle = self._idle[owner.id].pop()
+            if idle.is_open and idle.credentials == credentials:
                 return idle
             idle.close()
-        self._all.add(connection := Connection(opener, credentials))
+        connection = Connection(opener, credentials)
+        self._all.add(connection)
         connection.holder.add_done_callback(lambda _: self._all.discard(connection))
         return connection
 
@@ -291,7 +293,7 @@ class _Refused(FreeholdError):
 def _is_transient(error: Exception) -> bool:
     if isinstance(error, oauth.OAuthError):
         return isinstance(error, oauth.OAuthUnavailableError)
-    return not web.is_lasting(error)
+    return not web.is_permanent(error)
 
 
 def _brief(error: Exception) -> str:
@@ -330,7 +332,8 @@ def _repeats_text(result: types.CallToolResult) -> bool:
         except (ValueError, RecursionError):
             parsed.append(text)
     variants = [parsed, texts, *parsed[:1], *texts[:1], "\n".join(texts)]
-    values = [structured := result.structured_content]
+    structured = result.structured_content
+    values = [structured]
     # Servers wrap a plain value under a name of their choice, such as `result` or `content`.
     if isinstance(structured, dict) and len(structured) == 1:
         values += structured.values()

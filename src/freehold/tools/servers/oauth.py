@@ -1,4 +1,4 @@
-"""Each person's sign-in to an MCP server. The SDK runs it, and the vault has the tokens."""
+"""Sign people in to an MCP server with the SDK's OAuth flow, and keep their tokens in the vault."""
 
 import json
 from collections.abc import Iterator

@@ -19,7 +19,7 @@ from freehold.settings.servers import OpenApiSettings
 from freehold.tools.servers.definitions import ToolDefinition
 from freehold.tools.servers.rest import FORM, JSON, RestServer, text_of
 from freehold.tools.servers.schemas import follow
-from freehold.tools.servers.web import without_half_characters
+from freehold.tools.servers.web import replace_lone_surrogates
 
 _METHODS = ("get", "post", "put", "patch", "delete")
 _RESERVED = {
@@ -73,7 +73,7 @@ class OpenApiServer(RestServer):
 class _Document:
     def __init__(self, text: str, settings: OpenApiSettings) -> None:
         if text.lstrip().startswith("{"):
-            self._root = json.loads(without_half_characters(text.encode()))
+            self._root = json.loads(replace_lone_surrogates(text.encode()))
         else:
             self._root = _from_yaml(text)
         if not isinstance(self._root, dict) or not str(self._root.get("openapi")).startswith("3"):
@@ -94,7 +94,8 @@ class _Document:
                     name = "_".join([method, *re.findall(r"\w+", path)])
                 seen.add(name)
                 try:
-                    yield from filter(None, [self._tool(name, method, path, item)])
+                    if tool := self._tool(name, method, path, item):
+                        yield tool
                 except _Dangling as error:
                     log.warning("The operation %s is left out: %s.", name, error)
 
@@ -107,10 +108,9 @@ class _Document:
             if place == "path" or (place != "cookie" and key.lower() not in self._reserved):
                 described = {k: parameter[k] for k in ("description",) if k in parameter}
                 properties[key] = parameter.get("schema", {}) | described
-                joined = place == "query" and parameter.get("explode") is False
-                deep = place == "query" and parameter.get("style") == "deepObject"
-                places[key] = "deep" if deep else "joined" if joined else place
-                required |= {key} if place == "path" or parameter.get("required") else set()
+                places[key] = _place_of(parameter)
+                if place == "path" or parameter.get("required"):
+                    required.add(key)
         body, encoding = self._resolved(operation.get("requestBody", {})), None
         if content := body.get("content"):
             media = next((m for m in content if re.search(r"json|form-urlencoded|\*/\*", m)), None)
@@ -126,7 +126,8 @@ class _Document:
                     places["body"] = "body"
                 properties |= fields
                 places = dict.fromkeys(fields, "field") | places
-                required |= {*whole.get("required", [])} if body.get("required") else set()
+                if body.get("required"):
+                    required.update(whole.get("required", []))
         schema = {
             "properties": properties,
             "required": sorted(required),
@@ -181,14 +182,24 @@ class _Document:
         return dict(whole)
 
 
+def _place_of(parameter: Json) -> str:
+    """Return where a parameter goes in a request, in the terms of `RestServer`."""
+    if parameter["in"] != "query":
+        return str(parameter["in"])
+    if parameter.get("style") == "deepObject":
+        return "deep"
+    return "joined" if parameter.get("explode") is False else "query"
+
+
 def _from_3_0(schema: Json) -> Json:
     """Convert OpenAPI 3.0's `nullable` and exclusive bounds to current JSON Schema."""
     if schema.get("nullable") is True and isinstance(schema.get("type"), str):
         schema["type"] = [schema["type"], "null"]
     for bound in ("minimum", "maximum"):
         if isinstance(schema.get(exclusive := f"exclusive{bound.title()}"), bool):
-            is_set = schema.pop(exclusive) and bound in schema
-            schema |= {exclusive: schema[bound]} if is_set else {}
+            is_exclusive = schema.pop(exclusive)
+            if is_exclusive and bound in schema:
+                schema[exclusive] = schema[bound]
     return schema
 
 

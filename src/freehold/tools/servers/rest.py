@@ -26,8 +26,11 @@ _TEXTUAL = re.compile(r"^$|^text/|json|xml|yaml|csv|urlencoded")
 
 
 class RestServer(Server):
-    """A tool's `details` has its `method`, its `path`, the media type of its `body`, and `places`:
-    for each argument, `path`, `query`, `joined`, `deep`, `header`, `field` or `body`."""
+    """A server whose tools are each one HTTP request.
+
+    A tool's `details` has its `method`, its `path`, the media type of its `body`, and `places`.
+    An argument's place is `path`, `query`, `joined`, `deep`, `header`, `field` or `body`.
+    """
 
     settings: RestSettings
 
@@ -105,7 +108,7 @@ class RestServer(Server):
                 address = httpx2.URL(url).copy_merge_params(query | secret_query)
                 return await client.request(method, address, headers=secret_headers, **content)
         except web.UNSENT as error:
-            kind = Unavailable if web.is_lasting(error) else self.outage
+            kind = Unavailable if web.is_permanent(error) else self.outage
             raise kind(f"The tool server {self.name} cannot be reached: {error}.") from error
         except (httpx2.InvalidURL, httpx2.LocalProtocolError) as error:
             raise Invalid(f"No request can be made of these arguments: {error}.") from error
@@ -136,7 +139,8 @@ def _declared(name: str, tool: HttpTool) -> ToolDefinition:
     }
     required = [name for name in properties if name in in_path or name not in tool.optional]
     schema = {"properties": properties, "required": required, "additionalProperties": False}
-    places = {n: "path" if n in in_path else "field" if has_body else "query" for n in properties}
+    usual_place = "field" if has_body else "query"
+    places = {name: "path" if name in in_path else usual_place for name in properties}
     body = has_body and (FORM if tool.body == "form" else JSON)
     details = {"method": method, "path": path, "places": places, "body": body}
     return ToolDefinition(name, tool.description, schema, details)

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -27,7 +28,7 @@ def check(schema: Json, value: Json) -> None:
             validator = make(schema)
         except ValueError:  # Many servers write an older draft, and do not say so.
             validator = make(schema | {"$schema": "http://json-schema.org/draft-07/schema#"})
-        faults = [fault for _, fault in zip(range(5), validator.iter_errors(value), strict=False)]
+        faults = list(islice(validator.iter_errors(value), 5))
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         reason = str(error).partition("\n")[0][:200]
         raise Invalid(f"the tool's own schema cannot be used: {reason}") from error
@@ -71,8 +72,9 @@ class _Simplifier:
         if isinstance(description := schema.get("description"), str):
             simple["description"] = description[:MAX_DESCRIPTION]
         choices = schema.get("enum", [schema["const"]] if "const" in schema else None)
-        if isinstance(choices, list) and 0 < len(choices) <= _MAX_CHOICES:
-            simple |= {"enum": choices} if all(map(_is_short, choices)) else {}
+        are_few = isinstance(choices, list) and 0 < len(choices) <= _MAX_CHOICES
+        if are_few and all(map(_is_short, choices)):
+            simple["enum"] = choices
         if _is_short(default := schema.get("default")) and default is not None:
             simple["default"] = default
         if depth and (depth >= _MAX_DEPTH or self._left <= 0):

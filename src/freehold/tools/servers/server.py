@@ -13,6 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from freehold.accounts.people import Account
+from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError, Outage, Service, Unanswered, Unavailable
 from freehold.labels import Labels
 from freehold.ledger.events import Effect, Json
@@ -20,9 +21,9 @@ from freehold.policy import standing
 from freehold.services import Services
 from freehold.settings.servers import ServerSettings, WebSettings
 from freehold.settings.values import Credential
-from freehold.tools.content.archive import with_images_kept
+from freehold.tools.content.archive import archive_images
 from freehold.tools.servers import schemas, web
-from freehold.tools.servers.definitions import ToolDefinition, alias_of, is_among
+from freehold.tools.servers.definitions import ToolDefinition, alias_of, matches_any
 from freehold.tools.tool import Outcome, Question, Result, Spec, ToolCall, ToolContext, declare
 
 if TYPE_CHECKING:
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
 
 MAX_TOOLS = 5000
 
-_GLANCE_SECONDS = 1
-_FIRST_GLANCE_SECONDS = 15
+_REFRESH_WAIT_SECONDS = 1
+_LONG_REFRESH_WAIT_SECONDS = 15
 #: These arguments hold what is sent. Any other argument is taken to say where it goes.
 _CONTENT = (
     *("body", "caption", "comment", "content", "description", "message", "note", "subject"),
@@ -144,7 +145,7 @@ class ServerCall(ToolCall):
         outcome = replace(outcome, text=self.server.mask(context.owner, outcome.text))
         if isinstance(outcome, Result) and outcome.images:
             title = f"{self.server.name} {self.tool.name}"[:200]
-            return await with_images_kept(context, outcome, title, await self.labels(context))
+            return await archive_images(context, outcome, title, await self.labels(context))
         return outcome
 
 
@@ -200,10 +201,7 @@ class Server(ABC):
         return self.settings.timeout
 
     async def close(self) -> None:
-        tasks = [listing.task for listing in self._listings.values() if listing.task]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_and_wait(listing.task for listing in self._listings.values() if listing.task)
 
     def is_granted(self, owner: Account) -> bool:
         by_group = not {*self.settings.groups}.isdisjoint(owner.groups)
@@ -211,7 +209,7 @@ class Server(ABC):
 
     def effect_of(self, tool: str) -> Effect:
         name = tool.removeprefix(f"{self.name}__")
-        return "read" if is_among(name, self.settings.read_only) else "outward"
+        return "read" if matches_any(name, self.settings.read_only) else "outward"
 
     def destinations_of(self, tool: str) -> Sequence[str] | None:
         """Return the tool's destination arguments, or None if they have to be inferred."""
@@ -226,8 +224,8 @@ class Server(ABC):
             return self.outage(f"The tool server {self.name} has not answered yet.")
         return listing.failure
 
-    def trouble(self, owner: Account) -> str | None:
-        """Describe the failure for a model. The server's own words have no labels, and are cut."""
+    def describe_failure(self, owner: Account) -> str | None:
+        """Describe the failure for a model, without the server's own words, which are untrusted."""
         ours, theirs, _ = str(self.failure(owner) or "").partition(": ")
         return f"{ours}. The [Tools page](/tools) says why." if theirs else ours or None
 
@@ -235,7 +233,7 @@ class Server(ABC):
         """Refresh the list of tools, without letting a slow server hold up a chat."""
         first = self._listings[owner.id].task is None
         if first or again:
-            seconds = _FIRST_GLANCE_SECONDS if first or patient else _GLANCE_SECONDS
+            seconds = _LONG_REFRESH_WAIT_SECONDS if first or patient else _REFRESH_WAIT_SECONDS
             await asyncio.wait([self._refresh(owner)], timeout=seconds)
 
     async def find(self, owner: Account, name: str, *, fresh: bool) -> Spec | None:
@@ -266,12 +264,12 @@ class Server(ABC):
     def mask(self, owner: Account, text: str) -> str:
         return self.services.vault.mask(text, owner.id, self._revealed[owner.id].values())
 
-    def masked(self, owner: Account, value: Any) -> Any:
+    def mask_schema(self, owner: Account, value: Any) -> Any:
         """Mask the texts in a schema. Short secrets are left, since they could be its keywords."""
         if isinstance(value, dict):
-            return {key: self.masked(owner, inner) for key, inner in value.items()}
+            return {key: self.mask_schema(owner, inner) for key, inner in value.items()}
         if isinstance(value, list):
-            return [self.masked(owner, inner) for inner in value]
+            return [self.mask_schema(owner, inner) for inner in value]
         return self.services.vault.mask(value, owner.id) if isinstance(value, str) else value
 
     @contextmanager
@@ -312,9 +310,9 @@ class Server(ABC):
 
     async def _require_listing(self, owner: Account) -> None:
         await asyncio.wait([self._refresh(owner)])
-        if trouble := self.trouble(owner):
+        if message := self.describe_failure(owner):
             failure = self.failure(owner)
-            raise failure.saying(trouble) if isinstance(failure, Outage) else Unavailable(trouble)
+            raise failure.saying(message) if isinstance(failure, Outage) else Unavailable(message)
 
     def _refresh(self, owner: Account) -> asyncio.Task[None]:
         listing = self._listings[owner.id]
@@ -350,10 +348,10 @@ class Server(ABC):
         listing.at = time.monotonic()
 
     def _specs(self, owner: Account, found: list[ToolDefinition]) -> list[Spec]:
-        offered = {tool.name: tool for tool in found if is_among(tool.name, self.settings.only)}
+        offered = {tool.name: tool for tool in found if matches_any(tool.name, self.settings.only)}
         specs = []
         for _, tool in sorted(offered.items()):
             description = self.mask(owner, tool.description)
-            schema = self.masked(owner, tool.schema)
+            schema = self.mask_schema(owner, tool.schema)
             specs.append(self.spec_of(replace(tool, description=description, schema=schema)))
         return specs

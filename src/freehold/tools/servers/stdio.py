@@ -12,12 +12,13 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError, TooLarge, Unanswered
 from freehold.home import located
 from freehold.network.proxy import Proxy
 from freehold.services import Services
 from freehold.settings.servers import McpSettings
-from freehold.tools.servers.web import MAX_REPLY_BYTES, OVERSIZED, without_half_characters
+from freehold.tools.servers.web import MAX_REPLY_BYTES, OVERSIZED, replace_lone_surrogates
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import PATH, Launch, kill
@@ -81,9 +82,7 @@ async def transport(
         kill(process)
         if launch.proxy:
             launch.proxy.close()
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_and_wait(tasks)
         await process.communicate()
 
 
@@ -97,7 +96,8 @@ async def _read(
     pending, since_a_message = bytearray(), 0
     while chunk := await process.stdout.read(1 << 16):
         pending += chunk
-        if (since_a_message := since_a_message + len(chunk)) > MAX_REPLY_BYTES:
+        since_a_message += len(chunk)
+        if since_a_message > MAX_REPLY_BYTES:
             fail(TooLarge(OVERSIZED))
             return
         if b"\n" not in chunk:
@@ -106,7 +106,7 @@ async def _read(
         # Many servers print a greeting, or a stray line of their own, between messages.
         for line in (line for line in lines if b'"jsonrpc"' in line and line.lstrip()[:1] == b"{"):
             try:
-                mended = without_half_characters(bytes(line))
+                mended = replace_lone_surrogates(bytes(line))
                 message = jsonrpc_message_adapter.validate_json(mended, by_name=False)
             except ValueError:
                 fail(FreeholdError("it sent something that is not MCP"))
@@ -115,7 +115,7 @@ async def _read(
             await received.send(SessionMessage(message))
     await asyncio.wait([errors], timeout=1)
     said = errors.result() if errors.done() else ""
-    fail(Unanswered(f"its program ended{f', saying: {said}' if said else ''}"))
+    fail(Unanswered(f"its program ended, saying: {said}" if said else "its program ended"))
 
 
 async def _write(

@@ -24,7 +24,7 @@ _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.
 Credentials = tuple[dict[str, str], dict[str, str]]
 
 
-def is_lasting(unsent: BaseException | None) -> bool:
+def is_permanent(unsent: BaseException | None) -> bool:
     """Return whether a connection failed for a bad certificate, which waiting cannot mend."""
     while unsent and not isinstance(unsent, ssl.SSLCertVerificationError):
         unsent = unsent.__cause__ or unsent.__context__
@@ -36,7 +36,7 @@ def check_header(name: str, value: str) -> None:
         raise Invalid(f"The header {name} can hold only one line of ASCII.")
 
 
-def without_half_characters(json: bytes) -> bytes:
+def replace_lone_surrogates(json: bytes) -> bytes:
     """Replace lone surrogates. JavaScript makes them by cutting emoji, and parsers refuse them."""
     return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], json)
 
@@ -61,24 +61,29 @@ class Bounded(httpx2.AsyncHTTPTransport):
         request.headers["Accept-Encoding"] = "identity"
         response = await super().handle_async_request(request)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
-        packed = response.headers.get("content-encoding", "identity") != "identity"
-        response.stream = _SizeLimited(response.stream, packed, self._on_excess)
+        compressed = response.headers.get("content-encoding", "identity") != "identity"
+        response.stream = _SizeLimited(response.stream, compressed, self._on_excess)
         if re.search("json|event-stream", response.headers.get("content-type", "")):
-            response.stream = _WithoutHalfCharacters(response.stream)
+            response.stream = _SurrogatesReplaced(response.stream)
         return response
 
 
 class _SizeLimited(httpx2.AsyncByteStream):
     def __init__(
-        self, stream: httpx2.AsyncByteStream, packed: bool, on_excess: Callable[[TooLarge], object]
+        self,
+        stream: httpx2.AsyncByteStream,
+        compressed: bool,
+        on_excess: Callable[[TooLarge], object],
     ) -> None:
-        self._stream, self._packed, self._on_excess = stream, packed, on_excess
+        self._stream, self._compressed, self._on_excess = stream, compressed, on_excess
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
-            if (size := size + len(chunk)) > MAX_REPLY_BYTES or self._packed:
-                error = TooLarge("it compressed its reply unasked" if self._packed else OVERSIZED)
+            size += len(chunk)
+            if size > MAX_REPLY_BYTES or self._compressed:
+                reason = "it compressed its reply unasked" if self._compressed else OVERSIZED
+                error = TooLarge(reason)
                 self._on_excess(error)
                 raise error
             yield chunk
@@ -87,7 +92,7 @@ class _SizeLimited(httpx2.AsyncByteStream):
         await self._stream.aclose()
 
 
-class _WithoutHalfCharacters(httpx2.AsyncByteStream):
+class _SurrogatesReplaced(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream
 
@@ -96,10 +101,10 @@ class _WithoutHalfCharacters(httpx2.AsyncByteStream):
         async for chunk in self._stream:
             # No escape spans two lines.
             if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
-                yield without_half_characters(bytes(pending) + chunk[:end])
+                yield replace_lone_surrogates(bytes(pending) + chunk[:end])
                 pending.clear()
             pending += chunk[end:]
-        yield without_half_characters(bytes(pending))
+        yield replace_lone_surrogates(bytes(pending))
 
     async def aclose(self) -> None:
         await self._stream.aclose()

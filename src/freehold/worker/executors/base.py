@@ -11,6 +11,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from freehold.cluster import current
+from freehold.cluster.background import cancel_and_wait
 from freehold.cluster.node import Node
 from freehold.errors import FreeholdError
 from freehold.runs import status
@@ -81,9 +82,7 @@ class Executor(ABC):
 
     async def stop(self) -> None:
         self._node.begin_draining()
-        for task in self._tasks.values():
-            task.cancel()
-        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        await cancel_and_wait(self._tasks.values())
 
     def _runs_without_a_job(self, tx: sa.Connection) -> list[str]:
         return status.needing_a_worker(tx)

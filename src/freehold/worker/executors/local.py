@@ -31,7 +31,7 @@ class LocalExecutor(Executor):
     def enqueue(
         self, tx: sa.Connection, run_id: str, ticket: int, node_id: str | None = None
     ) -> None:
-        owner_id, is_background = status.owner_and_urgency(tx, run_id)
+        owner_id, is_background = status.owner_and_background(tx, run_id)
         queue = self._background if is_background else self._interactive
         add = partial(self._add, queue, owner_id, Job(run_id, ticket))
         after_commit(tx, partial(self._loop.call_soon_threadsafe, add))

@@ -33,7 +33,7 @@ _VERSION = "1"
 _INTERACTIVE, _BACKGROUND = "runs", "background"
 #: Each process also has a queue of its own, for the runs that need its browser or its command.
 _OF_NODE = "node-"
-_TIDY_SECONDS, _DELETED_AT_ONCE = 30, 200
+_CLEANUP_SECONDS, _DELETED_AT_ONCE = 30, 200
 #: A finished workflow is kept this long, for an operator who looks into a fault.
 _KEPT = timedelta(hours=1)
 _RETRY_SECONDS = 0.25
@@ -86,12 +86,12 @@ class WorkflowExecutor(Executor):
             lazy=True,
         )
         self._queues = [_INTERACTIVE, _BACKGROUND, _OF_NODE + node.id]
-        self._tidying = AsyncExitStack()
+        self._cleanup = AsyncExitStack()
 
     def enqueue(
         self, tx: sa.Connection, run_id: str, ticket: int, node_id: str | None = None
     ) -> None:
-        owner_id, is_background = status.owner_and_urgency(tx, run_id)
+        owner_id, is_background = status.owner_and_background(tx, run_id)
         shared_queue = _BACKGROUND if is_background else _INTERACTIVE
         queue = _OF_NODE + node_id if node_id else shared_queue
         self._client.enqueue_in_transaction(
@@ -114,17 +114,19 @@ class WorkflowExecutor(Executor):
         self._advance, self._journal = advance, journal
         await self._launch()
         self._node.bus.on("queued", self._wake)
-        self._node.on_doubt.append(partial(self._wake, *self._queues))
+        self._node.on_missed_messages.append(partial(self._wake, *self._queues))
         self._node.on_beat.append(self._recover)
         # This comes before any queue is woken, so that interrupted runs keep their places.
         await self._recover()
         await self._enqueue_missing()
         self._wake(*self._queues)
-        await self._tidying.enter_async_context(self._node.run_as_leader("queue", self._keep_tidy))
+        await self._cleanup.enter_async_context(
+            self._node.run_as_leader("queue", self._clean_up_forever)
+        )
 
     async def stop(self) -> None:
         self._is_launched = False
-        await self._tidying.aclose()
+        await self._cleanup.aclose()
         await super().stop()
         # DBOS has made its own threads the loop's default, and they end with it.
         self._loop.set_default_executor(ThreadPoolExecutor())
@@ -159,16 +161,16 @@ class WorkflowExecutor(Executor):
         self._is_launched = True
 
     async def _work_on(self, job: Job, queue: str) -> None:
-        """This is the body of every workflow."""
+        """Work on a job, as the body of its workflow."""
         if workflow := asyncio.current_task():
             # DBOS frees the worker as this task ends, but would fill it only at its next poll.
             workflow.add_done_callback(lambda _: self._wake(queue))
         if task := self._begin(job):
             await asyncio.wait([task])
         if self._node.draining:
-            await self._give_back(queue)
+            await self._requeue_workflow(queue)
 
-    async def _give_back(self, queue: str) -> None:
+    async def _requeue_workflow(self, queue: str) -> None:
         """Leave the current workflow to another process. DBOS cannot stop taking new ones.
 
         A job that needs this very process would only come back, so it waits until this one is gone.
@@ -204,7 +206,7 @@ class WorkflowExecutor(Executor):
 
     async def _recover(self) -> None:
         """Put the work of processes that have gone back in the shared queues."""
-        executor_ids, stranded_ids = await self._database.read(_left_behind)
+        executor_ids, stranded_ids = await self._database.read(_orphaned_work)
         if executor_ids:
             await self._in_a_thread(partial(DBOS.recover_workflows, executor_ids))
             self._announce(_INTERACTIVE)
@@ -218,9 +220,9 @@ class WorkflowExecutor(Executor):
         with_a_job = {workflow_id.partition(".")[0] for workflow_id in active}
         return [run_id for run_id in status.needing_a_worker(tx) if run_id not in with_a_job]
 
-    async def _keep_tidy(self) -> None:
+    async def _clean_up_forever(self) -> None:
         while True:
-            await asyncio.sleep(_TIDY_SECONDS)
+            await asyncio.sleep(_CLEANUP_SECONDS)
             # A workflow returns without its run's ending if the worker met an error.
             await self._enqueue_missing()
             await self._in_a_thread(self._delete_unused)
@@ -249,7 +251,7 @@ class WorkflowExecutor(Executor):
             raise Unavailable(_UNUSABLE) from error
 
 
-def _left_behind(tx: sa.Connection) -> tuple[list[str], list[str]]:
+def _orphaned_work(tx: sa.Connection) -> tuple[list[str], list[str]]:
     """Return the gone processes that still have workflows, and the workflows in their queues."""
     executor, queue = _workflows.executor_id, _workflows.queue_name
     has_gone = _IS_PENDING & nodes.is_gone(executor)

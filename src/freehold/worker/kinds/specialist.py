@@ -52,7 +52,9 @@ def _next_part(run: ActiveRun, endpoint: Endpoint, job: str, unread: str) -> str
         raise TooLarge(f"That is more than {MAX_PARTS} windows of {endpoint.name}. Send less.")
     part = tokens.head(unread, room)
     if len(part) < len(unread):  # End it at a line, if one ends in its last tenth.
-        part = part[: part.rfind("\n", len(part) * 9 // 10) + 1 or None]
+        line_end = part.rfind("\n", len(part) * 9 // 10)
+        if line_end >= 0:
+            return part[: line_end + 1]
     return part
 
 
@@ -73,7 +75,8 @@ async def ask_by_schema(
         )
         try:
             text = reply.text.strip().removeprefix("```json").strip("`")
-            schemas.check(schema, answer := orjson.loads(text))
+            answer = orjson.loads(text)
+            schemas.check(schema, answer)
             return dict(answer)
         except (orjson.JSONDecodeError, Invalid) as error:
             fault = "it was cut off, so be briefer" if reply.truncated else str(error)[:300]

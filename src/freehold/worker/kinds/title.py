@@ -10,7 +10,7 @@ _QUESTION = "[Title this chat in two to six words of the user's language. Reply 
 
 
 async def write_title(run: ActiveRun) -> None:
-    """Ask at the end of the chat itself, which extends its cached prefix and evicts nothing."""
+    """Ask for a title at the end of the chat, which extends its cached prefix and evicts none."""
     history, reply = run.claim.prompt.history, None
     if model := await run.router.choose_model():
         async with run.router.failover(model), run.router.slot(model) as endpoint:

@@ -25,7 +25,7 @@ from freehold.workspace.files import Workspace
 _MAX_ROUNDS = 6
 _LEAST_ROOM = 500
 #: After an overflow, the messages may take this share of what they took.
-_SQUEEZE = 0.6
+_SHRINK_FACTOR = 0.6
 _FAILURES_BEFORE_THINKING = 2
 
 
@@ -98,7 +98,7 @@ class Fitter:
         """Ask for a smaller prompt, after the server has refused one that seemed to fit."""
         self.overflows.refusals += 1
         if overflow.window is None or overflow.window > self._size or self._ceiling < math.inf:
-            smaller = (min(self._size, self._ceiling) - self._fixed_size) * _SQUEEZE
+            smaller = (min(self._size, self._ceiling) - self._fixed_size) * _SHRINK_FACTOR
             ceiling = self._fixed_size + max(smaller, _LEAST_ROOM)
             self.overflows.ceilings[self.endpoint.name] = ceiling
 
@@ -123,8 +123,8 @@ class Fitter:
     async def _move_to_files(self, messages: list[Oversized]) -> None:
         events = []
         for message in messages:
-            stand_in = compaction.stand_in(message, await self._save(message.text))
-            events.append(MessageFiled(position=message.position, text=stand_in))
+            placeholder = compaction.placeholder(message, await self._save(message.text))
+            events.append(MessageFiled(position=message.position, text=placeholder))
         is_recorded = await self.caller.claim.record_if_current(*events)
         can_read_it = self._offers(ReadFile.name, History.name, Shell.name)
         if is_recorded and messages[0].position is None and not can_read_it:
@@ -151,12 +151,12 @@ class Fitter:
         prompt = self._prompt
         if not (cut := compaction.cut_point(prompt, room)):
             return
-        summary = await self._summary_in_place(room, cut) or await self._summary_in_pieces(
-            room, cut
-        )
+        summary = await self._summary_in_place(room, cut)
+        if not summary:
+            summary = await self._summary_in_pieces(room, cut)
         hint = History.name in tool_names(self.tools)
         while True:  # A message that arrives meanwhile joins the new prompt.
-            messages = compaction.checkpointed(prompt, cut, summary, room, hint=hint)
+            messages = compaction.compacted_history(prompt, cut, summary, room, hint=hint)
             built = prompt.built(
                 self.instructions, self.tools, messages=messages, reason="compaction"
             )
@@ -164,13 +164,13 @@ class Fitter:
                 return
 
     async def _summary_in_place(self, room: Room, cut: int) -> str:
-        """Ask at the end of what the server has cached, so that it reads nothing twice."""
+        """Ask for a summary after the cached messages, so that the server reads nothing twice."""
         prompt, budget = self._prompt, self.endpoint.budget
         if budget is None or self._ceiling < math.inf:
             return ""
         shared = max(cut, prompt.answered)
         question = following(prompt.history[:shared], compaction.summary_question(room))
-        request = self.request(prompt.beside(shared, question)[0])
+        request = self.request(prompt.side_request(shared, question)[0])
         size = await count(self.endpoint, prompt, request, budget.threshold)
         output = min(budget.output, budget.window - size - budget.headroom // 4)
         if output < min(room.summary, budget.output):
@@ -196,5 +196,5 @@ class Fitter:
 
 def _summary_in(reply: ModelReplied, room: Room) -> str:
     """Return the reply's text, unless the model called a tool or spent its allowance thinking."""
-    is_a_stump = reply.truncated and tokens.estimate(reply.text) < room.summary / 2
-    return "" if reply.calls or is_a_stump else reply.text.strip()
+    is_cut_early = reply.truncated and tokens.estimate(reply.text) < room.summary / 2
+    return "" if reply.calls or is_cut_early else reply.text.strip()

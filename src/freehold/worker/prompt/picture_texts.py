@@ -1,4 +1,4 @@
-"""Give a model that cannot see the text of the pictures that its chat already holds.
+"""Read the text in a chat's earlier pictures, for a model that cannot see images.
 
 They came while the chat had another model, before this one refused them, or from a tool server.
 """

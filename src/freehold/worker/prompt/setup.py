@@ -47,7 +47,7 @@ async def set_up_prompt(run: ActiveRun) -> Setup:
     while True:
         setup = await _current_setup(run)
         recalls = setup.tools.has(Recall.name)
-        cleaned = await recall.without_the_forgotten(
+        cleaned = await recall.without_forgotten_memories(
             claim, recalls, setup.instructions, setup.declarations
         )
         if cleaned:
@@ -97,7 +97,7 @@ async def _current_setup(run: ActiveRun) -> Setup:
     for name in run.started.needs.tools:
         await tools.require(name)
     is_first = run.claim.prompt.system is None
-    instructions, declarations = await run.toolsets.fixed_prompt(tools, threshold, afresh=is_first)
+    instructions, declarations = await run.toolsets.fixed_prompt(tools, threshold, refresh=is_first)
     instructions += personal(
         context.owner,
         detail_for(tools, threshold),
@@ -121,7 +121,7 @@ def _change_for(prompt: Prompt, setup: Setup) -> Body | None:
         return prompt.built(instructions, declarations, small=small, reason="model changed")
     if prompt.handed_over:
         return prompt.built(instructions, declarations, reason="handed over")
-    if setup.tools.withdrew(tool_names(prompt.tools)):
+    if setup.tools.any_withdrawn(tool_names(prompt.tools)):
         return prompt.built(instructions, declarations, reason="tool withdrawn")
     skills = summarised_in(prompt.system) | summarised_in(prompt.instructions)
     if skills - summarised_in(instructions):

@@ -13,7 +13,6 @@ from freehold.agents import SUPERVISOR
 from freehold.errors import FreeholdError
 from freehold.models.apis.prompted import PERSONAL
 from freehold.models.endpoint import Endpoint
-from freehold.models.local.engines.engine import Engine
 from freehold.models.local.prefixes.opening import Opening
 from freehold.models.model import Model
 from freehold.services import Services
@@ -46,8 +45,7 @@ class PromptWarmer:
         while True:
             model = self.services.catalogue.models[self.services.catalogue.default]
             # A profile is never started for this, and a server is asked only once it is in use.
-            source = model.source
-            endpoint = source.endpoint if isinstance(source, Engine) else source
+            endpoint = model.endpoint
             if endpoint is not last:
                 self._read.clear()
                 last, due = endpoint, 0
@@ -60,16 +58,16 @@ class PromptWarmer:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _read_all(self, model: Model, endpoint: Endpoint) -> None:
-        accounts = await self.services.database.read(_each_kind_of_member)
+        accounts = await self.services.database.read(_representative_accounts)
         first, later = list[Opening](), list[Opening]()
         agent, small = self.services.agents[SUPERVISOR], model.is_small
         readable = model.readable(picked=False)
         for account in filter(model.is_granted, accounts):
             offered = self.toolsets.for_agent(agent, account, readable, small=small)
-            if not self.services.catalogue.has_lane(account):
+            if not self.services.catalogue.can_escalate(account):
                 offered = replace(offered, without=[Escalate.name])
             threshold = endpoint.budget.threshold if endpoint.budget else math.inf
-            shared, tools = await self.toolsets.fixed_prompt(offered, threshold, afresh=False)
+            shared, tools = await self.toolsets.fixed_prompt(offered, threshold, refresh=False)
             first.append(opening_of_chat(endpoint, shared, tools))
             later.append(opening_of_chat(endpoint, shared + PERSONAL, tools))
             if small and can_sort(endpoint):
@@ -88,7 +86,7 @@ class PromptWarmer:
                 self._read.add(opening)
 
 
-def _each_kind_of_member(tx: sa.Connection) -> list[Account]:
+def _representative_accounts(tx: sa.Connection) -> list[Account]:
     """Return an account for each set of groups, and one like the next member who will be added."""
     grants = groups.grants_of(tx, [MEMBERS])
     newcomer = NOBODY.model_copy(update={"groups": [MEMBERS], "grants": grants})

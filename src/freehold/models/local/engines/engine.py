@@ -61,7 +61,7 @@ class Engine:
         self._launched: Launched | None = None
         self._slots: Slots | None = None
         self._measured = 0
-        self._seen = Traits()
+        self._traits = Traits()
 
     @property
     def artifact(self) -> Artifact:
@@ -99,7 +99,7 @@ class Engine:
     def window(self) -> int:
         """The context in tokens. llama.cpp gives no more than the weights were trained for."""
         asked = self.context
-        return min(asked, self._seen.window or asked) if self._has_launched else asked
+        return min(asked, self._traits.window or asked) if self._has_launched else asked
 
     @property
     def is_small(self) -> bool:
@@ -108,18 +108,20 @@ class Engine:
         if self.profile.gpu is False or (self._has_launched and not self.configuration["gpu"]):
             return True
         size = self._size_of(self.artifact) or (self.artifact.gigabytes or 0) * 1e9
-        seen = self._seen.parameters if self._has_launched else None
+        seen = self._traits.parameters if self._has_launched else None
         return 0 < (seen or size / _BYTES_A_PARAMETER) < SMALL_PARAMETERS
 
     @property
     def can_think(self) -> bool:
-        return self._seen.can_think if self._has_launched else self.artifact.can_think
+        return self._traits.can_think if self._has_launched else self.artifact.can_think
 
     @property
     def estimated_memory(self) -> int | None:
         """The bytes that it should need, or None if it takes all, as SGLang does of its GPU."""
-        if self.profile.memory_mib or self.profile.engine == "sglang":
-            return self.profile.memory_mib << 20 if self.profile.memory_mib else None
+        if self.profile.memory_mib:
+            return self.profile.memory_mib << 20
+        if self.profile.engine == "sglang":
+            return None
         parts = (self.artifact, self.artifact.projector, self.draft)
         size = sum(self._size_of(part) for part in parts if part)
         return size + self.window * (self.parallel or 1) * _BYTES_A_TOKEN + _OVERHEAD
@@ -144,7 +146,7 @@ class Engine:
         return sum(file.stat().st_size for file in files_of(path)) if path.exists() else 0
 
     def _card_of(self, artifact: Artifact) -> Card:
-        """A request would override the operator's flags, so it leaves out what they set."""
+        """Return the recommended sampling, less what the operator's flags already set."""
         unset = {name: None for flag, name in _SAMPLING_FLAGS.items() if flag in self.profile.flags}
         plain, thinking = artifact.card.plain, artifact.card.thinking or artifact.card.plain
         return Card(
@@ -165,9 +167,9 @@ class Engine:
         if weights.template is None and self.profile.engine != "sglang":
             weights.template = (await endpoint.probe.ask("/props") or {}).get("chat_template", "")
             weights.save(self._home, path)
-            if weights.steady_template:
+            if weights.stable_template:
                 endpoint = await self._spawn_with_vision(artifact, weights)
-        self._seen = (await endpoint.connect()).traits
+        self._traits = (await endpoint.connect()).traits
         endpoint.settings.max_output = Budget.of(self.window, self.profile.max_output).output
         self.measure()
         self.endpoint = endpoint
@@ -225,7 +227,8 @@ class Engine:
             projector,
         )
         start = sglang.start if self.profile.engine == "sglang" else llama.start
-        self._launched, self._launched_with = (launched := await start(self._http, plan)), artifact
+        launched = await start(self._http, plan)
+        self._launched, self._launched_with = launched, artifact
         self.configuration = launched.representation | launched.details
         settings = ModelSettings(
             url=f"{launched.address}/v1",

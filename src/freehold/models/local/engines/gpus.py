@@ -13,7 +13,9 @@ _LEAST_MEMORY = 2 << 30
 async def idle_gpus(home: Path, profiles: Collection[ProfileSettings]) -> list[str]:
     """Return the GPUs that no profile would use. With no profiles, another server may use them."""
     present = await _present() if profiles else []
-    for profile in (profile for profile in profiles if present and profile.gpu is not False):
+    for profile in profiles:
+        if not present or profile.gpu is False:
+            continue
         program = profile.engine != "embedded" and find_program(home, profile, llama.PROGRAM)
         if profile.engine == "sglang" or (program and await llama.gpus_of(program)):
             return []

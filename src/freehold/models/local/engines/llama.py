@@ -106,10 +106,10 @@ async def _start_program(
 
 
 def _representation(plan: LaunchPlan) -> Json:
-    """Return what a cached prefix depends on. The hash covers quantisation and own template."""
+    """Return what a cached prefix depends on. The weights' hash covers their own template too."""
     return {
         "sha256": plan.weights.sha256,
-        "template": plan.weights.steady_template,
+        "template": plan.weights.stable_template,
         "cache": plan.profile.cache or "f16",
         "speculation": _SPECULATION[plan.profile.speculation or plan.artifact.speculation],
         "draft_sha256": plan.draft_weights and plan.draft_weights.sha256,

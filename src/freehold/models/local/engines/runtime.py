@@ -1,6 +1,6 @@
-"""Which profiles are up. They start on demand and stop when idle, within a budget of memory.
+"""Start profiles' engines on demand and stop them when idle, within a budget of memory.
 
-It is asked only by a profile's name. Paths, ports and flags come from the settings alone.
+Callers give only a profile's name. Paths, ports and flags come from the settings alone.
 """
 
 import asyncio
@@ -16,6 +16,7 @@ from typing import Literal
 
 import aiohttp
 
+from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError, ModelError
 from freehold.models.apis.refusals import Failed, NotReady
 from freehold.models.endpoint import Endpoint
@@ -55,7 +56,7 @@ class Tenant:
     holds: dict[str, float] = field(default_factory=dict)
     starting: asyncio.Task[None] | None = None
     #: While this is above zero it takes no new call, and it stops once those in flight are over.
-    leaving: int = 0
+    pending_stops: int = 0
     stopping: asyncio.Task[None] | None = None
     failure: str | None = None
     #: How many starts in a row have failed for a reason that may pass, and when to try again.
@@ -70,7 +71,7 @@ class Tenant:
 
     @property
     def error(self) -> Failed:
-        """Why it is not up after a start."""
+        """The error to raise if the engine is not up after a start."""
         if self.failure is None:
             return NotReady(f"The model {self.engine.name} was stopped while it was starting.")
         return NotReady(self.failure) if self.failed_starts else Failed(self.failure)
@@ -83,7 +84,7 @@ class Tenant:
         self.failed_starts = self.failed_starts + 1 if transient else 0
 
     @property
-    def is_held(self) -> bool:
+    def is_kept_loaded(self) -> bool:
         return any(until > time.monotonic() for until in self.holds.values())
 
 
@@ -132,7 +133,7 @@ class Runtime:
     async def acquire(self, name: str) -> Endpoint:
         """Start a profile if need be, and return its endpoint. It stays up until `release`."""
         tenant = self.tenants[name]
-        while tenant.leaving:  # noqa: ASYNC110
+        while tenant.pending_stops:  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
         tenant.users += 1
         try:
@@ -164,7 +165,7 @@ class Runtime:
         self.tenants[name].last_used = time.monotonic()
 
     def start(self, name: str) -> asyncio.Task[None] | None:
-        """Begin to start it, unless it is up. Return what to wait for."""
+        """Start a profile in the background, and return that task. Return None if it is up."""
         tenant = self.tenants[name]
         if not (tenant.is_starting or tenant.engine.is_up):
             tenant.starting = asyncio.create_task(self._start(tenant))
@@ -198,39 +199,37 @@ class Runtime:
         if at_once and tenant.starting:
             tenant.starting.cancel()
             await asyncio.wait([tenant.starting])
-        tenant.leaving += 1
+        tenant.pending_stops += 1
         try:
             while tenant.users and tenant.engine.is_up and not at_once:  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_SECONDS)
             if not tenant.is_starting:
                 await tenant.engine.stop()
         finally:
-            tenant.leaving -= 1
+            tenant.pending_stops -= 1
 
-    async def tend(self, allowed: Callable[[str], bool], default: str) -> None:
+    async def maintain(self, allowed: Callable[[str], bool], default: str) -> None:
         """Restart dead engines, and stop idle or barred ones. This waits for no call in flight."""
         now = time.monotonic()
         for name, tenant in self.tenants.items():
             engine, idle = tenant.engine, now - tenant.last_used
-            unwanted = idle > self._settings.idle_minutes * 60 and not tenant.is_held
+            unwanted = idle > self._settings.idle_minutes * 60 and not tenant.is_kept_loaded
             # The first chat of the morning must not wait for a load, unless the operator says so.
-            unwanted &= name != default or "idle_minutes" in self._settings.model_fields_set
+            if name == default and "idle_minutes" not in self._settings.model_fields_set:
+                unwanted = False
             if not allowed(name):
                 if tenant.is_starting or engine.is_up or engine.has_died:
                     await self.stop(name, at_once=True)
-            elif tenant.is_starting or tenant.leaving:
+            elif tenant.is_starting or tenant.pending_stops:
                 continue
             elif engine.has_died:
                 await self._restart(tenant)
             elif engine.is_up:
                 engine.measure()
-                must_make_room = self._over_budget(self._up()) and tenant is self._first_to_evict(
-                    self._up()
-                )
-                must_make_room &= not any(other.leaving for other in self.tenants.values())
-                if (unwanted and not tenant.users) or must_make_room or engine.is_outdated:
+                is_idle = unwanted and not tenant.users
+                if is_idle or self._must_evict(tenant) or engine.is_outdated:
                     tenant.stopping = asyncio.create_task(self.stop(name))
-                    await asyncio.sleep(0)  # It is now marked as leaving.
+                    await asyncio.sleep(0)  # This lets the task count itself as a pending stop.
 
     async def close(self) -> None:
         if self._upgrading:
@@ -238,9 +237,7 @@ class Runtime:
         await asyncio.gather(*(self.stop(name, at_once=True) for name in self.tenants))
         await asyncio.gather(*filter(None, (tenant.stopping for tenant in self.tenants.values())))
         # These come last, since a profile that is still starting would begin its download again.
-        for task in self._downloads.values():
-            task.cancel()
-        await asyncio.gather(*self._downloads.values(), return_exceptions=True)
+        await cancel_and_wait(self._downloads.values())
 
     async def _restart(self, tenant: Tenant) -> None:
         name, now = tenant.engine.name, time.monotonic()
@@ -279,8 +276,8 @@ class Runtime:
 
     async def _make_room(self, tenant: Tenant) -> None:
         self._require_room_for(tenant.engine.estimated_memory)
-        while self._over_budget([tenant, *(others := self._up())]):
-            await self.stop(self._first_to_evict(others).engine.name)
+        while self._over_budget([tenant, *self._up()]):
+            await self.stop(self._first_to_evict(self._up()).engine.name)
 
     def _require_room_for(self, needed: int | None) -> None:
         if self._settings.memory_mib and needed and needed > self.budget:
@@ -296,8 +293,13 @@ class Runtime:
             len(tenants) > 1 and sum(t.engine.memory or self.budget for t in tenants) > self.budget
         )
 
+    def _must_evict(self, tenant: Tenant) -> bool:
+        if any(other.pending_stops for other in self.tenants.values()):
+            return False  # Stopping that one may free enough memory.
+        return self._over_budget(self._up()) and tenant is self._first_to_evict(self._up())
+
     def _first_to_evict(self, tenants: list[Tenant]) -> Tenant:
-        return min(tenants, key=lambda t: (t.users > 0, t.is_held, t.last_used))
+        return min(tenants, key=lambda t: (t.users > 0, t.is_kept_loaded, t.last_used))
 
     async def _obtain(self, engine: Engine) -> None:
         if engine.draft:
@@ -336,7 +338,8 @@ class Runtime:
 
     async def _fetch(self, artifact: Artifact, wanted: Callable[[], bool] = lambda: True) -> None:
         while not artifact.path(self._home).exists():
-            await asyncio.wait([pulling := self.pull(artifact)], timeout=0.5)
+            pulling = self.pull(artifact)
+            await asyncio.wait([pulling], timeout=0.5)
             if pulling.done() and not pulling.cancelled() and (error := pulling.result()):
                 raise error
             if not wanted():
@@ -360,6 +363,6 @@ class Runtime:
 
 
 def _is_transient(error: Exception) -> bool:
-    """An engine that dies just after it has started shows only as a lost connection."""
+    # An engine that dies just after it has started shows only as a lost connection.
     is_short_of_resources = getattr(error, "errno", None) in (errno.ENOMEM, errno.EAGAIN)
     return isinstance(error, NotReady | aiohttp.ClientConnectionError) or is_short_of_resources

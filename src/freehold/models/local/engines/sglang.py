@@ -51,7 +51,8 @@ _ENVIRONMENT = {
 
 
 async def start(http: aiohttp.ClientSession, plan: LaunchPlan) -> Launched:
-    program, flags = launch.require_program(plan, PROGRAM), await asyncio.to_thread(_flags, plan)
+    program = launch.require_program(plan, PROGRAM)
+    flags = await asyncio.to_thread(_flags, plan)
     token_map = flags.get("speculative-token-map")
     mapped = token_map and await asyncio.to_thread(Weights.of, plan.home, Path(token_map))
     said = (await launch.output_of(program, "version")).partition("sglang version:")[2]
@@ -82,7 +83,7 @@ async def start(http: aiohttp.ClientSession, plan: LaunchPlan) -> Launched:
 
 def _flags(plan: LaunchPlan) -> Json:
     profile = plan.profile
-    flags = _RECIPE | {"context-length": plan.context} | _stretched(plan)
+    flags = _RECIPE | {"context-length": plan.context} | _yarn_flags(plan)
     flags["kv-cache-dtype"] = "bf16" if profile.cache == "f16" else "fp8_e4m3"
     if profile.parallel:
         flags["max-running-requests"] = profile.parallel
@@ -98,13 +99,13 @@ def _flags(plan: LaunchPlan) -> Json:
     return flags | profile.flags
 
 
-def _stretched(plan: LaunchPlan) -> Json:
+def _yarn_flags(plan: LaunchPlan) -> Json:
     """Return the flags for YaRN. Without it, a model writes nonsense past its trained window."""
-    nested, key, rope, trained = form = _positions(plan.path)
+    nested, key, rope, trained = form = _rope_settings(plan.path)
     if plan.context <= trained:
         return {}
     # SGLang applies the one override to the draft too.
-    if plan.draft and _positions(plan.draft.path(plan.home)) != form:
+    if plan.draft and _rope_settings(plan.draft.path(plan.home)) != form:
         raise ModelError(
             f"The draft cannot be stretched as {plan.artifact.name} must be, since their positions "
             f"are set up differently. Set profiles.{plan.name}.context to {trained}."
@@ -120,7 +121,7 @@ def _stretched(plan: LaunchPlan) -> Json:
     return {"json-model-override-args": orjson.dumps(override).decode()}
 
 
-def _positions(checkpoint: Path) -> tuple[bool, str, Json, int]:
+def _rope_settings(checkpoint: Path) -> tuple[bool, str, Json, int]:
     """Return whether the rotary settings are nested, their key, their value, and the window."""
     try:
         config = orjson.loads(read_text(checkpoint / "config.json"))

@@ -13,7 +13,7 @@ _LEAVE_FREE = 1 << 30
 
 
 class DiskTier:
-    """A file is named `CHAT.NAMESPACE.CHECKSUM`, and the engine reads it as it is."""
+    """Keeps each snapshot in a file named `CHAT.NAMESPACE.CHECKSUM`, which the engine can read."""
 
     def __init__(self, home: Path, limit: int) -> None:
         self._folder = home / "cache" / "prefixes"
@@ -48,7 +48,8 @@ class DiskTier:
     def load(self, chat_id: str, namespace: str) -> PrefixSnapshot | None:
         with suppress(OSError):
             if path := self.find(chat_id, namespace):
-                shutil.copyfile(path, (snapshot := PrefixSnapshot()).path)
+                snapshot = PrefixSnapshot()
+                shutil.copyfile(path, snapshot.path)
                 return snapshot
         return None
 

@@ -11,7 +11,7 @@ OWN_TEXT = "FREEHOLD_OWN_TEXT_BEGINS_HERE"
 
 @dataclass(frozen=True)
 class Opening:
-    """Two openings are equal if their prompts are the same up to `OWN_TEXT`.
+    """The part of a prompt before `OWN_TEXT`. Two openings are equal if that part is the same.
 
     The engine's state for that part is shared between people, so it must hold nobody's own text.
     """

@@ -1,4 +1,4 @@
-"""An engine's slots. Whoever takes one finds their own prefix there, if any tier has it."""
+"""Give each request a slot of the engine, and restore its cached prefix there if there is one."""
 
 import asyncio
 import time
@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import aiohttp
 
+from freehold.cluster.background import cancel_and_wait
 from freehold.models.apis.probe import Probe
 from freehold.models.local.prefixes.opening import OWN_TEXT, Opening, Thread
 from freehold.models.local.prefixes.snapshot import PrefixSnapshot
@@ -44,17 +45,17 @@ class Slots:
         self._warming: dict[Opening, asyncio.Task[None]] = {}
         self._one_warming = asyncio.Lock()
         #: Openings that were read, and that no tier had room for.
-        self._unkept: set[Opening] = set()
+        self._too_large_to_keep: set[Opening] = set()
         tiers.slots |= {*self._locks}
 
     @asynccontextmanager
     async def holding(self, thread: Thread | None) -> AsyncIterator[int | None]:
-        """Yield the slot's number, where the request must name it."""
+        """Take a slot for a request. Yield its number, or None if the engine has only one."""
         self._requests += 1
         try:
             async with self._taking(thread) as slot:
                 if not (thread and thread.id and thread == slot.resident):
-                    await self._hand_over(slot, thread)
+                    await self._restore_for(slot, thread)
                 try:
                     yield slot.number if len(self._locks) > 1 else None
                 finally:
@@ -63,7 +64,7 @@ class Slots:
         finally:
             self._requests -= 1
             self._last_request = time.monotonic()
-            if thread and thread.opening and thread.opening not in self._unkept:
+            if thread and thread.opening and thread.opening not in self._too_large_to_keep:
                 self._begin_warming(thread.opening)
 
     async def warm(self, opening: Opening) -> None:
@@ -73,9 +74,7 @@ class Slots:
 
     async def close(self, *, saving: bool) -> None:
         self._is_closing = True
-        for warming in self._warming.values():
-            warming.cancel()
-        await asyncio.gather(*self._warming.values(), return_exceptions=True)
+        await cancel_and_wait(self._warming.values())
         for slot, lock in list(self._locks.items()):
             if saving and slot not in self._taken:
                 async with lock:
@@ -125,7 +124,7 @@ class Slots:
                 pace = _STEP_SECONDS / max(time.monotonic() - began, _STEP_SECONDS / 2)
                 step = max(_LEAST_STEP, int(step * pace))
         if not await self._tiers.opening(self._namespace, opening):
-            self._unkept.add(opening)
+            self._too_large_to_keep.add(opening)
 
     @property
     def _is_busy(self) -> bool:
@@ -173,8 +172,8 @@ class Slots:
         async with self._locks[slot]:
             await self._save(slot)
 
-    async def _hand_over(self, slot: EngineSlot, thread: Thread | None) -> None:
-        """Give the slot the thread's own prefix, or else its opening, or else its owner's."""
+    async def _restore_for(self, slot: EngineSlot, thread: Thread | None) -> None:
+        """Restore the thread's own prefix, or else its opening, or else another of its owner's."""
         opening = thread.opening if thread and self._saves else None
         # Held from here, so that making room for the last prefix does not evict the next.
         state = await self._own_state(thread)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 class PrefixSnapshot:
-    """The engine reads and writes it by its path. It cannot outlive this process."""
+    """An anonymous file that the engine opens by `path`. It cannot outlive this process."""
 
     def __init__(self) -> None:
         self._descriptor = os.memfd_create("prefix")

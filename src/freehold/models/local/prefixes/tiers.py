@@ -21,7 +21,7 @@ _LATE_PAGES_SECONDS = 2
 
 
 def thread_of(opening: Opening, *, whole: bool = True) -> Thread:
-    """An opening is kept as a thread that nobody owns. A part of one stays in memory only."""
+    """Return the ownerless thread that caches an opening. A partly read one is not saved."""
     return Thread("", _OPENING + opening.digest, saved=whole)
 
 
@@ -51,8 +51,10 @@ class Tiers:
         return self._memory.get((namespace, thread))
 
     def latest_of(self, namespace: str, owner: str) -> PrefixSnapshot | None:
-        newest_first = reversed(self._memory.items())
-        return next((s for (n, t), s in newest_first if (n, t.owner) == (namespace, owner)), None)
+        for (its_namespace, thread), snapshot in reversed(self._memory.items()):
+            if its_namespace == namespace and thread.owner == owner:
+                return snapshot
+        return None
 
     async def on_disk(self, namespace: str, thread: Thread) -> Path | None:
         return await asyncio.wrap_future(self._writer.submit(self._disk.find, thread.id, namespace))
@@ -98,7 +100,8 @@ class Tiers:
         gone = {*chat_ids, *self._deleted}
         self._memory = {key: kept for key, kept in self._memory.items() if key[1].id not in gone}
         for slot in self.slots:
-            slot.unsaved &= not (slot.resident and slot.resident.id in gone)
+            if slot.resident and slot.resident.id in gone:
+                slot.unsaved = False
         for chat_id in chat_ids:
             await asyncio.wrap_future(self._writer.submit(self._disk.delete, chat_id))
         if chat_ids and sglang_pages.folder_of(self._home).exists():

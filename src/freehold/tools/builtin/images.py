@@ -21,7 +21,7 @@ from freehold.reader.reader import MAX_FILE_BYTES
 from freehold.settings.images import MAX_SECONDS, AnySize
 from freehold.tools.builtin.library import copy_in, working_path
 from freehold.tools.content.archive import shown
-from freehold.tools.tool import Result, SystemText, Tool, ToolContext
+from freehold.tools.tool import Result, Tool, ToolContext, WorkspacePath
 
 _LINK = re.compile(r"/api/files/(\w+)/content")
 
@@ -40,7 +40,7 @@ class MakeImage(Tool, frozen=True):
     prompt: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PROMPT)
     ]
-    images: list[Annotated[SystemText, Field(max_length=1024)]] = Field(
+    images: list[WorkspacePath] = Field(
         [], max_length=MAX_INPUTS, description="Up to 3 library ids or workspace paths, in order"
     )
     size: AnySize = Field("", description="Such as 1024x768")

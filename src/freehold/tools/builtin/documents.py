@@ -4,14 +4,14 @@ import asyncio
 import base64
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field
 
 from freehold.documents.toolchain import GRANT, ToolchainReport
 from freehold.media.images.pictures import MAX_BYTES
 from freehold.tools.content.archive import archive
-from freehold.tools.tool import Result, SystemText, Tool, ToolContext
+from freehold.tools.tool import Result, Tool, ToolContext, WorkspacePath
 from freehold.workspace.files import Workspace
 
 _PROBLEMS = 20
@@ -22,7 +22,7 @@ class DocumentTool(Tool, frozen=True):
     declared_effect = "workspace"
     timeout_seconds = 1200
 
-    path: Annotated[SystemText, Field(max_length=1024)]
+    path: WorkspacePath
 
     def canonical(self, context: ToolContext) -> Self:
         context.services.commands.sandbox.require(context.workspace)

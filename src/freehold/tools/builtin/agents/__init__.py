@@ -1,1 +1,0 @@
-"""Tools that hand work to another agent or model."""

@@ -1,1 +1,0 @@
-"""Tools that concern the chat itself and the person in it."""

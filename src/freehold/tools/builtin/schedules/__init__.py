@@ -1,1 +1,0 @@
-"""Tools for reminders, schedules and the work that they did."""

@@ -1,1 +1,0 @@
-"""Tools that work on files and run programs in the workspace."""
