@@ -107,9 +107,8 @@ class Gateway:
         if run.started.can_wait and run.calls.has_failed_before(call):
             # A command cannot say that a full disk failed it. Repeats would only halt the run.
             outages.require_room(self.home)
-        judged = await self._judge(
-            run, call, run.calls.outward | await run.outward_calls_of_family()
-        )
+        earlier = run.calls.outward | await run.outward_calls_of_family()
+        judged = await self._judge(run, call, earlier)
         if isinstance(judged, Result):
             await run.record(_finished(call, judged))
         elif judged.ruling.outcome == "deny":

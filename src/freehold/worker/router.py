@@ -61,9 +61,8 @@ class Router:
         Raise `Outage` if no model can answer, but one of them may come back.
         """
         while True:
-            wanted = self._state.routing.route_request(
-                await self._claim.owner(), self._state.labels
-            )
+            owner = await self._claim.owner()
+            wanted = self._state.routing.route_request(owner, self._state.labels)
             wanted = replace(wanted, failed=self._failures)
             route = await self._catalogue.preflight(wanted)
             if route.outcome != "refuse":

@@ -58,7 +58,8 @@ class Artifact(BaseModel, frozen=True):
 
     @property
     def announcement(self) -> str:
-        size = f" (about {self.gigabytes_in_all} GB)" if self.gigabytes else ""
+        total = self.gigabytes_in_all
+        size = f" (about {total} GB)" if self.gigabytes else ""
         announcement = f"Downloading {self.title}{size} from huggingface.co."
         if self.original and self.original.repository != self.repository:
             announcement += (
