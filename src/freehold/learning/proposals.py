@@ -26,7 +26,7 @@ WRITER = "skill-writer"
 Verdict = Literal["approve", "reject"]
 
 # The whole message must match. A bare "yes" does not, since it may answer another question.
-_IN_WORDS: dict[Verdict, re.Pattern[str]] = {
+_VERDICT_PATTERNS: dict[Verdict, re.Pattern[str]] = {
     "approve": re.compile(
         r"((yes|ok|okay|great|looks good) )?(please )?"
         r"((i )?approve|approved|save|apply|lgtm|looks good)"
@@ -95,7 +95,10 @@ def get(tx: sa.Connection, account: Account, proposal_id: str) -> SkillProposal:
 
 def verdict_in(text: str) -> Verdict | None:
     words = " ".join(re.sub(r"[.,!'’]", " ", text[:200].lower()).split())  # noqa: RUF001
-    return next((verdict for verdict, said in _IN_WORDS.items() if said.fullmatch(words)), None)
+    for verdict, pattern in _VERDICT_PATTERNS.items():
+        if pattern.fullmatch(words):
+            return verdict
+    return None
 
 
 @dataclass(frozen=True)
@@ -114,33 +117,33 @@ class Proposals:
     ) -> SkillProposal:
         """Revise the proposal if `chat_id` is a proposal's own chat, or else open a new one."""
         chat = get_chat(tx, account.id, chat_id, lock=True)
-        last = personal.current(tx, account).get(name)
-        if last and higher(last.data_class, labels.data_class) != labels.data_class:
+        existing = personal.current(tx, account).get(name)
+        if existing and higher(existing.data_class, labels.data_class) != labels.data_class:
             raise Conflict("That name is taken. Choose another.")
-        kept = format.parse(last.text).fields if last else {}
-        text = format.write(kept | {"name": name, "description": description}, body)
-        if last and last.text == text.whole:
+        earlier_fields = format.parse(existing.text).fields if existing else {}
+        text = format.write(earlier_fields | {"name": name, "description": description}, body)
+        if existing and existing.text == text.whole:
             raise Conflict("The skill already says exactly that.")
         row = {
             "name": name,
             "text": text.whole,
-            "base": last.id if last else None,
-            "diff": _diff(last.text if last else "", text),
+            "base": existing.id if existing else None,
+            "diff": _diff(existing.text if existing else "", text),
         }
         if chat.proposal:
             if not tx.execute(table.update().filter_by(id=chat_id, state="pending"), row).rowcount:
                 raise Conflict("This proposal is already settled.")
             return get(tx, account, chat_id)
-        person, project_id = Principal(account, "proposal"), _project(tx, account)
-        titled = {"title": f"Skill: {name}", "memory": "off"}
+        person, project_id = Principal(account, "proposal"), _proposals_project(tx, account)
+        options = {"title": f"Skill: {name}", "memory": "off"}
         opened = self.chats.create(
-            tx, person, WRITER, chat.model, labels.data_class, project_id, **titled
+            tx, person, WRITER, chat.model, labels.data_class, project_id, **options
         )
         row |= {"id": opened.id, "owner_id": account.id, "source_chat_id": chat_id}
         tx.execute(table.insert(), row | {"state": "pending"})
         proposal = get(tx, account, opened.id)
-        asked = "What can be learned from my chat?"
-        self.chats.note(tx, person, opened.id, asked, proposal.shown, labels)
+        question = "What can be learned from my chat?"
+        self.chats.note(tx, person, opened.id, question, proposal.shown, labels)
         return proposal
 
     def settle(
@@ -152,7 +155,10 @@ class Proposals:
         digest: str | None,
         said: str,
     ) -> str:
-        """Record a verdict, and return its run. Without a digest, it is on the text last shown."""
+        """Approve or reject a proposal, and return the id of the run that reports it.
+
+        `digest` identifies the text that the person saw, and `said` is their message.
+        """
         account = person.account
         chat = get_chat(tx, account.id, get(tx, account, proposal_id).id, lock=True)
         proposal = get(tx, account, proposal_id)
@@ -165,18 +171,18 @@ class Proposals:
             raise Conflict("The proposal has been revised since you saw it. Read it again.")
         state = "approved" if verdict == "approve" else "rejected"
         tx.execute(table.update().filter_by(id=proposal_id).values(state=state))
-        told = "Rejected. Nothing was changed."
+        outcome = "Rejected. Nothing was changed."
         if verdict == "approve":
-            last = personal.current(tx, account).get(proposal.name)
+            existing = personal.current(tx, account).get(proposal.name)
             # The owner has read every word of it, but not the files of one that was imported.
             labels = Labels.of_origin("chat", chat.id) | Labels(
                 data_class=self.chats.labels(tx, person, chat).data_class,
-                untrusted=bool(last and last.untrusted),
+                untrusted=bool(existing and existing.untrusted),
             )
             text, source = format.parse(proposal.text), f"/chats/{proposal_id}"
             saved = personal.save(tx, account, text, labels, source, base=proposal.base)
-            told = f"Saved as version {saved.number} of [{saved.name}](/skills/{saved.name})."
-        return self.chats.note(tx, person, proposal_id, said, told, Labels())
+            outcome = f"Saved as version {saved.number} of [{saved.name}](/skills/{saved.name})."
+        return self.chats.note(tx, person, proposal_id, said, outcome, Labels())
 
     def reply(self, tx: sa.Connection, person: Principal, chat_id: str, text: str) -> str | None:
         """Settle a proposal if a message is plainly a verdict. No model can settle one."""
@@ -200,7 +206,8 @@ def _diff(old: str, new: SkillText) -> str:
     return "\n".join(difflib.unified_diff(before, after, "before", "after", lineterm=""))
 
 
-def _project(tx: sa.Connection, account: Account) -> str:
+def _proposals_project(tx: sa.Connection, account: Account) -> str:
+    """Return the id of the project that holds the account's proposals. Create it if needed."""
     tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
     found = projects.list_projects(tx, account.id, name=PROJECT)
     return found[0].id if found else projects.create(tx, account.id, name=PROJECT)

@@ -47,8 +47,8 @@ class ProposeSkill(Tool, frozen=True):
         if len(context.calls.open) > 1:
             raise Conflict("Propose one skill, in a reply of its own.")
         services, classes = context.services, up_to(context.labels.data_class)
-        held = await services.database.read(services.skills.of, context.owner, classes)
-        if self.skill in held and held[self.skill].version is None:
+        skills = await services.database.read(services.skills.of, context.owner, classes)
+        if self.skill in skills and skills[self.skill].version is None:
             raise Conflict(
                 "That is a shared skill, which only the operator changes. Use another name."
             )
@@ -73,10 +73,12 @@ class Reviews:
         return [ProposeSkill.spec_with(proposals=self.proposals)]
 
     def is_due_a_look(self, run: RunState) -> bool:
+        """Return whether a finished run counts towards a review, so that `after_run` is needed."""
         started = run.started
-        own = not (started.purpose or started.task or started.agent == WRITER)
-        practised = self.after and run.tool_steps and started.origin in OWNERS_ORIGINS
-        return bool(own and run.state == "done" and (practised or run.asked_to_learn))
+        if started.purpose or started.task or started.agent == WRITER or run.state != "done":
+            return False
+        has_steps_to_count = self.after and run.tool_steps and started.origin in OWNERS_ORIGINS
+        return bool(has_steps_to_count or run.asked_to_learn)
 
     def after_run(self, tx: sa.Connection, run: RunState) -> None:
         """Count the run's steps with tools, and start a review if one is due or was asked for."""
@@ -96,11 +98,11 @@ class Reviews:
         if chat.head_id is None:
             raise NotFound("This chat has nothing to learn from yet.")
         under_way = sa.select(runs.c.id).filter_by(chat_id=chat_id, purpose="lesson")
-        if known := tx.scalar(under_way.where(runs.c.state.in_(UNFINISHED))):
-            return str(known)
+        if review_id := tx.scalar(under_way.where(runs.c.state.in_(UNFINISHED))):
+            return str(review_id)
         labels = self.proposals.chats.labels(tx, person, chat)
         latest = RunState(chain.read(tx, chat.head_id)).started
-        stays = latest.needs.location == "local"
+        stays_local = latest.needs.location == "local"
         started = RunStarted(
             **latest.model_dump(include={"owner", "model", "model_picked", "picked_local", "chat"}),
             origin=person.origin,
@@ -108,15 +110,16 @@ class Reviews:
             purpose="lesson",
             labels=labels,
             memory="off",
-            needs=Needs(latency="background", location="local" if stays else None),
+            needs=Needs(latency="background", location="local" if stays_local else None),
             borrowed=True,
-            text=self._brief(tx, person, chat_id, chat.head_id, up_to(labels.data_class)),
+            text=self._review_request(tx, person, chat_id, chat.head_id, up_to(labels.data_class)),
         )
         tx.execute(chats.update().filter_by(id=chat_id).values(practice=0))
-        self.proposals.chats.journal.append(tx, Head(run_id := new_id()), [started])
+        run_id = new_id()
+        self.proposals.chats.journal.append(tx, Head(run_id), [started])
         return run_id
 
-    def _brief(
+    def _review_request(
         self,
         tx: sa.Connection,
         person: Principal,
@@ -124,24 +127,31 @@ class Reviews:
         head_id: str,
         classes: tuple[DataClass, ...],
     ) -> str:
-        kept, room = list[str](), CHAT_TOKENS
+        """Return the reviewer's message, with the end of the chat and the existing skills."""
+        messages: list[str] = []
+        room = CHAT_TOKENS
         for message in reversed(branch.saved_messages(tx, head_id, _RUNS)):
-            if (room := room - tokens.estimate(part := tokens.ends(message, _MESSAGE_TOKENS))) < 0:
+            shortened = tokens.ends(message, _MESSAGE_TOKENS)
+            room -= tokens.estimate(shortened)
+            if room < 0:
                 break
-            kept.insert(0, part)
+            messages.insert(0, shortened)
         forgotten = quotes.traces_of(tx, branch.prompt_after(tx, head_id).memories, chat_id)
-        said, known, room = "\n".join(quotes.scrub(kept, forgotten)), list[str](), SKILL_TOKENS
-        held = self.skills.of(tx, person.account, classes)
-        for name in sorted(held, key=lambda name: name not in said):
-            skill, text = held[name], held[name].text
+        transcript = "\n".join(quotes.scrub(messages, forgotten))
+
+        listing: list[str] = []
+        room = SKILL_TOKENS
+        skills = self.skills.of(tx, person.account, classes)
+        for name in sorted(skills, key=lambda name: name not in transcript):
+            skill, text = skills[name], skills[name].text
             if skill.version and not skill.labels.untrusted and tokens.estimate(text.whole) <= room:
-                known.append(text.whole)
+                listing.append(text.whole)
             else:
-                known.append(f"{name}: {text.description[:100]} (not shown, so leave it)")
-            room -= tokens.estimate(known[-1])
-        existing = tokens.head("\n".join(known), 2 * SKILL_TOKENS) or "None."
+                listing.append(f"{name}: {text.description[:100]} (not shown, so leave it)")
+            room -= tokens.estimate(listing[-1])
+        existing = tokens.head("\n".join(listing), 2 * SKILL_TOKENS) or "None."
         return (
             f"The existing skills:\n{existing}\n\n"
-            f"The latest part of a chat:\n{said}\n\n"
+            f"The latest part of a chat:\n{transcript}\n\n"
             "If it holds a skill, call propose_skill. If not, answer: Nothing to keep."
         )

@@ -26,7 +26,7 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Downloaded:
-    #: This is the address after any redirects.
+    #: The address after any redirects.
     url: str
     media_type: str
     charset: str
@@ -57,7 +57,7 @@ async def download(egress: Egress, address: str, hops: Hops) -> Downloaded:
     try:
         async with asyncio.timeout(SECONDS):
             for _ in range(MAX_REDIRECTS + 1):
-                resolver = await _admit(egress, url, hops)
+                resolver = await _check_host(egress, url, hops)
                 async with (
                     aiohttp.ClientSession(
                         connector=aiohttp.TCPConnector(resolver=resolver), cookie_jar=cookies
@@ -80,7 +80,8 @@ async def download(egress: Egress, address: str, hops: Hops) -> Downloaded:
     raise Unavailable(f"It redirects over {MAX_REDIRECTS} times.")
 
 
-async def _admit(egress: Egress, url: URL, hops: Hops) -> "_PinnedResolver":
+async def _check_host(egress: Egress, url: URL, hops: Hops) -> "_PinnedResolver":
+    """Record a hop and raise if its host is refused. Return a resolver for its addresses."""
     host, port = url.raw_host or "", url.port or 0
     try:
         hops.append((host, port, await egress.resolve(host, port)))

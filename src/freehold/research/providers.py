@@ -20,7 +20,7 @@ class WebResult(BaseModel, from_attributes=True):
     content: str | None = Field(None, validation_alias=AliasChoices("content", "body"))
 
 
-class _Found(BaseModel):
+class _SearxngReply(BaseModel):
     results: list[WebResult]
     unresponsive_engines: list[list[str]] = []
 
@@ -60,7 +60,7 @@ async def searxng(url: str, query: str) -> list[WebResult]:
                 raise Unavailable(
                     f"SearXNG answered HTTP {reply.status}.{advice.get(reply.status, '')}"
                 )
-            found = _Found.model_validate_json(await reply.read())
+            found = _SearxngReply.model_validate_json(await reply.read())
     except ValidationError as error:
         raise Unavailable("research.searxng names something that is not SearXNG.") from error
     if not found.results and found.unresponsive_engines:

@@ -40,24 +40,27 @@ class Research:
         self, home: Path, settings: ResearchSettings, egress: Egress, files: FileReader
     ) -> None:
         self.settings = settings
-        self._switch = home / "switches" / "keyless-search"
+        self._keyless_file = home / "switches" / "keyless-search"
         self._egress = egress
         self._files = files
-        #: Pages are cached by reader and address, so that all parts come from the same text.
+        #: Pages are cached by chat and address, so that all parts come from the same text.
         self._recent = OrderedDict[tuple[str, str], WebPage]()
 
     @property
     def provider(self) -> Provider | None:
-        if self.settings.searxng or self.settings.tool:
-            return "searxng" if self.settings.searxng else "tool"
-        return "duckduckgo" if self._switch.exists() else None
+        if self.settings.searxng:
+            return "searxng"
+        if self.settings.tool:
+            return "tool"
+        return "duckduckgo" if self._keyless_file.exists() else None
 
     def set_keyless(self, on: bool) -> None:
-        self._switch.parent.mkdir(exist_ok=True)
+        """Turn on or off searching with DuckDuckGo, which needs no key."""
+        self._keyless_file.parent.mkdir(exist_ok=True)
         if on:
-            write_atomically(self._switch, b"")
+            write_atomically(self._keyless_file, b"")
         else:
-            self._switch.unlink(missing_ok=True)
+            self._keyless_file.unlink(missing_ok=True)
 
     def require_provider(self) -> None:
         if self.provider is None:
@@ -78,20 +81,20 @@ class Research:
             await providers.ping_searxng(self.settings.searxng)
 
     async def read(
-        self, reader: str, url: str, hops: Hops, transcribe: Transcribe, *, afresh: bool
+        self, chat_id: str, url: str, hops: Hops, transcribe: Transcribe, *, afresh: bool
     ) -> WebPage:
-        if afresh or (reader, url) not in self._recent:
-            got = await download(self._egress, url, hops)
+        if afresh or (chat_id, url) not in self._recent:
+            file = await download(self._egress, url, hops)
             try:
-                self._recent[reader, url] = await asyncio.wait_for(
-                    self._page(got, transcribe), READ_SECONDS
+                self._recent[chat_id, url] = await asyncio.wait_for(
+                    self._page(file, transcribe), READ_SECONDS
                 )
             except TimeoutError:
                 raise TooLarge(f"Reading it took over {READ_SECONDS} seconds.") from None
-        self._recent.move_to_end((reader, url))
+        self._recent.move_to_end((chat_id, url))
         while len(self._recent) > _CACHED_PAGES:
             self._recent.popitem(last=False)
-        return self._recent[reader, url]
+        return self._recent[chat_id, url]
 
     async def close(self) -> None:
         self._recent.clear()
@@ -101,33 +104,34 @@ class Research:
             return None
         return f"{self.provider} gave {len(await self.search('weather'))} results"
 
-    async def _page(self, got: Downloaded, transcribe: Transcribe) -> WebPage:
-        title, name = got.name or got.url, _name_of(got)
-        parser, declared = parser_for(name, got.content), webencodings.lookup(got.charset)
+    async def _page(self, file: Downloaded, transcribe: Transcribe) -> WebPage:
+        title, name = file.name or file.url, _name_of(file)
+        parser, declared = parser_for(name, file.content), webencodings.lookup(file.charset)
         omissions: list[str] = []
         if parser == "html":
             providers.require_extra("trafilatura")
-            page, about = got.content[:MAX_PAGE_BYTES], {"url": got.url, "charset": got.charset}
-            (found,) = [
-                one async for one in self._files.run(name, page, "article.extract", **about)
-            ]
+            page = file.content[:MAX_PAGE_BYTES]
+            articles = self._files.run(
+                name, page, "article.extract", url=file.url, charset=file.charset
+            )
+            [found] = [article async for article in articles]
             title, text = found["title"] or title, found["article"]
         elif parser == "text" and declared:
-            text = webencodings.decode(got.content, declared)[0]
+            text = webencodings.decode(file.content, declared)[0]
         else:
             read = await self._files.read(
-                name, got.content, transcribe, lambda size, seconds: seconds > READ_SECONDS / 2
+                name, file.content, transcribe, lambda size, seconds: seconds > READ_SECONDS / 2
             )
             text, omissions = read.text, read.omissions
             if not read.is_whole:
                 text, omissions = f"{text}\n[Not read: {_THE_REST}]", [*omissions, _THE_REST]
         if not text.strip():
             raise Invalid("It has no text. A page that is made by scripts needs the browser.")
-        return WebPage(got.url, " ".join(title.split())[:200], text.strip(), omissions)
+        return WebPage(file.url, " ".join(title.split())[:200], text.strip(), omissions)
 
 
-def _name_of(got: Downloaded) -> str:
+def _name_of(file: Downloaded) -> str:
     """Name a download by its type, since many addresses name no file or name a script."""
-    if "html" in got.media_type:
+    if "html" in file.media_type:
         return "page.html"
-    return {"message/rfc822": "page.eml", "text/plain": "page.txt"}.get(got.media_type, got.name)
+    return {"message/rfc822": "page.eml", "text/plain": "page.txt"}.get(file.media_type, file.name)

@@ -1,4 +1,4 @@
-"""The Agent Skills format: a SKILL.md, and the files beside it."""
+"""Read and write the Agent Skills format, which is a SKILL.md and the files beside it."""
 
 import io
 import re

@@ -107,24 +107,24 @@ def save(
     account.require("skills")
     tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
     existing = current(tx, account)
-    last = next((version for version in existing.values() if version.id == base), None)
-    if base and not last:
+    previous = next((version for version in existing.values() if version.id == base), None)
+    if base and not previous:
         raise Conflict(f"The skill {text.name} has changed since this was written.")
-    if existing.get(text.name, last) is not last:
+    if existing.get(text.name, previous) is not previous:
         raise Conflict(f"You already have a skill named {text.name}.")
-    if last is None and len(existing) >= MAX_SKILLS:
+    if previous is None and len(existing) >= MAX_SKILLS:
         raise Invalid(f"That is past the limit of {MAX_SKILLS} skills.")
-    if last:
+    if previous:
         # A later version may hold what an earlier one did.
-        labels |= Labels(data_class=last.data_class) | Labels.of_origin("skill", last.id)
-        earlier = versions.update().filter_by(owner_id=account.id, name=last.name)
+        labels |= Labels(data_class=previous.data_class) | Labels.of_origin("skill", previous.id)
+        earlier = versions.update().filter_by(owner_id=account.id, name=previous.name)
         tx.execute(earlier.values(name=text.name, current=False))
     version_id = new_id()
     labels = origins.record_making(tx, labels, f"skill:{version_id}")
-    kept = last if given is None else given
-    files_id = version_id if kept else None
-    if isinstance(kept, Version):
-        files_id = kept.files_of
+    files_source = previous if given is None else given
+    files_id = version_id if files_source else None
+    if isinstance(files_source, Version):
+        files_id = files_source.files_of
     tx.execute(
         versions.insert().values(
             id=version_id,
@@ -132,15 +132,15 @@ def save(
             name=text.name,
             current=True,
             source=source,
-            number=last.number + 1 if last else 1,
+            number=previous.number + 1 if previous else 1,
             description=text.description,
             text=text.whole,
             files_of=files_id,
             **labels.model_dump(include={"data_class", "untrusted"}),
         )
     )
-    if isinstance(kept, Mapping):
-        for path, content in kept.items():
+    if isinstance(files_source, Mapping):
+        for path, content in files_source.items():
             tx.execute(files.insert().values(version_id=version_id, path=path, content=content))
     return current(tx, account)[text.name]
 

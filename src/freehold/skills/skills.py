@@ -23,7 +23,7 @@ from freehold.skills.personal import Version
 MOUNT = "/skills"
 
 _HEADING = "Skills, which the skill tool loads:"
-_SUMMARISED, _SUMMARY = 30, 250
+_MAX_DESCRIBED, _DESCRIPTION_CHARACTERS = 30, 250
 _BUILT_IN = Path(__file__).parents[1] / "documents" / "skills"
 
 
@@ -53,14 +53,13 @@ class Skill:
             return []
         tops = (top for top in self.folder.iterdir() if top.name not in format.JUNK_NAMES)
         inside = (p for top in tops if not top.is_symlink() for p in chain([top], top.rglob("*")))
-        found = (
-            p
-            for p in islice(inside, 4 * format.MAX_FILES)
-            if p.is_file()
-            and not p.is_symlink()
-            and format.JUNK_NAMES.isdisjoint(p.parts[len(self.folder.parts) :])
-        )
-        return sorted({path.relative_to(self.folder).as_posix() for path in found} - {MAIN})
+        found = set()
+        for path in islice(inside, 4 * format.MAX_FILES):
+            relative = path.relative_to(self.folder)
+            is_junk = not format.JUNK_NAMES.isdisjoint(relative.parts)
+            if path.is_file() and not (path.is_symlink() or is_junk):
+                found.add(relative.as_posix())
+        return sorted(found - {MAIN})
 
     @property
     def loaded(self) -> str:
@@ -133,13 +132,15 @@ class Skills:
             shutil.rmtree(self._copies / version.id, ignore_errors=True)
 
     def _copy(self, tx: sa.Connection, version: Version) -> Path | None:
+        """Write a version's files to the cache unless they are there, and return their folder."""
         if version.files_of is None:
             return None
         if not (folder := self._copies / version.files_of).exists():
             self._copies.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self._copies) as scratch:
                 for name, content in personal.files_of(tx, version).items():
-                    (path := Path(scratch, "skill", name)).parent.mkdir(parents=True, exist_ok=True)
+                    path = Path(scratch, "skill", name)
+                    path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(content)
                 for path in Path(scratch).rglob("*"):
                     path.chmod(0o755)
@@ -150,15 +151,16 @@ class Skills:
 
 def summaries(skills: Mapping[str, Skill], *, names_only: bool = False) -> str:
     """Return the list of skills that ends a model's instructions."""
-    summarised = 0 if names_only else _SUMMARISED
-    lines = [
-        f"- {name}: {skill.text.description[:_SUMMARY] if number < summarised else ''}".rstrip()
-        for number, (name, skill) in enumerate(skills.items())
-    ]
+    lines = []
+    for number, (name, skill) in enumerate(skills.items()):
+        is_described = not names_only and number < _MAX_DESCRIBED
+        description = skill.text.description[:_DESCRIPTION_CHARACTERS] if is_described else ""
+        lines.append(f"- {name}: {description}".rstrip())
     return "\n".join([_HEADING, *lines]) if lines else ""
 
 
 def summarised_in(instructions: str) -> set[str]:
+    """Return the names of the skills that `summaries` has listed in these instructions."""
     _, heading, lines = instructions.rpartition(_HEADING)
     return set(re.findall(r"^- ([a-z0-9-]+):", lines, re.MULTILINE)) if heading else set()
 
@@ -180,5 +182,6 @@ def _built_in() -> list[SkillText]:
 
 @lru_cache(maxsize=1024)
 def _read(path: Path, changed: int) -> SkillText:
+    """Parse a SKILL.md. `changed` is only a part of the cache's key, so that edits are seen."""
     with path.open("rb") as file:
         return format.decode(file.read(4 * format.MAX_CHARACTERS + 4))

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from freehold.times.vocabulary import MONTHS, UNITS, WEEKDAYS
 
 #: The hour that each part of the day stands for, where no time is given.
-PARTS = {"morning": 9, "noon": 12, "afternoon": 15, "evening": 19, "night": 21, "midnight": 0}
+DAY_PARTS = {"morning": 9, "noon": 12, "afternoon": 15, "evening": 19, "night": 21, "midnight": 0}
 
-_MONTH, _WEEKDAY, _UNIT, _PART = (f"({'|'.join(n)})" for n in (MONTHS, WEEKDAYS, UNITS, PARTS))
+_MONTH, _WEEKDAY, _UNIT, _PART = (f"({'|'.join(n)})" for n in (MONTHS, WEEKDAYS, UNITS, DAY_PARTS))
 _AMOUNT = r"\d{1,5}(?:\.\d+)?"
 _SPAN = rf"{_AMOUNT} (?:andhalf )?(?:{'|'.join(UNITS)})(?: andhalf)?"
 _SPANS = rf"({_SPAN}(?: (?:and )?{_SPAN})*)"
 _HOUR_WORD = "(?:oclock|hour)"
+_NEAR_DAYS = ("today", "tomorrow", "overmorrow")
 _FILLERS = {"at", "on", "of", "and", "this", "for", "|"}
 
 
@@ -49,34 +50,39 @@ class Phrase:
         self.year, self.month, self.day = self._date()
         #: Weekdays are counted from Sunday, which is 0.
         self.weekdays = self._weekdays()
-        near = self._take("today|tomorrow|overmorrow")
-        self.days_ahead = ("today", "tomorrow", "overmorrow").index(near[0]) if near else None
-        part = self._take(f"(?:evening at (?=midnight))?{_PART}")
-        # Elsewhere than after a time, "am" is the German for "on".
-        half = self._take(r"(?:(?<=\d )|(?<=oclock ))(?:am|pm)")
-        self.part, self.half = part[1] if part else None, half[0] if half else None
-        if self.days_ahead is None and self.part and self._take("this") and not self.weekdays:
+        near_day = self._take("|".join(_NEAR_DAYS))
+        self.days_ahead = _NEAR_DAYS.index(near_day[0]) if near_day else None
+        day_part = self._take(f"(?:evening at (?=midnight))?{_PART}")
+        self.day_part = day_part[1] if day_part else None
+        # "am" must follow a time, because anywhere else it is the German for "on".
+        am_or_pm = self._take(r"(?:(?<=\d )|(?<=oclock ))(?:am|pm)")
+        self.am_or_pm = am_or_pm[0] if am_or_pm else None
+        if self.days_ahead is None and self.day_part and self._take("this") and not self.weekdays:
             self.days_ahead = 0
         self.clock = self._clock()
-        if left := [word for word in self._text.split() if word not in _FILLERS]:
-            raise NotUnderstood(left)
+        if leftover := [word for word in self._text.split() if word not in _FILLERS]:
+            raise NotUnderstood(leftover)
 
     @property
     def has_time(self) -> bool:
-        return bool(self.clock or self.part or self.half)
+        return bool(self.clock or self.day_part or self.am_or_pm)
 
     @property
     def has_day(self) -> bool:
         return bool(self.weekdays or self.day or self.next_week or self.days_ahead is not None)
 
     def _take(self, pattern: str) -> re.Match[str] | None:
+        """Cut the first match of the pattern out of the phrase, and return it."""
         if found := re.search(rf"(?<!\S)(?:{pattern})(?!\S)", self._text):
             # The filler keeps what stood before and after it from being read together.
             self._text = f"{self._text[: found.start()]}|{self._text[found.end() :]}"
         return found
 
     def _take_all(self, pattern: str) -> list[re.Match[str]]:
-        return list(iter(lambda: self._take(pattern), None))
+        matches = []
+        while found := self._take(pattern):
+            matches.append(found)
+        return matches
 
     def _delay(self) -> dict[str, float]:
         self._text = re.sub(rf"\bin {_UNIT}\b", r"in 1 \1", self._text)
@@ -111,8 +117,8 @@ class Phrase:
             if found := self._take(pattern):
                 named = int(found["year"]) if found["year"] else None
                 return named, MONTHS.index(found["month"]) + 1, int(found["day"])
-        found = self._take(r"(\d\d?) th(?: of of month)?")
-        if found := found or self._take(r"(?:of|on|day) (\d\d?)(?= at| of|$)"):
+        ordinal = self._take(r"(\d\d?) th(?: of of month)?")
+        if found := ordinal or self._take(r"(?:of|on|day) (\d\d?)(?= at| of|$)"):
             return None, None, int(found[1])
         return None, None, -1 if self.repeats and self._take("last day") else None
 

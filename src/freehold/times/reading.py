@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 
 from freehold.errors import Invalid
-from freehold.times.phrase import PARTS, NotUnderstood, Phrase
+from freehold.times.phrase import DAY_PARTS, NotUnderstood, Phrase
 from freehold.times.vocabulary import LANGUAGES, to_english
 from freehold.times.when import When
 
@@ -38,10 +38,10 @@ def read_when(words: str, now: datetime, language: str | None = None) -> When:
     try:
         if _ISO.fullmatch(words):
             at = _from_iso(words, now)
-        elif (phrase := _phrase(words, language)).repeats:
+        elif (phrase := _parse(words, language)).repeats:
             return When(cron=_cron(phrase, now), timezone=zone)
         else:
-            at = _once(phrase, now)
+            at = _single_time(phrase, now)
         if at.timestamp() <= now.timestamp():
             raise Invalid(
                 f'"{words}" has passed: it is now {now:%A} {now.day} {now:%B %Y, %H:%M}. '
@@ -52,12 +52,12 @@ def read_when(words: str, now: datetime, language: str | None = None) -> When:
         raise Invalid(f'"{words}" is not a day and time that exists. {_EXAMPLES}') from error
 
 
-def _phrase(words: str, language: str | None) -> Phrase:
-    own = [language.split("-")[0].lower()] if language else []
-    for code in dict.fromkeys(["en", *own, *LANGUAGES]):
+def _parse(words: str, language: str | None) -> Phrase:
+    preferred = [language.split("-")[0].lower()] if language else []
+    for code in dict.fromkeys(["en", *preferred, *LANGUAGES]):
         english = to_english(words, code)
         # In English, "2 hours" alone is a delay. Only the likes of "19h" are a time of day.
-        if code == "en" and own != ["nl"]:  # In Dutch, "half 7" is half past six.
+        if code == "en" and preferred != ["nl"]:  # In Dutch, "half 7" is half past six.
             english = re.sub(r"\bhalf (?=\d)", "30 past ", english)
         if code == "en" and not re.fullmatch(r"(1[3-9]|2[0-3]) ?h", words):
             english = re.sub(r"^(\d+ hour)$", r"in \1", english)
@@ -74,14 +74,14 @@ def _phrase(words: str, language: str | None) -> Phrase:
 def _from_iso(words: str, now: datetime) -> datetime:
     at = datetime.fromisoformat(words)
     if at.tzinfo is None:
-        return _local(at.date(), at.time(), now)
+        return _local_time(at.date(), at.time(), now)
     # Models add a Z by habit, also to a time that they mean as local.
     if words.endswith("Z") and at.astimezone(now.tzinfo).utcoffset():
         raise Invalid(f"Give the local time in {now.tzinfo}, with no Z at its end.")
     return at.astimezone(now.tzinfo)
 
 
-def _local(day: date, clock: time, now: datetime) -> datetime:
+def _local_time(day: date, clock: time, now: datetime) -> datetime:
     at = datetime.combine(day, clock, now.tzinfo)
     if at.astimezone(UTC).astimezone(now.tzinfo).time() != clock:
         raise Invalid(
@@ -91,7 +91,7 @@ def _local(day: date, clock: time, now: datetime) -> datetime:
     return at
 
 
-def _once(phrase: Phrase, now: datetime) -> datetime:
+def _single_time(phrase: Phrase, now: datetime) -> datetime:
     if phrase.delay and phrase.has_day:
         raise Invalid(f"Give either a delay or a day, and not both. {_EXAMPLES}")
     if phrase.delay.keys() & {"second", "minute", "hour"}:
@@ -100,7 +100,7 @@ def _once(phrase: Phrase, now: datetime) -> datetime:
         seconds = sum(_SECONDS[unit] * amount for unit, amount in phrase.delay.items())
         # Counted in UTC, so that a change of the clocks does not lengthen or shorten it.
         return (now.astimezone(UTC) + timedelta(seconds=seconds)).astimezone(now.tzinfo)
-    days, clocks = _days(phrase, now.date()), _clocks(phrase)
+    days, clocks = _possible_days(phrase, now.date()), _possible_clocks(phrase)
     if phrase.delay and not phrase.has_time:
         clocks = [now.time()]
     elif phrase.has_day and days[0] != now.date():
@@ -113,21 +113,21 @@ def _once(phrase: Phrase, now: datetime) -> datetime:
         nearest_first = clocks if phrase.has_day else sorted(clocks)
         for clock in nearest_first if day == now.date() else clocks[:1]:
             if datetime.combine(day, clock, now.tzinfo).timestamp() > now.timestamp():
-                return _local(day, clock, now)
+                return _local_time(day, clock, now)
     return datetime.combine(days[0], clocks[0], now.tzinfo)
 
 
 def _is_past_midnight(phrase: Phrase, clock: time) -> bool:
     """Return whether the time is in the night after the day named, as "tonight at 1" is."""
-    return phrase.part in ("evening", "night", "midnight") and clock.hour < 12
+    return phrase.day_part in ("evening", "night", "midnight") and clock.hour < 12
 
 
-def _days(phrase: Phrase, today: date) -> list[date]:
+def _possible_days(phrase: Phrase, today: date) -> list[date]:
     """Return the days that the phrase can mean, with the earliest first."""
     if len(phrase.weekdays) > 1:
         raise Invalid('Give one day, or begin with "every" if it is to repeat.')
     if phrase.delay:
-        return [_after(today, phrase.delay)]
+        return [_add_delay(today, phrase.delay)]
     if phrase.days_ahead is not None:
         days = [today + timedelta(phrase.days_ahead)]
         if phrase.day and days[0] not in _dates(phrase, today):
@@ -160,7 +160,7 @@ def _dates(phrase: Phrase, today: date) -> list[date]:
     raise ValueError("no such date")
 
 
-def _after(today: date, delay: dict[str, float]) -> date:
+def _add_delay(today: date, delay: dict[str, float]) -> date:
     months = delay.get("year", 0) * 12 + delay.get("month", 0)
     days = delay.get("week", 0) * 7 + delay.get("day", 0)
     if months % 1 or days % 1:
@@ -170,26 +170,28 @@ def _after(today: date, delay: dict[str, float]) -> date:
     return date(year, month + 1, day) + timedelta(days)
 
 
-def _clocks(phrase: Phrase) -> list[time]:
+def _possible_clocks(phrase: Phrase) -> list[time]:
     """Return the times of day that the phrase can mean, with the likeliest first."""
-    part, half = phrase.part, phrase.half
+    day_part, am_or_pm = phrase.day_part, phrase.am_or_pm
     if (clock := phrase.clock) is None:
-        if half:
+        if am_or_pm:
             raise Invalid(f"The hour is missing. {_EXAMPLES}")
-        return [time(PARTS[part]) if part else _DEFAULT_TIME]
+        return [time(DAY_PARTS[day_part]) if day_part else _DEFAULT_TIME]
     hour, minute = clock.hour, clock.minute
     early, late = hour % 12, hour % 12 + 12
     if not 1 <= hour <= 12:
-        if (half == "am" or part == "morning") if hour else half == "pm":
+        is_morning = am_or_pm == "am" or day_part == "morning"
+        if (hour > 12 and is_morning) or (hour == 0 and am_or_pm == "pm"):
             raise ValueError("the hour is not in that half of the day")
         return [time(hour, minute)]
-    if half:
-        hours = [early if half == "am" else late]
-    elif part in ("evening", "night", "midnight"):
-        is_small = hour == 12 or (hour < _LAST_AFTERNOON_HOUR + (part == "night"))
-        hours = [early if is_small else late]
-    elif part:
-        hours = [hour if part == "morning" or (part == "noon" and hour > 9) else late]
+    if am_or_pm:
+        hours = [early if am_or_pm == "am" else late]
+    elif day_part in ("evening", "night", "midnight"):
+        # "5 at night" is in the early morning, but "5 in the evening" is not.
+        last_night_hour = 5 if day_part == "night" else 4
+        hours = [early if hour == 12 or hour <= last_night_hour else late]
+    elif day_part:
+        hours = [hour if day_part == "morning" or (day_part == "noon" and hour > 9) else late]
     elif not clock.twelve_hour or hour == 12:
         hours = [hour]
     else:
@@ -211,7 +213,7 @@ def _cron(phrase: Phrase, now: datetime) -> str:
             f"Nothing can repeat every {count} {unit}s. Name the days, like "
             '"every Monday and Thursday at 9am", or give only the next time.'
         )
-    clock = _clocks(phrase)[0]
+    clock = _possible_clocks(phrase)[0]
     if _is_past_midnight(phrase, clock) and not phrase.nth:
         phrase.weekdays = sorted((day + 1) % 7 for day in phrase.weekdays)
     return f"{clock.minute} {clock.hour} {_repeated_days(phrase, unit, now)}"
