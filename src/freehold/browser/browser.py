@@ -15,13 +15,13 @@ from freehold.errors import Conflict, NotFound, Unanswered, Unavailable
 from freehold.settings.browser import BrowserSettings
 from freehold.workspace.files import Workspace
 
-#: An owner who has not looked for this long has walked away, and the agent may go on.
+#: A takeover ends once the owner has not viewed the page for this long, and the agent may go on.
 TAKEOVER_SECONDS = 300
 
 T = TypeVar("T")
 
 
-def _checked(kind: type[T], reply: Any) -> T:
+def _validated(kind: type[T], reply: Any) -> T:
     try:
         return TypeAdapter(kind).validate_python(reply)
     except ValidationError as error:
@@ -36,15 +36,15 @@ class Browser:
         start: Callable[[], Awaitable[DriverProcess]],
     ) -> None:
         self.folder = folder
-        #: When it will stop, unless it is used before.
+        #: The time at which the browser stops, unless it is used again before then.
         self.needed_until = 0.0
         self._settings, self._start = settings, start
         self._process: DriverProcess | None = None
         self._views: dict[str, View] = {}
-        self._awaited: dict[str, float] = {}
-        self._taken_until = 0.0
+        self._awaiting_approval: dict[str, float] = {}
+        self._taken_over_until = 0.0
         self._pending = 0
-        self._changing = asyncio.Lock()
+        self._lifecycle_lock = asyncio.Lock()
         self._idle_task: asyncio.Task[None] | None = None
 
     @property
@@ -52,39 +52,40 @@ class Browser:
         return self._process is not None and self._process.running
 
     @property
-    def held(self) -> bool:
-        return time.monotonic() < self._taken_until
+    def is_taken_over(self) -> bool:
+        return time.monotonic() < self._taken_over_until
 
     @property
     def busy(self) -> bool:
-        return self._pending > 0 or self.held
+        return self._pending > 0 or self.is_taken_over
 
     def view(self, job: str) -> View | None:
-        """Return what the job saw last, on which its next call is judged."""
+        """Return the page as the job last saw it. Policy judges the job's next call by this."""
         return self._views.get(job) if self.running else None
 
     def require_free(self) -> None:
-        if self.held:
+        if self.is_taken_over:
             raise Conflict(
                 "The user has taken over the browser. To wait for them, use the action help."
             )
 
-    async def act(self, job: str, order: str, **details: Any) -> View:
-        self._awaited.pop(job, None)
+    async def act(self, job: str, command: str, **details: Any) -> View:
+        self._awaiting_approval.pop(job, None)
         if not (self.running or "url" in details):
             raise NotFound(NO_PAGE)
-        view = _checked(View, await self._ask(order, as_agent=True, job=job, **details))
+        view = _validated(View, await self._ask(command, as_agent=True, job=job, **details))
         if view.url:  # A download leaves the page as it was.
             self._views[job] = replace(view, download=None, picture="")
         return view
 
     async def picture(self, job: str, ref: str) -> str:
         """Return a screenshot for an approval, with the element outlined."""
-        return _checked(str, await self._ask("picture", as_agent=True, job=job, ref=ref))
+        return _validated(str, await self._ask("picture", as_agent=True, job=job, ref=ref))
 
     def keep_for_a_decision(self, job: str) -> None:
-        self._awaited[job] = time.monotonic() + self._settings.waiting_minutes * 60
-        self._note_use()
+        """Keep the browser running while one of the job's calls waits for approval."""
+        self._awaiting_approval[job] = time.monotonic() + self._settings.waiting_minutes * 60
+        self._postpone_stop()
 
     async def discard(self, file: str) -> None:
         if self.running:
@@ -92,79 +93,79 @@ class Browser:
 
     async def take_over(self) -> None:
         """Give the owner control, and return once the agent's current action is over."""
-        self._taken_until = time.monotonic() + TAKEOVER_SECONDS
+        self._taken_over_until = time.monotonic() + TAKEOVER_SECONDS
         if self.running:
             await self._ask("settle")
 
     def hand_back(self) -> None:
-        self._taken_until = 0
+        self._taken_over_until = 0
 
     async def tabs(self) -> list[OpenTab]:
         """Return the open tabs. This does not keep an idle browser running."""
         if self._process and self.running:
             with suppress(Unanswered):
-                return _checked(list[OpenTab], await self._process.ask("list"))
+                return _validated(list[OpenTab], await self._process.ask("list"))
         return []
 
     async def screen(self, tab: int) -> str:
         """Return a screenshot of the tab, as a JPEG in Base64."""
         self._require_running()
-        if self.held:
-            self._taken_until = time.monotonic() + TAKEOVER_SECONDS
-        return _checked(str, await self._ask("screen", tab=tab, held=self.held))
+        if self.is_taken_over:
+            self._taken_over_until = time.monotonic() + TAKEOVER_SECONDS
+        return _validated(str, await self._ask("screen", tab=tab, held=self.is_taken_over))
 
     async def open(self, url: str) -> int:
         await self.take_over()
-        return _checked(int, await self._ask("open", url=url))
+        return _validated(int, await self._ask("open", url=url))
 
     async def input(self, tab: int, kind: str, **details: Any) -> None:
         self._require_running()
-        if not self.held:
+        if not self.is_taken_over:
             raise Conflict("Take over the browser first.")
-        self._taken_until = time.monotonic() + TAKEOVER_SECONDS
+        self._taken_over_until = time.monotonic() + TAKEOVER_SECONDS
         await self._ask("input", tab=tab, kind=kind, **details)
 
     async def erase(self) -> None:
-        async with self._changing:
+        async with self._lifecycle_lock:
             await self._stop()
             await asyncio.to_thread(self.folder.delete)
         self.hand_back()
 
     async def stop(self) -> None:
-        async with self._changing:
+        async with self._lifecycle_lock:
             await self._stop()
 
     def _require_running(self) -> None:
         if not self.running:
             raise NotFound("That tab is closed.")
 
-    async def _ask(self, order: str, *, as_agent: bool = False, **details: Any) -> Any:
+    async def _ask(self, command: str, *, as_agent: bool = False, **details: Any) -> Any:
         self._pending += 1
         try:
-            async with self._changing:
+            async with self._lifecycle_lock:
                 if not (self._process and self._process.running):
                     await self._stop()
                     self._process = await self._start()
                     self._idle_task = asyncio.create_task(self._stop_when_idle())
             if as_agent:
                 self.require_free()
-            return await self._process.ask(order, **details)
+            return await self._process.ask(command, **details)
         except Unanswered as error:
             if as_agent:
                 raise
             raise Unavailable(str(error)) from error
         finally:
             self._pending -= 1
-            self._note_use()
+            self._postpone_stop()
 
-    def _note_use(self) -> None:
+    def _postpone_stop(self) -> None:
         idle = time.monotonic() + self._settings.idle_minutes * 60
-        self.needed_until = max([idle, *self._awaited.values()])
+        self.needed_until = max([idle, *self._awaiting_approval.values()])
 
     async def _stop_when_idle(self) -> None:
         while True:
             await asyncio.sleep(min(10, self._settings.idle_minutes * 60))
-            async with self._changing:
+            async with self._lifecycle_lock:
                 if not self.busy and time.monotonic() >= self.needed_until:
                     self._idle_task = None
                     return await self._stop()
@@ -174,6 +175,6 @@ class Browser:
             self._idle_task.cancel()
         process, self._process, self._idle_task = self._process, None, None
         self._views.clear()
-        self._awaited.clear()
+        self._awaiting_approval.clear()
         if process:
             await process.stop()

@@ -19,7 +19,7 @@ from freehold.workspace.files import Workspace, Workspaces
 from freehold.workspace.sandbox import Sandbox
 
 #: The suffix of a profile's workspace. No chat's id or tool server's name can end like this.
-_PROFILE = ".+browser"
+_PROFILE_SUFFIX = ".+browser"
 
 Order = Literal["state", "erase", "take_over", "hand_back", "open", "screen", "input"]
 
@@ -45,19 +45,19 @@ class Browsers:
         self._starting = asyncio.Lock()
         self._node = node
         if node:
-            node.bus.on("browser", self._by_hand)
+            node.bus.on("browser", self._run_command)
 
     def of(self, owner: Account) -> Browser:
         """Return a person's browser, which starts only when it is given an address."""
         owner.require("browser")
         return self._of(owner.id, owner.name)
 
-    async def by_hand(self, owner: Account, order: Order, **details: Any) -> Any:
-        """Carry out the owner's own order, in whichever process has their browser."""
-        given, node = (owner.id, owner.name, order, details), self._node
+    async def by_hand(self, owner: Account, command: Order, **details: Any) -> Any:
+        """Carry out a command from the browser's owner, in whichever process has that browser."""
+        arguments, node = (owner.id, owner.name, command, details), self._node
         if node and (holder := await node.pin(pin_of(owner.id))) != node.id:
-            return await node.bus.ask(holder, "browser", *given)
-        return await self._by_hand(*given)
+            return await node.bus.ask(holder, "browser", *arguments)
+        return await self._run_command(*arguments)
 
     def require(self, folder: Workspace) -> None:
         if self._sandbox.problem:
@@ -68,8 +68,8 @@ class Browsers:
     async def reachable(self, text: str) -> str:
         """Return the URL, or raise with the reason that the proxy would refuse it."""
         parts = urlsplit(url := web_address(text))
-        usual = 443 if parts.scheme == "https" else 80
-        await self._egress.resolve(parts.hostname or "", parts.port or usual)
+        default_port = 443 if parts.scheme == "https" else 80
+        await self._egress.resolve(parts.hostname or "", parts.port or default_port)
         return url
 
     async def close(self) -> None:
@@ -92,7 +92,7 @@ class Browsers:
         return f"{program} {version} shows a page in the sandbox"
 
     def _of(self, owner_id: str, name: str) -> Browser:
-        folder = self._workspaces.of(owner_id + _PROFILE, name)
+        folder = self._workspaces.of(owner_id + _PROFILE_SUFFIX, name)
 
         async def start() -> DriverProcess:
             if self._node and await self._node.pin(pin_of(owner_id)) != self._node.id:
@@ -101,13 +101,13 @@ class Browsers:
 
         return self._browsers.setdefault(owner_id, Browser(folder, self._settings, start))
 
-    async def _by_hand(self, owner_id: str, name: str, order: Order, details: Any) -> Any:
+    async def _run_command(self, owner_id: str, name: str, command: Order, details: Any) -> Any:
         browser = self._of(owner_id, name)
-        if order == "state":
-            return {"tabs": [*map(asdict, await browser.tabs())], "held": browser.held}
-        if order == "hand_back":
+        if command == "state":
+            return {"tabs": [*map(asdict, await browser.tabs())], "held": browser.is_taken_over}
+        if command == "hand_back":
             return browser.hand_back()
-        return await getattr(browser, order)(**details)
+        return await getattr(browser, command)(**details)
 
     async def _start(self, folder: Workspace) -> DriverProcess:
         self.require(folder)

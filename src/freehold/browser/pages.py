@@ -1,4 +1,4 @@
-"""What Freehold and the driver of a browser tell each other."""
+"""The messages that Freehold and a browser's driver exchange."""
 
 import json
 import re
@@ -55,7 +55,7 @@ class View:
     lines: list[str] = field(default_factory=list)
     elements: dict[str, Element] = field(default_factory=dict)
     signed_in: bool = False
-    #: Pressing one of its controls could send something.
+    #: Whether using one of the page's controls could send data, and so needs approval.
     guarded: bool = True
     notes: list[str] = field(default_factory=list)
     #: A JPEG in Base64, where one was asked for.
@@ -99,13 +99,13 @@ def web_address(text: str) -> str:
     raise Invalid("The browser opens only addresses that start with http:// or https://.")
 
 
-def packed(message: dict[str, Any]) -> bytes:
+def encode_message(message: dict[str, Any]) -> bytes:
     # A page's text can hold half of a character, which UTF-8 cannot.
     content = json.dumps(message, default=vars, ensure_ascii=False).encode(errors="replace")
     return len(content).to_bytes(4) + content
 
 
-async def unpack(stream: StreamReader) -> Any:
+async def read_message(stream: StreamReader) -> Any:
     if (size := int.from_bytes(await stream.readexactly(4))) > _MAX_MESSAGE_BYTES:
         raise TooLarge(f"The browser sent over {_MAX_MESSAGE_BYTES >> 20} MiB at once.")
     return json.loads(await stream.readexactly(size))

@@ -1,4 +1,4 @@
-"""One running browser: its driver in a sandbox, spoken to over a pipe."""
+"""Run one browser's driver in a sandbox, and exchange messages with it over a pipe."""
 
 import asyncio
 import importlib.util
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from freehold import errors
-from freehold.browser.pages import PageLimits, packed, unpack
+from freehold.browser.pages import PageLimits, encode_message, read_message
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
 from freehold.settings.browser import BrowserSettings
@@ -90,16 +90,16 @@ class DriverProcess:
     def running(self) -> bool:
         return not self._listening.done()
 
-    async def ask(self, order: str, /, **details: Any) -> Any:
+    async def ask(self, command: str, /, **details: Any) -> Any:
         if not self.running:
             raise errors.Unavailable("The browser has stopped. Try again.")
         number = next(self._numbers)
         self._replies[number] = asyncio.get_running_loop().create_future()
-        self._send({"id": number, "order": order, "details": details})
+        self._send({"id": number, "command": command, "details": details})
         try:
             reply = await self._replies[number]
         except asyncio.CancelledError:
-            self._send({"id": number, "order": "cancel"})
+            self._send({"id": number, "command": "cancel"})
             raise
         finally:
             del self._replies[number]
@@ -119,7 +119,7 @@ class DriverProcess:
     def _send(self, message: dict[str, Any]) -> None:
         assert self._process.stdin
         if not self._process.stdin.is_closing():
-            self._process.stdin.write(packed(message))
+            self._process.stdin.write(encode_message(message))
 
     async def _listen(self) -> None:
         assert self._process.stdout
@@ -128,7 +128,7 @@ class DriverProcess:
             # A page that has taken the browser over could send anything.
             with suppress(EOFError, ValueError, KeyError, TypeError, errors.TooLarge):
                 while True:
-                    reply = await unpack(self._process.stdout)
+                    reply = await read_message(self._process.stdout)
                     if (waiting := self._replies.get(reply["id"])) and not waiting.done():
                         waiting.set_result(reply)
         finally:
@@ -137,8 +137,8 @@ class DriverProcess:
             self._launch.proxy.close()
             await stderr
             await self._process.communicate()
-            said = self._stderr_tail.decode(errors="replace").strip().rpartition("\n")[2]
-            ended = {"kind": "Unanswered", "error": f"The browser ended. {said}".strip()}
+            last_line = self._stderr_tail.decode(errors="replace").strip().rpartition("\n")[2]
+            ended = {"kind": "Unanswered", "error": f"The browser ended. {last_line}".strip()}
             for waiting in self._replies.values():
                 if not waiting.done():
                     waiting.set_result(ended)

@@ -1,4 +1,4 @@
-"""Files that a site hands over, within the limits on size and time."""
+"""Download files, within the limits on size and time."""
 
 import asyncio
 import shutil
@@ -38,11 +38,12 @@ def _largest_in_progress() -> int:
 
 
 async def finish(download: playwright.Download, limits: PageLimits) -> Download:
-    deadline, most = time.monotonic() + limits.download_seconds, limits.download_mib << 20
+    """Wait for a download to end, and cancel it if it passes a limit."""
+    deadline, max_bytes = time.monotonic() + limits.download_seconds, limits.download_mib << 20
     ended = asyncio.create_task(download.failure())
     try:
         while not (await asyncio.wait([ended], timeout=0.05))[0]:
-            if _largest_in_progress() > most:
+            if _largest_in_progress() > max_bytes:
                 raise _too_large(limits)
             if time.monotonic() > deadline:
                 raise TooLarge(f"The file took over {limits.download_seconds:g} seconds to come.")
@@ -52,7 +53,7 @@ async def finish(download: playwright.Download, limits: PageLimits) -> Download:
             await download.cancel()
     if ended.result():
         raise Unavailable("The download broke off before its end.")
-    if (path := await download.path()).stat().st_size > most:
+    if (path := await download.path()).stat().st_size > max_bytes:
         await download.delete()
         raise _too_large(limits)
     return Download(download.suggested_filename, path.name)
@@ -74,7 +75,7 @@ async def fetch(tabs: Tabs, url: str) -> Download:
                 begun.put_nowait(refusal)
                 await devtools.send("Fetch.failRequest", request | {"errorReason": "Aborted"})
             else:
-                changed = {"responseCode": status, "responseHeaders": _attached(headers)}
+                changed = {"responseCode": status, "responseHeaders": _as_attachment(headers)}
                 await devtools.send("Fetch.continueResponse", request | changed)
 
     try:
@@ -110,7 +111,7 @@ def _refusal(
     return _too_large(limits) if is_too_large else None
 
 
-def _attached(headers: list[dict[str, str]]) -> list[dict[str, str]]:
+def _as_attachment(headers: list[dict[str, str]]) -> list[dict[str, str]]:
     details = _header(headers, _DISPOSITION).partition(";")[2]
     others = [header for header in headers if header["name"].lower() != _DISPOSITION]
     return [*others, {"name": _DISPOSITION, "value": f"attachment;{details}"}]

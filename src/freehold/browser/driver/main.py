@@ -1,4 +1,4 @@
-"""Start Chromium, and carry out the orders that come on standard input."""
+"""Start Chromium, and carry out the commands that come on standard input."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from freehold.browser.driver.owner import OwnerActions
 from freehold.browser.driver.profile import CHROMIUM, UserProfile
 from freehold.browser.driver.tabs import Tabs, reason_of
 from freehold.browser.driver.websockets import WebSocketGate
-from freehold.browser.pages import HEIGHT, WIDTH, PageLimits, packed, unpack
+from freehold.browser.pages import HEIGHT, WIDTH, PageLimits, encode_message, read_message
 from freehold.errors import FreeholdError
 
 # Chromium heeds only the last such list, so this one repeats Playwright's. The first two would
@@ -29,7 +29,7 @@ _FEATURES_OFF = (
 )
 _FLAGS = [
     *("--disable-gpu", "--disable-quic", "--disable-sync", "--no-pings"),
-    # A shared worker belongs to no tab, so nothing could say whether it may send.
+    # A shared worker belongs to no tab, so there is no way to tell whether it may send data.
     "--disable-shared-workers",
     # Some components look for updates in spite of Playwright's flags. This address is no site.
     "--component-updater=url-source=about:blank",
@@ -41,49 +41,49 @@ _SAVE_SECONDS = 5
 class Driver:
     def __init__(self, playwright: Playwright, program: str) -> None:
         self._playwright, self._program = playwright, program
-        self._orders: dict[str, Callable[..., Awaitable[Any]]] = {"start": self._start}
-        self._open: tuple[BrowserContext, UserProfile] | None = None
+        self._commands: dict[str, Callable[..., Awaitable[Any]]] = {"start": self._start}
+        self._session: tuple[BrowserContext, UserProfile] | None = None
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._input = asyncio.StreamReader()
 
     async def serve(self) -> None:
         protocol = asyncio.StreamReaderProtocol(self._input)
         await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, sys.stdin)
-        # In a group, a fault that nothing expected ends the driver, and leaves nobody waiting.
+        # With a task group, an unexpected error ends the driver, so no caller waits for ever.
         async with asyncio.TaskGroup() as group:
-            self._tasks[-1] = group.create_task(self._keep_saving())
-            while message := await self._next():
-                if message["order"] != "cancel":
+            self._tasks[-1] = group.create_task(self._save_forever())
+            while message := await self._next_message():
+                if message["command"] != "cancel":
                     self._tasks[message["id"]] = group.create_task(self._answer(message))
                 elif task := self._tasks.pop(message["id"], None):
                     task.cancel()
             for task in self._tasks.values():
                 task.cancel()
         await self._save()
-        if self._open:
+        if self._session:
             with suppress(Error):
-                await self._open[0].close()
+                await self._session[0].close()
 
-    async def _next(self) -> Any:
+    async def _next_message(self) -> Any:
         try:
-            return await unpack(self._input)
+            return await read_message(self._input)
         except EOFError:
             return None
 
     async def _answer(self, message: dict[str, Any]) -> None:
         try:
-            reply = {"result": await self._orders[message["order"]](**message["details"])}
+            reply = {"result": await self._commands[message["command"]](**message["details"])}
         except FreeholdError as error:
             reply = {"error": str(error), "kind": type(error).__name__}
         except Error as error:
             reason = reason_of(error)
-            reply = {"error": self._open[1].hide(reason) if self._open else reason}
+            reply = {"error": self._session[1].hide(reason) if self._session else reason}
         except OSError as error:
             reply = {"error": error.strerror or "The page does not answer."}
-        if message["order"] not in ("list", "screen"):
+        if message["command"] not in ("list", "screen"):
             await self._save()
         self._tasks.pop(message["id"], None)
-        sys.stdout.buffer.write(packed({"id": message["id"], **reply}))
+        sys.stdout.buffer.write(encode_message({"id": message["id"], **reply}))
         sys.stdout.buffer.flush()
 
     async def _start(self, proxy_port: int, **limits: Any) -> None:
@@ -96,23 +96,23 @@ class Driver:
             proxy={"server": f"http://127.0.0.1:{proxy_port}", "bypass": "<-loopback>"},
             viewport={"width": WIDTH, "height": HEIGHT},
             downloads_path=downloads.empty_folder(),
-            # Their requests would pass by the check on what a tab sends.
+            # A service worker's requests would bypass the check on what a tab sends.
             service_workers="block",
         )
         context.on("close", lambda _: self._input.feed_eof())
         await profile.restore(context)
-        self._open = context, profile
+        self._session = context, profile
         tabs = await Tabs.of(context, PageLimits(**limits))
         gate.may_connect = tabs.may_connect
-        self._orders = AgentActions(tabs, profile).orders | OwnerActions(tabs, profile).orders
+        self._commands = AgentActions(tabs, profile).commands | OwnerActions(tabs, profile).commands
 
     async def _save(self) -> None:
-        if self._open:
+        if self._session:
             with suppress(Error, OSError):  # The last copy stays, and the next try may work.
-                await self._open[1].save(self._open[0])
+                await self._session[1].save(self._session[0])
 
-    async def _keep_saving(self) -> None:
-        """Save the profile regularly, since a page can renew its cookies between orders."""
+    async def _save_forever(self) -> None:
+        """Save the profile regularly, since a page can renew its cookies between commands."""
         while True:
             await asyncio.sleep(_SAVE_SECONDS)
             await self._save()

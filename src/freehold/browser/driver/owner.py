@@ -42,19 +42,19 @@ _TITLE_SECONDS = 0.5
 class OwnerActions:
     def __init__(self, tabs: Tabs, profile: UserProfile) -> None:
         self._tabs, self._profile = tabs, profile
-        #: The keystrokes of the present entry, what is noted of it, and whether it is a secret.
+        #: The keys typed in the current field, its recorded values, and whether it is secret.
         self._keys = ""
-        self._noted: list[str] = []
-        self._secret = False
-        self.orders: dict[str, Callable[..., Awaitable[Any]]] = {
-            "settle": self._settle,
+        self._recorded: list[str] = []
+        self._is_secret = False
+        self.commands: dict[str, Callable[..., Awaitable[Any]]] = {
+            "settle": self._wait_for_agent,
             "list": self._list,
             "screen": self._screen,
             "open": self._open,
             "input": self._input,
         }
 
-    async def _settle(self) -> None:
+    async def _wait_for_agent(self) -> None:
         for lock in [*self._tabs.locks.values()]:
             async with lock:
                 pass
@@ -66,12 +66,12 @@ class OwnerActions:
                 title = await asyncio.wait_for(tab.page.title(), _TITLE_SECONDS)
             return OpenTab(tab.id, tab.job, tab.page.url[:2000], title[:200], " ".join(tab.notes))
 
-        latest_first = sorted(self._tabs.all, key=lambda tab: -tab.used)
+        latest_first = sorted(self._tabs.all, key=lambda tab: -tab.last_used)
         return await asyncio.gather(*map(describe, latest_first))
 
     def _hand_to_owner(self, tab: Tab) -> None:
         tab.may_send = True
-        tab.stopped.clear()
+        tab.blocked_sites.clear()
         self._profile.note_visit(tab.page.url)
 
     async def _screen(self, tab: int, held: bool) -> str:
@@ -89,24 +89,24 @@ class OwnerActions:
             await tab.close()
             raise
         await tab.settle()
-        tab.require_size()
+        tab.require_not_too_large()
         self._hand_to_owner(tab)
         return tab.id
 
     async def _input(self, tab: int, kind: str, **details: Any) -> None:
-        handled = self._tabs.numbered(tab)
+        target = self._tabs.numbered(tab)
         if kind == "close":
-            return await handled.close()
-        async with self._tabs.locks[handled.job], asyncio.timeout(handled.limits.load_seconds):
-            self._hand_to_owner(handled)
+            return await target.close()
+        async with self._tabs.locks[target.job], asyncio.timeout(target.limits.load_seconds):
+            self._hand_to_owner(target)
             if kind != "scroll":
-                handled.begin(kind)
-            handled.notes, handled.used = [], time.monotonic()
+                target.begin_action(kind)
+            target.notes, target.last_used = [], time.monotonic()
             if kind == "text" or (kind == "key" and details["key"] in _EDITS):
-                return await self._type(handled.page, details.get("text"), details.get("key", ""))
+                return await self._type(target.page, details.get("text"), details.get("key", ""))
             if kind != "scroll":
-                self._keys, self._noted, self._secret = "", [], False
-            return await _act(handled.page, kind, details)
+                self._keys, self._recorded, self._is_secret = "", [], False
+            return await _act(target.page, kind, details)
 
     async def _type(self, page: Page, text: str | None, key: str) -> None:
         # The page can move the focus with each character, or leave with the last one.
@@ -117,7 +117,7 @@ class OwnerActions:
         elif len(text) > 100:
             await page.keyboard.insert_text(text)
         else:
-            async with _marking(page):
+            async with _marking_typed_fields(page):
                 await page.keyboard.type(text)
         await self._remember_typed(page)
 
@@ -129,15 +129,15 @@ class OwnerActions:
                 if focused := await frame.evaluate(_FOCUSED):
                     found = True
                     values.add(focused[0])
-                    self._secret |= focused[1]
-        # What goes into no field that can be seen may be a password too.
-        self._secret |= not (found or self._noted)
-        earlier, self._noted = self._noted, [value for value in values if value]
-        self._profile.note_typed(self._noted, earlier, secret=self._secret)
+                    self._is_secret |= focused[1]
+        # If no focused field was found, the keys may be a password too.
+        self._is_secret |= not (found or self._recorded)
+        earlier, self._recorded = self._recorded, [value for value in values if value]
+        self._profile.note_typed(self._recorded, earlier, secret=self._is_secret)
 
 
 @asynccontextmanager
-async def _marking(page: Page) -> AsyncIterator[None]:
+async def _marking_typed_fields(page: Page) -> AsyncIterator[None]:
     """Mark every field that the typing passes through. A code often has one for each digit."""
     listening = []
     for frame in page.frames:

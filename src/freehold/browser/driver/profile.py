@@ -13,12 +13,13 @@ from urllib.parse import quote, quote_plus, urlsplit
 from playwright.async_api import BrowserContext, Error
 
 from freehold.errors import Conflict
+from freehold.home import write_atomically
 
 CHROMIUM = Path("chromium")
 HIDDEN = "[hidden]"
 
-_KEPT = Path("kept.json")
-#: Chromium must keep no copy of what is typed, and ask its maker nothing about it.
+_SAVED = Path("kept.json")
+#: These stop Chromium from storing what is typed, and from sending it to Google.
 _PREFERENCES = {
     "credentials_enable_service": False,
     "profile": {"password_manager_leak_detection": False},
@@ -28,17 +29,17 @@ _PREFERENCES = {
 }
 _MAX_VALUES, _MAX_CHARACTERS = 200, 500
 # Shorter values are hidden only in their own fields, or every page would be full of gaps.
-_SHORTEST = 3
-_LONG = 8
+_MIN_HIDDEN_LENGTH = 3
+_MIN_SUBSTRING_LENGTH = 8
 
 
-def family_of(host: str) -> str:
-    """Return a host's last two labels. Under `co.uk` that errs towards asking and hiding."""
+def domain_of(host: str) -> str:
+    """Return a host's last two labels. Under `co.uk` this matches too much, which is safe."""
     return ".".join(host.split(".")[-2:])
 
 
-def _families(urls: Iterable[str]) -> set[str]:
-    return {family_of(host) for url in urls if (host := urlsplit(url).hostname)}
+def _domains(urls: Iterable[str]) -> set[str]:
+    return {domain_of(host) for url in urls if (host := urlsplit(url).hostname)}
 
 
 class UserProfile:
@@ -52,61 +53,61 @@ class UserProfile:
         for stale in CHROMIUM.glob("Singleton*"):
             stale.unlink()
         _set_preferences()
-        self._kept: dict[str, Any] = json.loads(_KEPT.read_text()) if _KEPT.exists() else {}
-        #: Where the owner has been in person.
-        self._visited: set[str] = {*self._kept.get("visited", ())}
-        self._typed: list[str] = [*self._kept.get("typed", ())]
-        #: Passwords and the like. They are never written down.
+        self._saved: dict[str, Any] = json.loads(_SAVED.read_text()) if _SAVED.exists() else {}
+        #: The domains that the owner has visited while in control of the browser.
+        self._visited: set[str] = {*self._saved.get("visited", ())}
+        self._typed: list[str] = [*self._saved.get("typed", ())]
+        #: Passwords and other secrets, which are never written to disk.
         self._secrets: list[str] = []
 
     async def restore(self, context: BrowserContext) -> None:
         """Restore the saved cookies. Chromium drops session cookies, and seldom writes the rest."""
-        if "cookies" not in self._kept:
+        if "cookies" not in self._saved:
             return
         await context.clear_cookies()
         try:
-            await context.add_cookies(self._kept["cookies"])
+            await context.add_cookies(self._saved["cookies"])
         except Error:
-            for cookie in self._kept["cookies"]:
-                with suppress(Error):  # One that it will not take back must not cost the rest.
+            for cookie in self._saved["cookies"]:
+                with suppress(Error):  # One refused cookie must not lose the others.
                     await context.add_cookies([cookie])
 
     async def save(self, context: BrowserContext) -> None:
         cookies = await context.cookies()
-        kept = {"cookies": cookies, "visited": sorted(self._visited), "typed": [*self._typed]}
-        if kept != self._kept:
-            _replace(_KEPT, json.dumps(kept))
-            self._kept = kept
+        state = {"cookies": cookies, "visited": sorted(self._visited), "typed": [*self._typed]}
+        if state != self._saved:
+            write_atomically(_SAVED, json.dumps(state).encode())
+            self._saved = state
 
-    async def knows(self, context: BrowserContext, urls: Iterable[str]) -> bool:
-        """Return whether any of these sites could tell who is asking."""
-        cookies = {family_of(cookie.get("domain", "")) for cookie in await context.cookies()}
-        return bool(_families(urls) & (cookies | self._visited))
+    async def is_signed_in(self, context: BrowserContext, urls: Iterable[str]) -> bool:
+        """Return whether any of these sites has cookies here, or was visited by the owner."""
+        cookies = {domain_of(cookie.get("domain", "")) for cookie in await context.cookies()}
+        return bool(_domains(urls) & (cookies | self._visited))
 
     def note_visit(self, url: str) -> None:
-        self._visited |= _families([url])
+        self._visited |= _domains([url])
 
     def note_typed(self, values: list[str], earlier: list[str], *, secret: bool) -> None:
         """Remember typed values. They replace `earlier`, the same entry a keystroke ago."""
-        for held in (self._secrets, self._typed):
+        for remembered in (self._secrets, self._typed):
             for value in earlier:
-                if value in held:
-                    held.reverse()
-                    held.remove(value)
-                    held.reverse()
-        held = self._secrets if secret else self._typed
-        held += values
-        del held[:-_MAX_VALUES]
+                if value in remembered:
+                    remembered.reverse()
+                    remembered.remove(value)
+                    remembered.reverse()
+        remembered = self._secrets if secret else self._typed
+        remembered += values
+        del remembered[:-_MAX_VALUES]
 
     def pattern(self, url: str | None = None, more: Iterable[str] = ()) -> re.Pattern[str] | None:
         """Return a pattern for secrets, and on sites that the owner visited, for all they typed."""
-        here = url is None or _families([url]) & self._visited
-        values = {*self._secrets, *more, *(self._typed if here else ())}
+        is_visited = url is None or _domains([url]) & self._visited
+        values = {*self._secrets, *more, *(self._typed if is_visited else ())}
         spellings = {
             spelling[:_MAX_CHARACTERS]
             for value in values
-            if len(plain := " ".join(value.split())) >= _SHORTEST
-            for spelling in (plain, quote(value, errors="replace"), _in_a_query(value))
+            if len(plain := " ".join(value.split())) >= _MIN_HIDDEN_LENGTH
+            for spelling in (plain, quote(value, errors="replace"), _form_encoded(value))
         }
         choices = map(_expression, sorted(spellings, key=len, reverse=True))
         return re.compile("|".join(choices), re.IGNORECASE) if spellings else None
@@ -119,7 +120,7 @@ def hide(pattern: re.Pattern[str] | None, text: str) -> str:
     return pattern.sub(HIDDEN, text) if pattern else text
 
 
-def _in_a_query(value: str) -> str:
+def _form_encoded(value: str) -> str:
     """Encode a value as a form does, which differs a little from `quote_plus`."""
     return quote_plus(value, safe="*", errors="replace").replace("~", "%7E")
 
@@ -127,18 +128,10 @@ def _in_a_query(value: str) -> str:
 def _expression(value: str) -> str:
     """Return a pattern for Python and JavaScript. A short value matches only as a whole word."""
     exact = "".join(f"\\x{ord(c):02x}" if c.isascii() and not c.isalnum() else c for c in value)
-    return exact if len(value) >= _LONG else f"(?<![a-z0-9]){exact}(?![a-z0-9])"
+    return exact if len(value) >= _MIN_SUBSTRING_LENGTH else f"(?<![a-z0-9]){exact}(?![a-z0-9])"
 
 
 def _set_preferences() -> None:
     if not (file := CHROMIUM / "Default/Preferences").exists():
         file.parent.mkdir(parents=True, exist_ok=True)
-        _replace(file, json.dumps(_PREFERENCES))
-
-
-def _replace(path: Path, text: str) -> None:
-    with (draft := path.with_suffix(".draft")).open("w") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+        write_atomically(file, json.dumps(_PREFERENCES).encode())

@@ -1,4 +1,4 @@
-"""A tab as text with references, or as a picture, without what its owner typed."""
+"""Read a tab as text or as a screenshot, and hide what its owner has typed."""
 
 import asyncio
 import base64
@@ -29,10 +29,10 @@ _CONTROLS = (
     *(*_FIELDS, "link", "button", "checkbox", "radio", "switch", "slider", "listbox", "option"),
     *("tab", "menuitem", "menuitemcheckbox", "menuitemradio", "treeitem"),
 )
-_UNSAID = ("generic", "text", "paragraph", "rowgroup", "list", "group", "strong", "emphasis")
+_UNNAMED_ROLES = ("generic", "text", "paragraph", "rowgroup", "list", "group", "strong", "emphasis")
 _STATES = ("checked", "selected", "pressed", "expanded", "disabled", "required", "invalid")
 _MAX_FIELDS, _MAX_FRAMES, _MAX_NAME, _MAX_SHOWN_URL = 100, 20, 200, 300
-_BRIEFLY = 2000
+_SHORT_TIMEOUT_MS = 2000
 _SITE = re.compile(r"^[^/]*//[^/?#]*")
 _MEASURE = """() => {
   let stored = false;
@@ -51,23 +51,23 @@ _INSPECT = f"(field) => [field.matches('{PASSWORD}'), field.hasAttribute('{TYPED
 _MARK = f"(field) => field.hasAttribute('{TYPED}') || field.setAttribute('{TYPED}', '')"
 
 
-def at(page: Page, ref: str) -> Locator:
+def locator_for(page: Page, ref: str) -> Locator:
     return page.locator(f"aria-ref={ref}")
 
 
 def _walk(nodes: list[Node | str]) -> Iterator[Node]:
-    left = nodes[::-1]
-    while left:
-        if isinstance(node := left.pop(), dict):
+    pending = nodes[::-1]
+    while pending:
+        if isinstance(node := pending.pop(), dict):
             yield node
-            left += node.get("children", [])[::-1]
+            pending += node.get("children", [])[::-1]
 
 
 @dataclass
 class PageReading:
     view: View
     hidden: re.Pattern[str] | None
-    #: Where each plain link really leads, which the view may hide in part.
+    #: The full address of each plain link, by its reference. The view may hide a part of it.
     links: dict[str, str] = field(default_factory=dict)
 
     def address(self, url: str) -> str:
@@ -94,7 +94,7 @@ class PageReading:
         name, text = (hide(self.hidden, node.get(key, "")) for key in ("name", "text"))
         if not (ref and (role in _CONTROLS or node.get("cursor"))):
             ref = ""
-            if role in _UNSAID or (role == "listitem" and text):
+            if role in _UNNAMED_ROLES or (role == "listitem" and text):
                 return " ".join(filter(None, ["-" if role == "listitem" else "", name, text]))
         words = [role, quoted(name) if name else ""]
         words += [f"[{state}]" for state in (*_STATES, "password") if node.get(state)]
@@ -102,9 +102,9 @@ class PageReading:
             if link := _link_of(node, base):
                 self.links[ref] = link
             shown = self.address(link) if link else ""
-            called = name or hide(self.hidden, _words_in(node))
+            label = name or hide(self.hidden, _fallback_name(node))
             self.view.elements[ref] = Element(
-                role, called[:_MAX_NAME], site, shown, bool(node.get("password"))
+                role, label[:_MAX_NAME], site, shown, bool(node.get("password"))
             )
             words += [f"[ref={ref}]", shown if len(shown) <= _MAX_SHOWN_URL else ""]
         return " ".join(filter(None, words)) + (f": {text}" if text else "")
@@ -115,7 +115,7 @@ def _is_plain(cell: Node | str) -> bool:
     return inert and not {*cell} & {"children", "cursor"}
 
 
-def _words_in(node: Node) -> str:
+def _fallback_name(node: Node) -> str:
     """Return a name for a control that has none."""
     if node["role"] in _FIELDS:
         return str(node.get("placeholder", ""))
@@ -139,45 +139,46 @@ def _link_of(node: Node, base: str) -> str:
 async def read_page(tab: Tab, profile: UserProfile) -> PageReading:
     page = tab.page
     facts = await page.evaluate(_MEASURE)
-    for what, most in (("elements", MAX_ELEMENTS), ("characters", MAX_CHARACTERS)):
-        if facts[what] > most:
+    for what, limit in (("elements", MAX_ELEMENTS), ("characters", MAX_CHARACTERS)):
+        if facts[what] > limit:
             await tab.close()
-            raise TooLarge(f"The page has over {most:,} {what}, the limit, and was closed.")
+            raise TooLarge(f"The page has over {limit:,} {what}, the limit, and was closed.")
     tree = await page.aria_snapshot_json(mode="ai")
     url, nodes = page.url, [*_walk(tree)]
     fields = [node for node in nodes if node["role"] in _FIELDS]
     frames = [node for node in nodes if node["role"] == "iframe" and "ref" in node]
-    usual = profile.pattern(url)
+    mask = profile.pattern(url)
     values = await asyncio.gather(
-        *(_inspect(page, node, usual, known=n < _MAX_FIELDS) for n, node in enumerate(fields))
+        *(_inspect(page, node, mask, ask=n < _MAX_FIELDS) for n, node in enumerate(fields))
     )
-    await asyncio.gather(*(_locate(page, node) for node in frames[:_MAX_FRAMES]))
+    await asyncio.gather(*(_add_frame_site(page, node) for node in frames[:_MAX_FRAMES]))
     # A field's value can also be part of the name of what is around it.
-    seen = PageReading(View(""), profile.pattern(url, values))
-    view = seen.view
-    view.url, view.title = seen.address(url), hide(seen.hidden, await page.title())[:_MAX_NAME]
+    reading = PageReading(View(""), profile.pattern(url, values))
+    view = reading.view
+    view.url = reading.address(url)
+    view.title = hide(reading.hidden, await page.title())[:_MAX_NAME]
     try:
-        seen.read(tree, site_of(url), str(facts["base"]))
+        reading.read(tree, site_of(url), str(facts["base"]))
     except RecursionError as error:
         raise TooLarge("The page is nested too deeply to be read.") from error
     if sum(map(len, view.lines)) > 2 * MAX_CHARACTERS:
         raise TooLarge(f"The page has over {MAX_CHARACTERS:,} characters, the limit.")
-    known = await profile.knows(page.context, [frame.url for frame in page.frames])
+    known = await profile.is_signed_in(page.context, [frame.url for frame in page.frames])
     view.signed_in = known or bool(facts["stored"])
-    can_send = view.signed_in or tab.may_send or tab.stopped
+    can_send = view.signed_in or tab.may_send or tab.blocked_sites
     view.guarded = bool(can_send or frames or await page.locator("form").count())
-    return seen
+    return reading
 
 
-async def _inspect(page: Page, node: Node, usual: re.Pattern[str] | None, *, known: bool) -> str:
+async def _inspect(page: Page, node: Node, mask: re.Pattern[str] | None, *, ask: bool) -> str:
     """Take a field's value out of the tree unless it is sure to be harmless, and return it."""
     value, private = str(node.get("text", "")), True
-    if known and "ref" in node:
+    if ask and "ref" in node:
         with suppress(Error):
-            control = at(page, node["ref"])
-            node["password"], typed = await control.evaluate(_INSPECT, timeout=_BRIEFLY)
-            if refilled := hide(usual, value) != value:
-                await control.evaluate(_MARK, timeout=_BRIEFLY)
+            control = locator_for(page, node["ref"])
+            node["password"], typed = await control.evaluate(_INSPECT, timeout=_SHORT_TIMEOUT_MS)
+            if refilled := hide(mask, value) != value:
+                await control.evaluate(_MARK, timeout=_SHORT_TIMEOUT_MS)
             private = node["password"] or typed or refilled
     if not (value and private):
         return ""
@@ -185,18 +186,18 @@ async def _inspect(page: Page, node: Node, usual: re.Pattern[str] | None, *, kno
     return value
 
 
-async def _locate(page: Page, node: Node) -> None:
+async def _add_frame_site(page: Page, node: Node) -> None:
     """Ask the browser for a frame's real site, since a frame can claim any base address."""
     with suppress(Error):
-        handle = await at(page, node["ref"]).element_handle(timeout=_BRIEFLY)
+        handle = await locator_for(page, node["ref"]).element_handle(timeout=_SHORT_TIMEOUT_MS)
         if frame := await handle.content_frame():
             node["site"] = site_of(frame.url)
         await handle.dispose()
 
 
-async def screenshot_of(tab: Tab, seen: PageReading) -> str:
+async def screenshot_of(tab: Tab, reading: PageReading) -> str:
     covered = [frame.locator(f"{PASSWORD}, [{TYPED}]") for frame in tab.page.frames]
-    if seen.hidden:
-        covered += [frame.get_by_text(seen.hidden) for frame in tab.page.frames]
+    if reading.hidden:
+        covered += [frame.get_by_text(reading.hidden) for frame in tab.page.frames]
     image = await tab.page.screenshot(type="jpeg", quality=70, mask=covered, mask_color="#777")
     return base64.b64encode(image).decode()

@@ -1,4 +1,4 @@
-"""Tabs, whose they are, and whether they may send anything."""
+"""The browser's tabs, which job owns each, and whether each may send data."""
 
 import asyncio
 import itertools
@@ -19,7 +19,7 @@ from playwright.async_api import (
     Response,
     WebSocketRoute,
 )
-from playwright.async_api import TimeoutError as Late
+from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from freehold.browser.driver import sending
 from freehold.browser.pages import NO_PAGE, PageLimits, site_of
@@ -31,7 +31,7 @@ MAX_PAGE_MIB = 16
 _QUIET_SECONDS, _MAX_SETTLING_SECONDS = 0.25, 2
 #: A tab that turns out to be empty, or is blocked, never appears.
 _MAX_OPENING_SECONDS = 15
-_A_FILE = "That is a file, not a page. Get it with the action download."
+_IS_A_FILE = "That is a file, not a page. Get it with the action download."
 _NO_ROUTE = ("ERR_TUNNEL_CONNECTION_FAILED", "ERR_HTTP_RESPONSE_CODE_FAILURE")
 
 
@@ -49,27 +49,27 @@ def _host_and_port(url: str) -> tuple[str | None, int]:
 class Tab:
     def __init__(self, number: int, job: str, page: Page, limits: PageLimits) -> None:
         self.id, self.job, self.page, self.limits = number, job, page, limits
-        self.used = time.monotonic()
-        #: An approved action or the owner's own sets this, until the model goes somewhere else.
+        self.last_used = time.monotonic()
+        #: This is set by an approved action or by the owner, until the model navigates elsewhere.
         self.may_send = False
-        #: The sites to which it was kept from sending.
-        self.stopped: set[str] = set()
+        #: The sites to which the tab was stopped from sending data.
+        self.blocked_sites: set[str] = set()
         #: The host and port of each WebSocket that it was allowed, until that one connects.
         self.connecting: deque[tuple[str | None, int]] = deque(maxlen=100)
-        #: What has happened in it that the model has yet to hear of.
+        #: Messages about the tab that have not been shown to the model yet.
         self.notes: list[str] = []
-        #: Its page came in reply to a `POST`, which a reload would repeat.
-        self.answers_a_form = False
+        #: Whether the page came in reply to a `POST`, which a reload would repeat.
+        self.is_form_response = False
         self.wants_download = False
         self.download: Download | None = None
         self.too_large = False
-        #: The latest action, the question that it raised, and the one that it may say yes to.
+        #: The latest action, the dialog that was dismissed during it, and one that it may accept.
         self._action: object = None
-        self._refused: str | None = None
-        self._expected: str | None = None
-        #: Tabs that it has begun to open. One appears only once its server has answered.
+        self._dismissed_dialog: str | None = None
+        self._dialog_to_accept: str | None = None
+        #: How many tabs it has begun to open. Each appears only once its server has answered.
         self.opening = 0
-        self._heading_for = ""
+        self._navigation_url = ""
         self._requests: set[Request] = set()
         self._last_activity = 0.0
         self._received: dict[str, int] = {}
@@ -77,62 +77,63 @@ class Tab:
     async def watch(self) -> None:
         page = self.page
         page.set_default_timeout(self.limits.load_seconds * 1000)
-        page.on("dialog", self._answer)
-        page.on("download", self._receive)
-        page.on("request", self._began)
-        page.on("response", self._answered)
-        page.on("requestfinished", self._ended)
-        page.on("requestfailed", self._ended)
+        page.on("dialog", self._on_dialog)
+        page.on("download", self._on_download)
+        page.on("request", self._on_request)
+        page.on("response", self._on_response)
+        page.on("requestfinished", self._on_request_end)
+        page.on("requestfailed", self._on_request_end)
         page.on("crash", lambda _: self.close())
-        await page.route_web_socket("**/*", self._connect)
+        await page.route_web_socket("**/*", self._on_websocket)
         devtools = await page.context.new_cdp_session(page)
-        devtools.on("Network.responseReceived", self._count_from)
-        devtools.on("Network.dataReceived", self._count)
-        devtools.on("Page.windowOpen", self._opens_a_tab)
+        devtools.on("Network.responseReceived", self._start_counting)
+        devtools.on("Network.dataReceived", self._count_bytes)
+        devtools.on("Page.windowOpen", self._on_window_open)
         await devtools.send("Network.enable", {"maxTotalBufferSize": 0})
         await devtools.send("Page.enable")
 
     @asynccontextmanager
-    async def in_time(self) -> AsyncIterator[None]:
+    async def time_limit(self) -> AsyncIterator[None]:
         """Close the page if the block takes too long. Playwright puts no limit on a script."""
         try:
             async with asyncio.timeout(self.limits.load_seconds):
                 yield
-        except (TimeoutError, Late) as error:
+        except (TimeoutError, PlaywrightTimeout) as error:
             await self.close()
-            self.require_size()
+            self.require_not_too_large()
             raise Unavailable("The page does not answer, and was closed.") from error
 
-    def begin(self, action: object) -> None:
+    def begin_action(self, action: object) -> None:
         """Start an action. Only a repeat of the previous one accepts the dialog that it raised."""
-        self._expected = self._refused if action and action == self._action else None
-        self._action, self._refused = action, None
+        is_repeat = action and action == self._action
+        self._dialog_to_accept = self._dismissed_dialog if is_repeat else None
+        self._action, self._dismissed_dialog = action, None
 
     async def go(self, url: str) -> None:
-        self.stopped.clear()
+        self.blocked_sites.clear()
         try:
             reply = await self.page.goto(url, wait_until="commit")
-        except Late as error:
+        except PlaywrightTimeout as error:
             await self.close()
             seconds = self.limits.load_seconds
             raise Unavailable(f"The site gave no answer in {seconds:g} seconds.") from error
         except Error as error:
             if "Download is starting" in error.message:
-                self.note(_A_FILE)
+                self.note(_IS_A_FILE)
                 return
-            self.require_size()
+            self.require_not_too_large()
             if "ERR_ABORTED" not in error.message:
                 await self.close()  # Chromium's page of errors can hold up the next navigation.
             if any(sign in error.message for sign in _NO_ROUTE):
                 raise Unavailable(
-                    f"{site_of(self._heading_for)} gave no page. It is down, or it is not public "
-                    "and not in [network] allow_hosts."
+                    f"{site_of(self._navigation_url)} gave no page. It is down, or it is not "
+                    "public and not in [network] allow_hosts."
                 ) from error
             raise
         if reply and not reply.ok:
             self.note(f"The site answered with the status {reply.status}.")
         if reply and reply.headers.get("content-type", "").startswith("application/pdf"):
-            self.note(_A_FILE)
+            self.note(_IS_A_FILE)
 
     async def settle(self) -> None:
         """Wait for the page to load, and briefly for what its scripts then ask for."""
@@ -158,12 +159,12 @@ class Tab:
             )
 
     def _navigating(self) -> bool:
-        return not self.page.is_closed() and any(map(self._is_the_page, self._requests))
+        return not self.page.is_closed() and any(map(self._is_main_navigation, self._requests))
 
-    def _is_the_page(self, request: Request) -> bool:
+    def _is_main_navigation(self, request: Request) -> bool:
         return request.is_navigation_request() and request.frame == self.page.main_frame
 
-    def require_size(self) -> None:
+    def require_not_too_large(self) -> None:
         if self.too_large:
             raise TooLarge(f"The page is over the limit of {MAX_PAGE_MIB} MiB, and was closed.")
 
@@ -175,52 +176,53 @@ class Tab:
         with suppress(Error):
             await self.page.close()
 
-    def _opens_a_tab(self, event: dict[str, Any]) -> None:
+    def _on_window_open(self, event: dict[str, Any]) -> None:
         self.opening += 1
 
-    def _began(self, request: Request) -> None:
-        if self._is_the_page(request):
-            self._heading_for = request.url
+    def _on_request(self, request: Request) -> None:
+        if self._is_main_navigation(request):
+            self._navigation_url = request.url
             self._requests.clear()
         self._requests.add(request)
 
-    def _answered(self, reply: Response) -> None:
-        if self._is_the_page(reply.request):
-            # With these the page stays as it is.
-            a_file = reply.headers.get("content-disposition", "").lower().startswith("attachment")
-            if not (a_file or reply.status in (204, 205)):
-                self.answers_a_form = reply.request.method == "POST"
+    def _on_response(self, reply: Response) -> None:
+        if self._is_main_navigation(reply.request):
+            # After a download or an empty response, the old page stays.
+            disposition = reply.headers.get("content-disposition", "").lower()
+            if not (disposition.startswith("attachment") or reply.status in (204, 205)):
+                self.is_form_response = reply.request.method == "POST"
 
-    def _ended(self, request: Request) -> None:
+    def _on_request_end(self, request: Request) -> None:
         self._requests.discard(request)
         self._last_activity = time.monotonic()
 
-    def _count_from(self, event: dict[str, Any]) -> None:
+    def _start_counting(self, event: dict[str, Any]) -> None:
         if event["type"] == "Document":
             self._received = dict([*self._received.items()][-50:]) | {event["requestId"]: 0}
 
-    async def _count(self, event: dict[str, Any]) -> None:
+    async def _count_bytes(self, event: dict[str, Any]) -> None:
         if (request := event["requestId"]) in self._received and not self.too_large:
             self._received[request] += event["dataLength"]
             if self._received[request] > MAX_PAGE_MIB << 20:
                 self.too_large = True
                 await self.close()
 
-    async def _answer(self, dialog: Dialog) -> None:
+    async def _on_dialog(self, dialog: Dialog) -> None:
         """Close a dialog, which would freeze its page. Say no at first, and yes on a repeat."""
         asks, again = dialog.type == "confirm", ""
         agreed = dialog.type == "beforeunload"
-        if asks and self.may_send and dialog.message == self._expected:
-            agreed, self._expected = True, None
+        if asks and self.may_send and dialog.message == self._dialog_to_accept:
+            agreed, self._dialog_to_accept = True, None
         elif asks:
-            self._refused, again = dialog.message, " It was told no. To say yes, do the same again."
+            self._dismissed_dialog = dialog.message
+            again = " It was told no. To say yes, do the same again."
         if not agreed:
-            # Escaped, or with its own spacing, what the owner typed would not be found and hidden.
+            # The text is not escaped and its spaces are collapsed, so typed values can be masked.
             self.note(f'The page said "{" ".join(dialog.message[:2000].split())}".{again}')
         with suppress(Error):
             await (dialog.accept() if agreed else dialog.dismiss())
 
-    async def _receive(self, download: Download) -> None:
+    async def _on_download(self, download: Download) -> None:
         self.opening = 0  # The tab, if there was one, was only for this.
         if self.wants_download and self.download is None:
             self.download = download
@@ -228,12 +230,12 @@ class Tab:
             with suppress(Error):
                 await download.cancel()
 
-    async def _connect(self, socket: WebSocketRoute) -> None:
+    async def _on_websocket(self, socket: WebSocketRoute) -> None:
         if self.may_send:
             self.connecting.append(_host_and_port(socket.url))
             socket.connect_to_server()
         else:
-            self.stopped.add(site_of(socket.url.replace("ws", "http", 1)))
+            self.blocked_sites.add(site_of(socket.url.replace("ws", "http", 1)))
             await socket.close()
 
 
@@ -264,7 +266,7 @@ class Tabs:
     def current(self, job: str) -> Tab:
         if not (tabs := self.of_job(job)):
             raise NotFound(NO_PAGE)
-        return max(tabs, key=lambda tab: tab.used)
+        return max(tabs, key=lambda tab: tab.last_used)
 
     def numbered(self, number: int, job: str | None = None) -> Tab:
         for tab in self.all:
@@ -283,13 +285,13 @@ class Tabs:
     async def _add(self, job: str, page: Page, *, may_send: bool = False) -> Tab:
         self._tabs.append(tab := Tab(next(self._numbers), job, page, self.limits))
         tab.may_send = may_send
-        page.on("popup", lambda popup: self._adopt(tab, popup))
+        page.on("popup", lambda popup: self._on_popup(tab, popup))
         await tab.watch()
         if len(self.all) > MAX_TABS:
-            await min(self.all, key=lambda tab: tab.used).close()
+            await min(self.all, key=lambda tab: tab.last_used).close()
         return tab
 
-    async def _adopt(self, opener: Tab, page: Page) -> None:
+    async def _on_popup(self, opener: Tab, page: Page) -> None:
         with suppress(Error):
             if opener.may_send and len(self.of_job(opener.job)) < MAX_TABS_OF_A_JOB:
                 await self._add(opener.job, page, may_send=True)
@@ -310,17 +312,18 @@ class Tabs:
                 tab.connecting.remove(wanted)
                 return True
         with_workers = [tab for tab in self.all if tab.page.workers]
-        only_read = [tab for tab in with_workers if not tab.may_send]
-        for tab in only_read:
-            tab.stopped.add(site_of(f"{urlsplit(tab.page.url).scheme}://{address}") or address)
-        return bool(with_workers) and not only_read
+        read_only = [tab for tab in with_workers if not tab.may_send]
+        for tab in read_only:
+            scheme = urlsplit(tab.page.url).scheme
+            tab.blocked_sites.add(site_of(f"{scheme}://{address}") or address)
+        return bool(with_workers) and not read_only
 
     def _may_send(self, request: Request) -> bool:
         senders = self._senders(request)
         if any(tab.may_send for tab in senders):
             return True
         for tab in senders:
-            tab.stopped.add(site_of(request.url))
+            tab.blocked_sites.add(site_of(request.url))
         return False
 
     def _senders(self, request: Request) -> list[Tab]:

@@ -1,6 +1,6 @@
 """A proxy through which Chromium opens every WebSocket, and nothing else.
 
-Playwright intercepts only those of a page's own `WebSocket` class. A worker's would pass unasked.
+Playwright intercepts only those of a page's own `WebSocket` class. A worker's would go unchecked.
 """
 
 import asyncio
@@ -27,8 +27,8 @@ class WebSocketGate:
     @property
     def chromium_flag(self) -> str:
         """The flag that lists this proxy as `socks`, which Chromium prefers for WebSockets."""
-        usual, own = self._proxy_port, self._server.sockets[0].getsockname()[1]
-        rules = (("http", usual), ("https", usual), ("socks", own))
+        main_port, own_port = self._proxy_port, self._server.sockets[0].getsockname()[1]
+        rules = (("http", main_port), ("https", main_port), ("socks", own_port))
         return "--proxy-server=" + ";".join(f"{k}=http://127.0.0.1:{port}" for k, port in rules)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -40,10 +40,10 @@ class WebSocketGate:
                 return
             from_proxy, to_proxy = await asyncio.open_connection("127.0.0.1", self._proxy_port)
             to_proxy.write(head)
-            await asyncio.gather(_pass_on(reader, to_proxy), _pass_on(from_proxy, writer))
+            await asyncio.gather(_relay(reader, to_proxy), _relay(from_proxy, writer))
 
 
-async def _pass_on(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with closing(writer), suppress(OSError):
         while data := await reader.read(1 << 16):
             writer.write(data)
