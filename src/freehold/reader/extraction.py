@@ -96,7 +96,8 @@ class Extraction:
                 self._add(cleaned(text))
                 self._has_content = self._has_content or not text.isspace()
             case {"page": {"number": int(number), "of": int(of), "unit": str(unit)}}:
-                self._add(f"\n{PAGE_BREAK}" * (number > 1) + f"[{unit} {number}]\n")
+                page_break = f"\n{PAGE_BREAK}" if number > 1 else ""
+                self._add(f"{page_break}[{unit} {number}]\n")
                 self._page = Page(number, of, unit)
             case {"omission": str(what)}:
                 self._omit(what)
@@ -105,7 +106,7 @@ class Extraction:
 
     async def _add_transcript(self, name: str, recording: bytes, transcribe: Transcribe) -> None:
         try:
-            heard = cleaned(await transcribe(recording))
+            transcript = cleaned(await transcribe(recording))
         except FreeholdError as error:
             if isinstance(error, Outage) and not self._has_content:
                 raise
@@ -114,7 +115,7 @@ class Extraction:
             self.is_provisional = True
             self._omit(f"the recording {name}. {error}".rstrip("."))
         else:
-            self._add(f"[A recording, as the speech model heard it]\n{heard}\n")
+            self._add(f"[A recording, as the speech model heard it]\n{transcript}\n")
 
     def _omit(self, what: str) -> None:
         what = " ".join(cleaned(what).split())[:400]

@@ -27,7 +27,7 @@ _MAX_MESSAGE_BYTES = 192 << 20
 
 
 async def messages(
-    sandbox: Sandbox, limits: KnowledgeSettings, orders: Message, content: bytes
+    sandbox: Sandbox, limits: KnowledgeSettings, request: Message, content: bytes
 ) -> AsyncGenerator[Message]:
     """Yield the parsers' messages. Only time spent waiting for them counts against their limit."""
     memory = min(limits.convert_memory_mib, sandbox.limits.memory_mib) << 20
@@ -36,7 +36,8 @@ async def messages(
         assert process.stdin
         assert process.stdout
         assert process.stderr
-        process.stdin.write(orjson.dumps(orders | {"memory": memory, "size": len(content)}) + b"\n")
+        header = request | {"memory": memory, "size": len(content)}
+        process.stdin.write(orjson.dumps(header) + b"\n")
         pipes_done = asyncio.gather(_send(process.stdin, content), _discard(process.stderr))
         seconds_left = float(limits.convert_seconds)
         try:

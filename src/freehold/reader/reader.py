@@ -102,7 +102,7 @@ class FileReader:
         in_background: bool = False,
     ) -> ExtractedText:
         """Return a file's text, or its start. Reading the same file again goes on from there."""
-        _require_small(content)
+        require_small(len(content))
         if parser_for(name, content) == "text":
             return await asyncio.to_thread(_plain, content)
         tags = await self.languages.tags()
@@ -128,7 +128,7 @@ class FileReader:
         self, name: str, content: bytes, operation: str, **arguments: Any
     ) -> AsyncGenerator[Message]:
         """Yield what a function of the parsers yields. It is named as `module.function`."""
-        _require_small(content)
+        require_small(len(content))
         tags = await self.languages.tags()
         async with (
             self._slots,
@@ -149,8 +149,8 @@ class FileReader:
     def _messages(
         self, name: str, content: bytes, operation: str, tags: list[str], arguments: Message
     ) -> AsyncGenerator[Message]:
-        orders = {"name": name, "operation": operation, "languages": tags, "arguments": arguments}
-        return process.messages(self.sandbox, self._limits, orders, content)
+        request = {"name": name, "operation": operation, "languages": tags, "arguments": arguments}
+        return process.messages(self.sandbox, self._limits, request, content)
 
 
 async def _with_slot(
@@ -166,8 +166,8 @@ async def _with_slot(
             yield message
 
 
-def _require_small(content: bytes) -> None:
-    if len(content) > MAX_FILE_BYTES:
+def require_small(size: int) -> None:
+    if size > MAX_FILE_BYTES:
         raise TooLarge(f"It is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
 
 

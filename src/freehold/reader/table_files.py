@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TextIO
 
 from freehold.errors import Invalid
 from freehold.reader.parsers.summary import Row, Summary, summarise
@@ -39,7 +38,7 @@ def from_csv(
     may_be_prose: bool = False,
     encoding: Encoding | None = None,
 ) -> Tables:
-    """Text that `may_be_prose` is a table only if it is plainly one, with a header and values."""
+    """Return the table in a CSV file. With `may_be_prose`, it needs a header and typed values."""
     encoding = encoding or Encoding.of(content)
     file = io.TextIOWrapper(io.BytesIO(content), encoding.name, newline="")
     start = file.read(_SAMPLED_CHARACTERS)
@@ -53,7 +52,9 @@ def from_csv(
         header = next((line for line in start[:20_000].splitlines() if delimiter in line), "")
         spaced = 0 < header.count(delimiter) == header.count(f"{delimiter} ")
         source = Csv(delimiter, spaced, encoding.name)
-        lines = itertools.islice(enumerate(_reader(file, delimiter, spaced)), bool(declared), None)
+        lines = enumerate(csv.reader(file, delimiter=delimiter, skipinitialspace=spaced))
+        if declared:
+            next(lines, None)
         rows = _filled_rows(lines, source)
         first = [Row(*row) for row in itertools.islice(rows, _FIRST_ROWS)]
         table = Table(summarise(first, rows, words), source)
@@ -121,10 +122,6 @@ def _filled_rows(
             source.last_blank_row = at
 
 
-def _reader(file: TextIO, delimiter: str, spaced: bool) -> Iterator[list[str]]:
-    return csv.reader(file, delimiter=delimiter, skipinitialspace=spaced)
-
-
 def delimiter_of(text: str) -> str:
     delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
     if not _regularity(text, delimiter) or _is_column_of_decimals(text[:20_000].split()):
@@ -133,7 +130,7 @@ def delimiter_of(text: str) -> str:
 
 
 def _widths(text: str, delimiter: str) -> Counter[int]:
-    rows = _reader(io.StringIO(text, newline=""), delimiter, spaced=True)
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     return Counter(len(row) for row in itertools.islice(rows, _SAMPLED_ROWS) if row)
 
 

@@ -80,10 +80,10 @@ class Table:
         least = usual[0][0] if usual else 1
         at = next((at for at, n in enumerate(counts[:_MAX_TITLE_ROWS]) if n >= least), 0)
         # A header may leave a column without a name, and rows may have notes beyond its end.
-        above = at > 0 and rows[at - 1].at == rows[at].at - 1
-        above = above and counts[at - 1] >= max(2, least - 1)
-        at -= above and _has_values(rows[at])
-        return at + self._is_upper_header(rows[at : at + 3])
+        has_row_above = at > 0 and rows[at - 1].at == rows[at].at - 1
+        if has_row_above and counts[at - 1] >= max(2, least - 1) and _has_values(rows[at]):
+            at -= 1
+        return at + 1 if self._is_upper_header(rows[at : at + 3]) else at
 
     def _is_upper_header(self, rows: list[Row]) -> bool:
         """Return whether the first row's merged names group the second's, with data below."""
@@ -196,7 +196,10 @@ class Table:
             title = " ".join(filter(None, [self.groups.get(at), cell_at(self.top.texts, at)]))
             name = (title or f"Unnamed: {at}") if self.has_header else f"column{len(columns) + 1}"
             cells = [cell_at(row.cells, at) for row in self.rows]
-            cells += examples[at] if at < len(examples) else [""] * bool(self.summary.between)
+            if at < len(examples):
+                cells += examples[at]
+            elif self.summary.between:
+                cells.append("")
             columns.append(column_of(f"{name}.{seen[name]}" if seen[name] else name, cells, at))
             seen[name] += 1
         return columns

@@ -16,10 +16,12 @@ _MAX_LISTED = 20
 
 def loader(path: str, table: Table) -> str:
     reader = "read_excel" if table.sheet else "read_csv"
-    given = [f"{name}={literal(value)}" for name, value in _options(table).items() if value]
-    given += ["keep_default_na=False"] if _has_blank_words(table.columns) else []
-    given += [] if table.has_header else ["header=None"]
-    line = f"df = pd.{reader}({', '.join([literal(path), *given])})"
+    arguments = [f"{name}={literal(value)}" for name, value in _options(table).items() if value]
+    if _has_blank_words(table.columns):
+        arguments.append("keep_default_na=False")
+    if not table.has_header:
+        arguments.append("header=None")
+    line = f"df = pd.{reader}({', '.join([literal(path), *arguments])})"
     if table.span > table.row_count:
         line += '.dropna(how="all")'
     cleaners = {column.name: code for column in table.columns if (code := _cleaner(column, table))}
@@ -136,9 +138,8 @@ def _merged_fill(column: Column, table: Table) -> str:
 
 
 def _as_number(cells: str, column: Column, table: Table) -> str:
-    decimal = (
-        table.notation if table.notation in column.notations else column.notations[0]
-    ).decimal
+    notation = table.notation if table.notation in column.notations else column.notations[0]
+    decimal = notation.decimal
     if any("(" in value or "\u2212" in value for value in column.values):
         cells += '.str.replace("[(\u2212]", "-", regex=True)'
     if any(map(_EXPONENT.search, column.values)):

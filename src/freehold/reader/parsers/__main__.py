@@ -1,8 +1,8 @@
 """The process that works on one file.
 
-Its input is a line of JSON with its orders, and then the file. Its output is lines of JSON. The
+Its input is a line of JSON with the request, and then the file. Its output is lines of JSON. The
 operation `read` gives the file's parts. Any other is named `module.function`, is called with the
-content, the job and the orders' arguments, and yields dictionaries.
+content, the job and the request's arguments, and yields dictionaries.
 """
 
 import base64
@@ -35,20 +35,21 @@ def _messages_of(part: Part) -> Iterator[dict[str, Any]]:
             yield from ({"text": text[at : at + _PIECE]} for at in range(0, len(text), _PIECE))
 
 
-def _work(orders: dict[str, Any], content: bytes) -> Iterator[dict[str, Any]]:
-    dispatcher = Dispatcher(orders["languages"])
-    if orders["operation"] == "read":
-        for part in dispatcher.read(orders["name"], content):
+def _work(request: dict[str, Any], content: bytes) -> Iterator[dict[str, Any]]:
+    dispatcher = Dispatcher(request["languages"])
+    if request["operation"] == "read":
+        for part in dispatcher.read(request["name"], content):
             yield from _messages_of(part)
     else:
-        module, _, name = orders["operation"].partition(".")
+        module, _, name = request["operation"].partition(".")
         function = getattr(import_module(f".{module}", __package__), name)
-        yield from function(content, dispatcher.job(orders["name"], content), **orders["arguments"])
+        job = dispatcher.job(request["name"], content)
+        yield from function(content, job, **request["arguments"])
 
 
 def main() -> None:
-    orders = orjson.loads(sys.stdin.buffer.readline())
-    resource.setrlimit(resource.RLIMIT_DATA, (orders["memory"], orders["memory"]))
+    request = orjson.loads(sys.stdin.buffer.readline())
+    resource.setrlimit(resource.RLIMIT_DATA, (request["memory"], request["memory"]))
     os.nice(10)
     # Libraries print to standard output, which must carry nothing but messages.
     output = os.fdopen(os.dup(1), "wb")
@@ -59,7 +60,7 @@ def main() -> None:
         output.flush()
 
     try:
-        for message in _work(orders, sys.stdin.buffer.read(orders["size"])):
+        for message in _work(request, sys.stdin.buffer.read(request["size"])):
             send(message)
     except Exception as error:  # noqa: BLE001 (A parser can raise anything at a damaged file.)
         send({"failed": cause_of(error).encode(errors="replace").decode()})

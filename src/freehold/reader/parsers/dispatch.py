@@ -1,4 +1,4 @@
-"""Hand a file to the parser of its kind, and bound what the files inside it can unpack to."""
+"""Choose the parser for a file, and limit how much the files inside it can unpack to."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -36,7 +36,7 @@ _EMPHASIS: dict[str, dict[str, Any]] = {
 _NOT_SHOWN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _FLEX_OR_GRID = re.compile(r"display\s*:\s*(?:inline-|-webkit-)?(?:flex|grid)", re.I)
 _BLOCK_DISPLAY = re.compile(r"display\s*:\s*(?:block|flex|grid|table)", re.I)
-#: The common frameworks' classes for a flex or grid box. Their style sheets are seldom at hand.
+#: The common frameworks' classes for a flex or grid box. Their style sheets are seldom saved.
 _FLEX_CLASSES = {"flex", "inline-flex", "grid", "d-flex", "d-inline-flex", "d-grid"}
 #: Word, Outlook, Apple's programs and Google Docs give their text such classes, and start a new
 #: span anywhere in a number.
@@ -57,8 +57,10 @@ def read(content: bytes, job: ParseJob) -> Iterator[Part]:
 def parts_of(html: str) -> Iterator[Part]:
     """Read HTML that is not a file of its own. Its pictures are marked, and are not read."""
     for piece in pieces_of(html):
-        if isinstance(piece, str | Omission):
-            yield f"{piece}\n\n" if isinstance(piece, str) else piece
+        if isinstance(piece, str):
+            yield f"{piece}\n\n"
+        elif isinstance(piece, Omission):
+            yield piece
 
 
 def pieces_of(
@@ -102,10 +104,8 @@ def _space_out(root: Element) -> None:
     for parent in root.iter():
         if not len(parent) or parent in verbatim:
             continue
-        classes = parent.get("class", "").split()
-        is_flex = _FLEX_OR_GRID.search(parent.get("style", "")) or flex_classes.intersection(
-            classes
-        )
+        classes = set(parent.get("class", "").split())
+        is_flex = _FLEX_OR_GRID.search(parent.get("style", "")) or flex_classes & classes
         for child in parent:
             if child.tag in _BLOCKS or child.tag == "sub":
                 continue
@@ -157,14 +157,14 @@ class _Style:
     is_italic: bool = False
     is_struck: bool = False
     is_code: bool = False
-    is_raised: bool = False
+    is_superscript: bool = False
     is_in_cell: bool = False
     link: str = ""
     label: str = ""
 
     def run(self, text: str) -> TextRun:
         emphasis = markdown.emphasis_of(self.is_bold, self.is_italic, self.is_struck, self.is_code)
-        return TextRun(text, emphasis, self.link, self.label, self.is_raised)
+        return TextRun(text, emphasis, self.link, self.label, self.is_superscript)
 
 
 class _Writer:
@@ -225,11 +225,10 @@ class _Writer:
                 text = "".join(element.itertext())
                 yield text.strip() if context.is_in_cell else markdown.code(text)
             case _ if (shown := self._replaced(element)) is not None:
-                yield TextRun(shown, link=context.link * (tag == "img"), label=context.label)
+                yield TextRun(shown, link=context.link if tag == "img" else "", label=context.label)
             case _:
-                edge: TextRun | str = (
-                    "" if tag in _BLOCKS else TextRun(" " * (tag in ("text", "button")))
-                )
+                space = " " if tag in ("text", "button") else ""
+                edge: TextRun | str = "" if tag in _BLOCKS else TextRun(space)
                 yield edge
                 yield from self._inside(element, context)
                 yield edge

@@ -22,7 +22,7 @@ PARSERS = {
 #: This much of a file's start is enough for `is_text`.
 HEAD_BYTES = 8192
 
-_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_ZIP, OLE_SIGNATURE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _PDF = re.compile(rb"\s*(?:\xef\xbb\xbf)?%PDF-\d")
 _UTF16_BOMS = (b"\xff\xfe", b"\xfe\xff")
 _CONTROLS = re.compile(rb"[\x00-\x06\x0e-\x19]")
@@ -43,7 +43,7 @@ def parser_of(kind: str) -> str:
 
 def is_container(head: bytes) -> bool:
     """Return whether more than the file's start is needed to tell its kind."""
-    return head.startswith((_ZIP, _OLE))
+    return head.startswith((_ZIP, OLE_SIGNATURE))
 
 
 def is_text(head: bytes) -> bool:
@@ -75,12 +75,14 @@ def _container_kind(named: str, content: bytes) -> str:
 
     if found := anydoc.format_from_bytes(content):
         # It calls every Excel workbook xlsx. The old formats are those with three letters.
-        kind = "xls" if found == "xlsx" and content.startswith(_OLE) else found
+        kind = "xls" if found == "xlsx" and content.startswith(OLE_SIGNATURE) else found
         is_alike = named in PARSERS and (named[:3], len(named)) == (kind[:3], len(kind))
         return named if is_alike else kind
-    if content.startswith(_OLE):
+    if content.startswith(OLE_SIGNATURE):
+        if _OUTLOOK in content:
+            return "msg"
         # Office keeps a file that has a password in this container, whatever its format.
-        return "msg" if _OUTLOOK in content else named if named in PARSERS else "doc"
+        return named if named in PARSERS else "doc"
     # The parser that the name points to can say best what is wrong with a damaged file.
     return named if parser_of(named) in ("office", "sheets") else "zip"
 

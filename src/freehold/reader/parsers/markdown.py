@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby, zip_longest
+from operator import attrgetter
 from typing import NamedTuple
 
 from .timestamps import to_the_minute
@@ -11,9 +12,9 @@ from .timestamps import to_the_minute
 HIDDEN = "Hidden text"
 _TICKED, _UNTICKED = "☒", "☐"
 
-_RAISED = str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
+_SUPERSCRIPTS = str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
 #: These texts mean the same whether or not they are superscript.
-_PLAIN_WHEN_RAISED = re.compile(r"st|nd|rd|th|e|er|re|ème|o|a|\[.*\]|\W*")
+_NEEDS_NO_SUPERSCRIPT = re.compile(r"st|nd|rd|th|e|er|re|ème|o|a|\[.*\]|\W*")
 _SPACES = re.compile(r"[ \r]{2,}|\r")
 _PAGE_NUMBER = re.compile(r"[\s*|./\u2013\u2014-]*\d{0,3}[\s*|./\u2013\u2014-]*")
 _AMOUNT = re.compile(r"(?:[A-Z]{3})?\W*\d[\d\W]*[^\d\s]{0,3}\W*")
@@ -43,7 +44,7 @@ class TextRun(NamedTuple):
     link: str = ""
     #: What a reader must know about it, such as "Deleted by Ana".
     label: str = ""
-    is_raised: bool = False
+    is_superscript: bool = False
 
 
 class Cell(NamedTuple):
@@ -58,7 +59,8 @@ class ListLine(str):
 
 
 def emphasis_of(bold: bool, italic: bool, struck: bool, code: bool = False) -> str:
-    return "~~" * struck + ("`" if code else "**" * bold + "*" * italic)
+    stars = ("**" if bold else "") + ("*" if italic else "")
+    return ("~~" if struck else "") + ("`" if code else stars)
 
 
 def by(action: str, author: str | None) -> str:
@@ -102,9 +104,9 @@ def line(runs: Iterable[TextRun]) -> str:
 
 def _emphasised(runs: Iterable[TextRun]) -> str:
     joined = []
-    for (emphasis, is_raised), same in groupby(runs, lambda run: (run.emphasis, run.is_raised)):
+    for (emphasis, is_superscript), same in groupby(runs, attrgetter("emphasis", "is_superscript")):
         text = "".join(run.text for run in same)
-        joined.append((_raised(text) if is_raised else text, emphasis))
+        joined.append((_superscript(text) if is_superscript else text, emphasis))
     written = []
     for at, (text, emphasis) in enumerate(joined):
         before = joined[at - 1][0][-1] if at else " "
@@ -116,12 +118,12 @@ def _emphasised(runs: Iterable[TextRun]) -> str:
     return "".join(written)
 
 
-def _raised(text: str) -> str:
+def _superscript(text: str) -> str:
     """Write a superscript, so that ten squared does not become 102."""
     core = text.strip()
-    if core and all(ord(letter) in _RAISED for letter in core):
-        return text.translate(_RAISED)
-    return text if _PLAIN_WHEN_RAISED.fullmatch(core) else _wrapped("^(", text, ")")
+    if core and all(ord(letter) in _SUPERSCRIPTS for letter in core):
+        return text.translate(_SUPERSCRIPTS)
+    return text if _NEEDS_NO_SUPERSCRIPT.fullmatch(core) else _wrapped("^(", text, ")")
 
 
 def _wrapped(opening: str, text: str, closing: str) -> str:

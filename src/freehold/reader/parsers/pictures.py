@@ -10,7 +10,7 @@ from PIL import Image
 from .dispatch import cause_of
 from .ocr.languages import PARTLY_READ
 from .parts import Omission, Page, ParseJob, Part
-from .pictures_decoding import flattened, is_animation, is_long, opened, pages_of, shown, strips_of
+from .pictures_decoding import flattened, is_animation, is_long, opened, pages_of, render, strips_of
 
 _OCR_SIDE, _LONGEST_SIDE = 3500, 60_000
 _QUALITY = 88
@@ -30,7 +30,7 @@ def read(content: bytes, job: ParseJob) -> Iterator[Part]:
         if text := _text_in(image, job):
             found.append(text)
             yield f"{text}\n"
-    yield Omission(_unseen("".join(found)))
+    yield Omission(_omission_for("".join(found)))
 
 
 def texts(content: bytes, job: ParseJob, sizes: Sequence[int]) -> Iterator[dict[str, Any]]:
@@ -42,11 +42,11 @@ def texts(content: bytes, job: ParseJob, sizes: Sequence[int]) -> Iterator[dict[
         except Exception as error:  # noqa: BLE001 (A decoder can raise anything at a damaged file.)
             yield {"text": "", "omission": f"the picture, because {cause_of(error)}"}
         else:
-            yield {"text": text, "omission": _unseen(text)}
+            yield {"text": text, "omission": _omission_for(text)}
 
 
 def thumbnail(content: bytes, job: ParseJob, side: int) -> Iterator[dict[str, Any]]:
-    yield _encoded(flattened(shown(opened(content), side)), may_be_png=False)
+    yield _encoded(flattened(render(opened(content), side)), may_be_png=False)
 
 
 def copy(
@@ -55,7 +55,7 @@ def copy(
     """Yield the main picture, whole."""
     image = opened(content)
     image.seek(pages_of(image)[0])
-    pixels = shown(image, side)
+    pixels = render(image, side)
     if keeps_transparency and pixels.mode == "RGBA":
         yield _message(_saved(pixels, "png"), "png", pixels)
     else:
@@ -81,7 +81,7 @@ def views(
     for frame in frames[wanted]:
         image.seek(frame)
         fits = max(image.size) <= side
-        pixels = flattened(shown(image, side))
+        pixels = flattened(render(image, side))
         if fits and _is_bare(image, content):
             yield _message(content, str(image.format).lower(), pixels)
         else:
@@ -91,11 +91,11 @@ def views(
 def _text_in(image: Image.Image, job: ParseJob) -> str:
     from . import ocr
 
-    pieces = _strips(image) if is_long(image) else [flattened(shown(image, _OCR_SIDE))]
+    pieces = _strips(image) if is_long(image) else [flattened(render(image, _OCR_SIDE))]
     return "\n".join(ocr.text_in(piece, job.languages).strip() for piece in pieces).strip()
 
 
-def _unseen(text: str) -> str:
+def _omission_for(text: str) -> str:
     if not text:
         return "the picture itself (no text was found in it)"
     # OCR leaves this mark where it has found writing that it cannot read.
@@ -104,7 +104,7 @@ def _unseen(text: str) -> str:
 
 
 def _strips(image: Image.Image) -> Iterator[Image.Image]:
-    return strips_of(flattened(shown(image, _LONGEST_SIDE)))
+    return strips_of(flattened(render(image, _LONGEST_SIDE)))
 
 
 def _is_lossless(image: Image.Image) -> bool:

@@ -17,7 +17,7 @@ MAX_PIXELS = 250_000_000
 MAX_PAGES = 2000
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "AVIF", "TIFF", "BMP")
-_ORIENTATION, _SUBFILE_TYPE, _IS_PREVIEW = 0x0112, 254, 1
+ORIENTATION_TAG, _SUBFILE_TYPE, _IS_PREVIEW = 0x0112, 254, 1
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -32,7 +32,7 @@ _NEARLY_WHITE = 235
 
 def opened(content: bytes) -> Image.Image:
     """Read the picture's header. Its pixels are decoded when they are first needed."""
-    Image.MAX_IMAGE_PIXELS = None  # `shown` has a limit of its own, with a clear message.
+    Image.MAX_IMAGE_PIXELS = None  # `render` has a limit of its own, with a clear message.
     formats = list(_FORMATS)
     if content[4:8] == b"ftyp" and content[8:11] != b"avi":
         if find_spec("pillow_heif") is None:
@@ -65,12 +65,12 @@ def is_animation(image: Image.Image) -> bool:
 def is_long(image: Image.Image) -> bool:
     """Return whether it is like a scrolled screenshot, which is illegible if it is shrunk whole."""
     width, height = image.size
-    if _orientation(image) in (5, 6, 7, 8):
+    if orientation_of(image) in (5, 6, 7, 8):
         width, height = height, width
     return height > max(3 * width, 3000)
 
 
-def shown(image: Image.Image, side: int) -> Image.Image:
+def render(image: Image.Image, side: int) -> Image.Image:
     """Return the current frame in RGB or RGBA, without metadata, and no longer than `side`."""
     if image.width * image.height > MAX_PIXELS:
         raise Unreadable(f"it has more than {MAX_PIXELS // 10**6} million pixels")
@@ -85,7 +85,7 @@ def shown(image: Image.Image, side: int) -> Image.Image:
     size = max(1, round(width * scale)), max(1, round(height * scale))
     pixels = _with_eight_bits(image).resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
     pixels = _in_srgb(pixels, image.info.get("icc_profile"))
-    if (orientation := _orientation(image)) in _TURNS:
+    if (orientation := orientation_of(image)) in _TURNS:
         pixels = pixels.transpose(_TURNS[orientation])
     pixels.info = {}
     return pixels
@@ -123,10 +123,10 @@ def _is_preview(image: Image.Image, frame: int) -> bool:
     return bool(image.getexif().get(_SUBFILE_TYPE, 0) & _IS_PREVIEW)
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     """Return the EXIF orientation. As in viewers, unreadable EXIF means no rotation."""
     with suppress(SyntaxError, ValueError, struct.error):
-        if isinstance(found := image.getexif().get(_ORIENTATION), int):
+        if isinstance(found := image.getexif().get(ORIENTATION_TAG), int):
             return found
     return 1
 

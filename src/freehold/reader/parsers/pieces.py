@@ -93,7 +93,8 @@ def parts_from(pieces: Iterable[Piece], job: ParseJob) -> Iterator[Part]:
     if unread:
         what = "what a picture shows" if len(unread) == 1 else f"what {len(unread)} pictures show"
         slides = [str(number) for number in dict.fromkeys(unread) if number]
-        where = f", on slide{'s' * (len(slides) > 1)} {', '.join(slides)}" if slides else ""
+        noun = "slides" if len(slides) > 1 else "slide"
+        where = f", on {noun} {', '.join(slides)}" if slides else ""
         yield Omission(what + where)
 
 
@@ -118,8 +119,9 @@ def _start_of(pieces: Iterator[Piece]) -> tuple[list[Piece], bool]:
     start, letters, pictures = [], 0, 0
     for piece in pieces:
         start.append(piece)
-        pictures += isinstance(piece, Picture)
-        if isinstance(piece, str) and not piece.startswith(("[Picture", "[Header]", "[Footer]")):
+        if isinstance(piece, Picture):
+            pictures += 1
+        elif isinstance(piece, str) and not piece.startswith(("[Picture", "[Header]", "[Footer]")):
             letters += sum(map(str.isalnum, piece))
         if letters > _MIN_LETTERS + _CAPTION_LETTERS * pictures:
             return start, False

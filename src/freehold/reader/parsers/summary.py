@@ -1,4 +1,4 @@
-"""Boil a table of any length down to what is needed to describe it, in bounded memory.
+"""Summarise a table of any length, in bounded memory.
 
 It runs in the sandbox for a workbook, and in the server for a CSV file.
 """

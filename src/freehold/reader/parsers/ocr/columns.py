@@ -1,4 +1,4 @@
-"""Mend what the model that finds lines gets wrong in tables.
+"""Correct the mistakes that the line detector makes in tables.
 
 It draws one box across the narrow gap between two columns, and overlooks a cell with a lone digit.
 """
@@ -49,7 +49,7 @@ def is_sliver(box: Box, boxes: Sequence[Box]) -> bool:
     return box.width < box.height and any(
         other.width > box.width
         and other.height < 1.5 * box.height
-        and box.within(other).area > 0.55 * box.area
+        and box.clip(other).area > 0.55 * box.area
         for other in boxes
     )
 
@@ -67,7 +67,7 @@ def holes(boxes: Sequence[Box]) -> Iterator[Box]:
         for start, end in _blanks(cells):
             hole = Box(start, top, end, bottom)
             # A box that was put in another row may reach into this one.
-            is_taken = any(hole.within(box).area > 0.3 * box.height**2 for box in boxes)
+            is_taken = any(hole.clip(box).area > 0.3 * box.height**2 for box in boxes)
             if hole.width > 0.5 * hole.height and not is_taken:
                 yield hole
 

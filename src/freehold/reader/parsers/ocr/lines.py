@@ -16,7 +16,7 @@ from typing import Any
 from PIL import Image
 
 from ..pagetext import bidi
-from ..pagetext.words import Box, Word, turn
+from ..pagetext.words import Box, Word, rotate_xy
 from ..parts import Unreadable, needs_extra
 from . import columns, tesseract
 from .languages import WHERE_TO_ADD, packs_for
@@ -55,11 +55,11 @@ def lines_in(picture: Image.Image, languages: Sequence[str]) -> OcrResult:
     words = []
     for group in directions:
         angle = _common_angle(group)
-        kept = [line for line in group if (line.is_sure if is_foreign else line.is_legible)]
+        kept = [line for line in group if (line.is_confident if is_foreign else line.is_legible)]
         words += [line.as_word(angle) for line in kept]
     if sum(len(_WIDE.findall(word.text)) for word in words if len(word.text) > 1) < 2:
         words = [word for word in words if not _STRAY.fullmatch(word.text)]
-    return OcrResult(words, _cause(languages) if lost else None)
+    return OcrResult(words, _unread_reason(languages) if lost else None)
 
 
 @dataclass
@@ -92,7 +92,7 @@ class _Line:
         )
 
     @property
-    def is_sure(self) -> bool:
+    def is_confident(self) -> bool:
         return self.is_by_tesseract or (self.is_legible and self.reading.score > 0.93)
 
     def rotate(self, degrees: int) -> None:
@@ -102,11 +102,11 @@ class _Line:
 
     def box(self, angle: float) -> Box:
         """Return the line's box once the page is rotated so that text at this angle is upright."""
-        (x, y), across, down = turn(*self.centre, angle), self.width / 2, self.height / 2
+        (x, y), across, down = rotate_xy(*self.centre, angle), self.width / 2, self.height / 2
         return Box(x - across, y - down, x + across, y + down)
 
     def as_word(self, angle: float) -> Word:
-        x, y = turn(*self.centre, angle)
+        x, y = rotate_xy(*self.centre, angle)
         # The model draws its boxes with a margin around the letters.
         across = max(self.width / 2 - 0.35 * self.height, 0.2 * self.height)
         down = 0.35 * self.height
@@ -171,7 +171,8 @@ def _by_direction(lines: list[_Line]) -> list[list[_Line]]:
     down = [line for line in lines if line.height > 2 * line.width]
     is_sideways = sum(line.height for line in down) > sum(line.width for line in across)
     short = [line for line in lines if 0.5 <= line.width / line.height <= 2]
-    (down if is_sideways else across).extend(short)
+    majority = down if is_sideways else across
+    majority.extend(short)
     for line in down:
         line.rotate(90)
     return [_by_column(group) for group in (across, down) if group]
@@ -194,7 +195,7 @@ def _split(line: _Line, gaps: Sequence[columns.Span]) -> list[_Line]:
     ends = [*(int(start) + margin for start, _ in gaps), width]
     parts = []
     for start, end in zip(starts, ends, strict=True):
-        x, y = turn((start + end - width) / 2, 0, -line.angle)
+        x, y = rotate_xy((start + end - width) / 2, 0, -line.angle)
         picture = line.picture.crop((start, 0, end, height))
         centre = line.centre[0] + x, line.centre[1] + y
         parts.append(replace(line, picture=picture, centre=centre, width=end - start))
@@ -217,10 +218,10 @@ def _read(lines: list[_Line], languages: Sequence[str]) -> None:
         if inverted > upright + 0.02 * len(sample):
             line.rotate(180)
         line.reading = _recognise(line.picture)
-    doubtful = [line for line in lines if not line.is_sure and line.width > 2 * line.height]
+    unsure = [line for line in lines if not line.is_confident and line.width > 2 * line.height]
     has_illegible = any(line.is_long and not line.is_legible for line in lines)
-    if has_illegible or (doubtful and packs_for(languages)):
-        _read_other_script(lines, doubtful, languages)
+    if has_illegible or (unsure and packs_for(languages)):
+        _read_other_script(lines, unsure, languages)
 
 
 def _lone_digits(picture: Image.Image, lines: Sequence[_Line]) -> list[_Line]:
@@ -229,7 +230,7 @@ def _lone_digits(picture: Image.Image, lines: Sequence[_Line]) -> list[_Line]:
     def cut(box: Box) -> _Line:
         left, top, right, bottom = box
         corners = (left, top), (right, top), (right, bottom), (left, bottom)
-        return _crop_line(picture, [list(turn(x, y, -angle)) for x, y in corners], 0)
+        return _crop_line(picture, [list(rotate_xy(x, y, -angle)) for x, y in corners], 0)
 
     for hole in columns.holes([line.box(angle) for line in lines]):
         for start, end in columns.lone_marks(cut(hole).picture):
@@ -237,7 +238,7 @@ def _lone_digits(picture: Image.Image, lines: Sequence[_Line]) -> list[_Line]:
             mark = hole._replace(left=hole.left + start - margin, right=hole.left + end + margin)
             line = cut(mark)
             line.reading = _recognise(line.picture)
-            if line.reading.text.isdecimal() and line.is_sure:
+            if line.reading.text.isdecimal() and line.is_confident:
                 found.append(line)
     return found
 
@@ -256,8 +257,8 @@ def _recognise(line: Image.Image) -> Recognition:
     return Recognition(found.txts[0], found.scores[0]) if getattr(found, "txts", None) else _NOTHING
 
 
-def _read_other_script(lines: list[_Line], doubtful: list[_Line], languages: Sequence[str]) -> None:
-    if not (choice := _packs_that_fit(_sample(doubtful), languages)):
+def _read_other_script(lines: list[_Line], unsure: list[_Line], languages: Sequence[str]) -> None:
+    if not (choice := _packs_that_fit(_sample(unsure), languages)):
         return
     packs, is_inverted = choice
     if is_inverted:
@@ -267,7 +268,7 @@ def _read_other_script(lines: list[_Line], doubtful: list[_Line], languages: Seq
     readings = tesseract.read([line.picture for line in lines], packs)
     for line, reading in zip(lines, readings, strict=True):
         is_other = _is_other_script(reading.text)
-        if (is_other and reading.score > 0.8) or (not line.is_sure and reading.score > 0.5):
+        if (is_other and reading.score > 0.8) or (not line.is_confident and reading.score > 0.5):
             line.reading, line.is_by_tesseract = reading, True
 
 
@@ -292,7 +293,7 @@ def _is_other_script(text: str) -> bool:
     return others > 0.4 * sum(map(str.isalpha, text)) or bool(_VIETNAMESE.search(text))
 
 
-def _cause(languages: Sequence[str]) -> str:
+def _unread_reason(languages: Sequence[str]) -> str:
     cause = "it is in a script that cannot be read here yet, or is handwritten or blurred"
     if set(packs_for(languages)) - tesseract.installed():
         return f"{cause}. An admin can see what to install {WHERE_TO_ADD}"

@@ -158,7 +158,8 @@ class _Document:
             yield from self._closed(tables, depth)
             text = self._paragraph(found.start(), found.end(), properties, depth > 0)
             if not depth:
-                yield from filter(None, [text])
+                if text:
+                    yield text
                 continue
             tables += [_OpenTable() for _ in range(depth - len(tables))]
             table = tables[-1]
@@ -267,7 +268,8 @@ def _grid(rows: list[tuple[list[str], bytes]]) -> list[list[Cell]]:
 
     columns: list[int] = []
     for edge in sorted({edge for _, definition in rows for edge in edges(definition)[1:]}):
-        columns += [edge] if not columns or edge - columns[-1] > _NEAR else []
+        if not columns or edge - columns[-1] > _NEAR:
+            columns.append(edge)
     grid: list[list[Cell]] = []
     for texts, definition in rows:
         row: list[Cell] = []

@@ -12,7 +12,7 @@ from ..parts import Unreadable
 from . import ole
 from .numbering import BULLET, UNNUMBERED, Counter, Level, ListUse
 from .ole import number
-from .records import wide
+from .records import utf16
 
 #: Each property's operand, by the number of the property.
 Properties = dict[int, bytes]
@@ -110,7 +110,7 @@ class DocFile:
         data, at = self.table(Structure.FONTS), 4
         for _ in range(place):
             at += 1 + number(data, at, 1)
-        return wide(data[at + 40 : at + 1 + number(data, at, 1)]).partition("\0")[0]
+        return utf16(data[at + 40 : at + 1 + number(data, at, 1)]).partition("\0")[0]
 
     def _read_pieces(self) -> Iterator[tuple[int, int, int, int]]:
         """Yield each piece's first and last position, its place, and the width of a character."""
@@ -197,7 +197,7 @@ def strings(data: bytes) -> list[str]:
     found, at = [], 0
     while at < len(data):
         end = at + 2 + 2 * number(data, at, 2)
-        found.append(wide(data[at + 2 : end]))
+        found.append(utf16(data[at + 2 : end]))
         at = end
     return found
 

@@ -78,9 +78,9 @@ class _Marker:
         self._spell_out(root)
         for drawing in reversed(self._all(root, "drawing", "pict", "object")):
             self._drawing(path, drawing)
-        for run, look in self._looks(root).items():
+        for run, text_style in self._text_styles(root).items():
             for text in run.iterchildren(f"{self._w}t"):
-                text.text = self._marks.around(text.text or "", look)
+                text.text = self._marks.around(text.text or "", text_style)
         self._number(root)
         self._keep_changes(root)
         for chunk in self._all(root, "altChunk"):
@@ -152,7 +152,7 @@ class _Marker:
             paragraph.append(self._new("r", self._new("pict", *boxes)))
         replace(drawing, map(self._inset, drawings.insets(self._package, path, drawing)))
 
-    def _looks(self, root: Element) -> dict[Element, TextStyle]:
+    def _text_styles(self, root: Element) -> dict[Element, TextStyle]:
         labels: dict[Element, str] = {}
         for switch in filter(_is_on, self._all(root, "vanish")):
             labels[switch.getparent().getparent()] = markdown.HIDDEN

@@ -25,7 +25,7 @@ class TextStyle(NamedTuple):
     """A text style, which lasts until the next one or until the paragraph ends."""
 
     label: str = ""
-    is_raised: bool = False
+    is_superscript: bool = False
 
 
 class Margin(NamedTuple):
@@ -54,11 +54,12 @@ class Marks:
         self._meanings.append(meaning)
         return f"{self._prefix}{len(self._meanings) - 1}x"
 
-    def around(self, text: str, look: TextStyle) -> str:
-        return text if look == TextStyle() else self.add(look) + text + self.add(TextStyle())
+    def around(self, text: str, style: TextStyle) -> str:
+        return text if style == TextStyle() else self.add(style) + text + self.add(TextStyle())
 
     def slide(self, number: int, of: int, is_hidden: bool) -> str:
-        return self.add(Inset(pieces=[Page(number, of, "Slide"), "[Hidden slide]" * is_hidden]))
+        note = "[Hidden slide]" if is_hidden else ""
+        return self.add(Inset(pieces=[Page(number, of, "Slide"), note]))
 
     def split(self, text: str) -> Iterator[str | Meaning]:
         for at, found in enumerate(self._pattern.split(text)):
@@ -81,7 +82,7 @@ class _Writer:
         self._following: list[Piece] = []
         self._margins: list[tuple[str, list[str]]] = []
         self._notes: dict[str | None, int] = {}
-        self._look = TextStyle()
+        self._text_style = TextStyle()
         self._item: ListLabel | None = None
         self._tables, self._tables_open = markdown.NestedTables(), 0
 
@@ -89,7 +90,10 @@ class _Writer:
         body: list[Piece] = []
         for block in document.blocks:
             text = self._block(block)
-            (self._margins[-1][1] if self._margins else body).append(text)
+            if self._margins:
+                self._margins[-1][1].append(text)
+            else:
+                body.append(text)
             body += self._following
             self._following.clear()
         margins = dict.fromkeys(markdown.section(*margin) for margin in self._margins)
@@ -107,7 +111,7 @@ class _Writer:
         return [text for block in blocks if (text := self._block(block))]
 
     def _block(self, block: anydoc.Block) -> str:
-        self._look = TextStyle()
+        self._text_style = TextStyle()
         match block.kind:
             case "list" if listing := block.list:
                 return "\n".join(filter(None, self._items(listing)))
@@ -171,9 +175,9 @@ class _Writer:
                 case "note_ref":
                     yield TextRun(f"[^{self._note(inline.note_id)}]")
                 case "line_break":
-                    yield TextRun("\n", label=self._look.label)
+                    yield TextRun("\n", label=self._text_style.label)
                 case "math":
-                    yield TextRun(f"${inline.text}$", label=self._look.label)
+                    yield TextRun(f"${inline.text}$", label=self._text_style.label)
                 case "checkbox":
                     yield TextRun(markdown.box(bool(inline.checked)))
 
@@ -181,13 +185,13 @@ class _Writer:
         for found in self._marks.split(text):
             match found:
                 case TextStyle():
-                    self._look = found
+                    self._text_style = found
                 case ListLabel():
                     self._item = found
                 case Margin():
                     self._margins.append((found.label, []))
                 case Inset():
                     self._following += found.pieces
-                    yield TextRun(found.text, label=self._look.label)
+                    yield TextRun(found.text, label=self._text_style.label)
                 case _:
-                    yield TextRun(found, emphasis, link, *self._look)
+                    yield TextRun(found, emphasis, link, *self._text_style)

@@ -68,7 +68,7 @@ def _template(selector: int, variation: int, slots: list[str]) -> str:
 
     if selector in _FENCES:
         left, right = _FENCES[selector]
-        return left * (variation != 2) + slots[0] + right * (variation != 1)
+        return ("" if variation == 2 else left) + slots[0] + ("" if variation == 1 else right)
     if selector in _OPERATORS:
         return f"\\{_OPERATORS[selector]}{scripts(slots[1], slots[2])} {slots[0]}"
     if selector in _OWN_OPERATORS:

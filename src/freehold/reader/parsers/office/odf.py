@@ -118,9 +118,9 @@ def _mark_slides(root: Element, marks: Marks) -> None:
 class _Marker:
     def __init__(self, package: Package, marks: Marks, root: Element, styles: Element) -> None:
         self._package, self._marks = package, marks
-        self._looks = {
+        self._text_styles = {
             attribute(one.getparent(), "name"): TextStyle(
-                markdown.HIDDEN * (attribute(one, "display") == "none"),
+                markdown.HIDDEN if attribute(one, "display") == "none" else "",
                 bool(re.match(r"super|[1-9]", attribute(one, "text-position"))),
             )
             for one in within(styles, "text-properties") + within(root, "text-properties")
@@ -226,12 +226,12 @@ class _Marker:
         chosen = int(dict(given).get("Dropdown_Selected", 0))
         return "".join(entries[chosen : chosen + 1])
 
-    def _mark_text(self, element: Element, look: TextStyle, is_text: bool) -> None:
+    def _mark_text(self, element: Element, text_style: TextStyle, is_text: bool) -> None:
         def marked(text: str | None) -> str | None:
             if not (text and is_text):
                 return text
-            label = next(reversed(self._open.values()), look.label)
-            return self._marks.around(text, TextStyle(label, look.is_raised))
+            label = next(reversed(self._open.values()), text_style.label)
+            return self._marks.around(text, TextStyle(label, text_style.is_superscript))
 
         name = name_of(element)
         if name == "change-start":
@@ -241,18 +241,17 @@ class _Marker:
         elif name == "change-end":
             self._open.pop(attribute(element, "change-id"), None)
         elif name in ("p", "h", "span"):
-            own = self._looks.get(attribute(element, "style-name"), TextStyle())
-            look, is_text = (
-                TextStyle(own.label or look.label, own.is_raised or look.is_raised),
-                True,
-            )
+            own = self._text_styles.get(attribute(element, "style-name"), TextStyle())
+            is_superscript = own.is_superscript or text_style.is_superscript
+            text_style = TextStyle(own.label or text_style.label, is_superscript)
+            is_text = True
         elif name in ("note", "frame"):
-            look, is_text = TextStyle(), False
+            text_style, is_text = TextStyle(), False
         elif attribute(element, "showing-place-holder") == "true":
-            look = TextStyle("Not filled in")
+            text_style = TextStyle("Not filled in")
         element.text = marked(element.text)
         for child in element:
-            self._mark_text(child, look, is_text)
+            self._mark_text(child, text_style, is_text)
             child.tail = marked(child.tail)
 
 

@@ -52,9 +52,7 @@ def _level(definition: Element) -> tuple[int, Level]:
         return depth, Level(1, BULLET, "")
     shown = range(max(depth + 1 - int(attribute(definition, "display-levels") or 1), 0), depth + 1)
     prefix, suffix = attribute(definition, "num-prefix"), attribute(definition, "num-suffix")
-    start, style = (
-        int(attribute(definition, "start-value") or 1),
-        attribute(definition, "num-format"),
-    )
+    start = int(attribute(definition, "start-value") or 1)
+    style = attribute(definition, "num-format")
     pattern = prefix + ".".join(map(chr, shown)) + suffix
     return depth, Level(start, "01" if style.startswith("01") else style, pattern)

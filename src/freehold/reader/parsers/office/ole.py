@@ -6,11 +6,10 @@ from pathlib import PureWindowsPath
 
 from olefile import OleFileIO
 
+from ..kinds import OLE_SIGNATURE
 from ..parts import Unreadable
 from ..pieces import EmbeddedFile, Inset, omitted
 from . import mathtype
-
-SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 
 _WHOLE_FILES = {"WordDocument": "doc", "Workbook": "xls", "PowerPoint Document": "ppt"}
 _NAME = "embedded file"
@@ -33,14 +32,14 @@ def stream(file: OleFileIO, path: str) -> bytes:
 
 
 def is_locked(content: bytes) -> bool:
-    return content.startswith(SIGNATURE) and bool(opened(content).exists("EncryptedPackage"))
+    return content.startswith(OLE_SIGNATURE) and bool(opened(content).exists("EncryptedPackage"))
 
 
 def embedded(content: bytes | None, name: str = _NAME) -> Inset:
     """Unwrap an object that is stored as a file of its own."""
     if not content:
         return omitted("an object that is linked to the document, and not stored in it")
-    if not content.startswith(SIGNATURE):
+    if not content.startswith(OLE_SIGNATURE):
         return Inset(pieces=[EmbeddedFile(name, content)])
     try:
         return stored(opened(content), "")
@@ -99,7 +98,7 @@ def _compound(streams: dict[str, bytes]) -> bytes:
         directory += entry(name, 2, following, _FREE, store(data), len(data))
     first = store(directory)
     own = range(len(links), len(links) + len(links) // 1023 + 1)
-    head = struct.pack("<8s16x5H6x", SIGNATURE, 0x3E, 4, 0xFFFE, 12, 6)
+    head = struct.pack("<8s16x5H6x", OLE_SIGNATURE, 0x3E, 4, 0xFFFE, 12, 6)
     head += struct.pack("<9i", own[0] - first, len(own), first, 0, _SECTOR, *(_CHAIN_END, 0) * 2)
     head += struct.pack(f"<{len(own)}i", *own).ljust(436, b"\xff")
     table = struct.pack(f"<{own.stop}i", *links, *[_OWN_SECTOR] * len(own))

@@ -11,7 +11,7 @@ from ..pieces import Inset, Piece, omitted
 from . import ole
 from .ole import number
 from .ppt_text import TAGS, TEXT_HEAD, text_of
-from .records import GROUP, PICTURE_ENTRY, SHAPE, Record, drawn, properties, records, wide
+from .records import GROUP, PICTURE_ENTRY, SHAPE, Record, drawn, properties, records, utf16
 
 _LOCKED = 0xF3D1C4DF
 _PAGE_LIST, _PAGE_ENTRY, _SLIDE_ATOM, _SHOW_ATOM = 0x0FF0, 0x03F3, 0x03EF, 0x03F9
@@ -36,7 +36,7 @@ class _Deck:
             raise Unreadable("it has a password")
         self._data = ole.stream(file, f"{folder}PowerPoint Document")
         self._store = ole.stream(file, f"{folder}Pictures")
-        self._places: dict[int, int] = {}
+        self._offsets: dict[int, int] = {}
         self._document = self._stored(self._read_edits(number(user, 16)))
         self._pictures = list(self._document.find(PICTURE_ENTRY))
         self._objects = {
@@ -53,11 +53,12 @@ class _Deck:
             numbers = (number(directory, at) for at in range(0, len(directory), 4))
             for head in numbers:
                 start, count = head & 0xFFFFF, head >> 20
-                self._places |= zip(range(start, start + count), numbers, strict=False)
+                self._offsets |= zip(range(start, start + count), numbers, strict=False)
         return number(next(iter(edits.values()), b""), 16)
 
     def _stored(self, identifier: int) -> Record:
-        for record in records(self._data, self._places.get(identifier, len(self._data))):
+        offset = self._offsets.get(identifier, len(self._data))
+        if record := next(records(self._data, offset), None):
             return record
         raise Unreadable("it is damaged, or was cut short")
 
@@ -81,11 +82,12 @@ class _Deck:
         for place, (entry, texts) in enumerate(slides, 1):
             yield Page(place, len(slides), "Slide")
             slide = self._stored(number(entry, 0))
-            yield "[Hidden slide]" * bool(number(slide.atom(_SHOW_ATOM), 10, 2) & 4)
+            if number(slide.atom(_SHOW_ATOM), 10, 2) & 4:
+                yield "[Hidden slide]"
             yield from self._shapes(slide, texts)
-            for footers in [*slide.find(_FOOTERS), *usual_footers][:1]:
-                if number(footers.atom(_FOOTERS_ATOM), 2, 2) & 0x20:
-                    yield markdown.section("Footer", [_string(footers, 2)])
+            footers = [*slide.find(_FOOTERS), *usual_footers]
+            if footers and number(footers[0].atom(_FOOTERS_ATOM), 2, 2) & 0x20:
+                yield markdown.section("Footer", [_string(footers[0], 2)])
             for one in (found for tags in slide.find(TAGS) for found in tags.find(_COMMENT)):
                 yield _comment(one)
             if page := notes.get(number(slide.atom(_SLIDE_ATOM), 16)):
@@ -106,7 +108,7 @@ class _Deck:
     def _inset(self, shape: Record) -> Inset:
         if not (reference := shape.atom(_OBJECT_REFERENCE)):
             return drawn(shape, self._pictures, self._store)
-        if (identifier := self._objects.get(number(reference, 0))) not in self._places:
+        if (identifier := self._objects.get(number(reference, 0))) not in self._offsets:
             return omitted("a video, a sound recording or a linked object")
         stored = self._stored(identifier or 0)
         if not stored.instance:
@@ -118,7 +120,7 @@ class _Deck:
 
 
 def _string(outer: Record, instance: int) -> str:
-    return "".join(wide(one.body) for one in outer.find(_STRING) if one.instance == instance)
+    return "".join(utf16(one.body) for one in outer.find(_STRING) if one.instance == instance)
 
 
 def _comment(record: Record) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .. import markdown
 from ..markdown import TextRun
 from .ole import number
-from .records import Record, wide
+from .records import Record, utf16
 
 TEXT_HEAD = 0x0F9F
 _WIDE_TEXT, _NARROW_TEXT, _TEXT_REFERENCE, _STYLES = 0x0FA0, 0x0FA8, 0x0F9E, 0x0FA1
@@ -44,7 +44,7 @@ def text_of(shape: Record, texts: list[list[Record]]) -> str:
     if (reference := shape.atom(_TEXT_REFERENCE)) and number(reference, 0) < len(texts):
         atoms = texts[number(reference, 0)]
     bodies = {one.kind: one.body for one in atoms}
-    text = wide(bodies.get(_WIDE_TEXT, b"")) + bodies.get(_NARROW_TEXT, b"").decode("latin-1")
+    text = utf16(bodies.get(_WIDE_TEXT, b"")) + bodies.get(_NARROW_TEXT, b"").decode("latin-1")
     role, styles = number(bodies.get(TEXT_HEAD, b""), 0), bodies.get(_STYLES, b"")
     size = len(text.encode("utf-16-le")) // 2 + 1
     paragraphs, end = _formats(styles, 0, size, _PARAGRAPH_FIELDS)
@@ -58,7 +58,7 @@ def text_of(shape: Record, texts: list[list[Record]]) -> str:
         for letter in paragraph:
             if at not in fields:
                 runs.append(_run(letter, letters[at]))
-            at += 1 + (letter > "\uffff")
+            at += 2 if letter > "\uffff" else 1  # Positions count UTF-16 code units.
         at += 1
         if not (line := markdown.line(runs)):
             continue
@@ -68,11 +68,11 @@ def text_of(shape: Record, texts: list[list[Record]]) -> str:
     return markdown.heading(2, " ".join(lines)) if role in _TITLES else "\n".join(lines)
 
 
-def _run(letter: str, look: _Format) -> TextRun:
-    style = look.fields.get(_EMPHASIS, 0) & look.mask
+def _run(letter: str, text_style: _Format) -> TextRun:
+    style = text_style.fields.get(_EMPHASIS, 0) & text_style.mask
     emphasis = markdown.emphasis_of(bool(style & 1), bool(style & 2), False)
-    is_raised = 0 < look.fields.get(_HEIGHT, 0) <= 100
-    return TextRun(letter.replace("\v", "\n"), emphasis, is_raised=is_raised)
+    is_superscript = 0 < text_style.fields.get(_HEIGHT, 0) <= 100
+    return TextRun(letter.replace("\v", "\n"), emphasis, is_superscript=is_superscript)
 
 
 def _label(scheme: tuple[str, int] | None, depth: int, counters: dict[int, int]) -> str:
@@ -91,7 +91,8 @@ def _format(data: bytes, at: int, layout: tuple[tuple[int, int], ...]) -> tuple[
     for bits, size in layout:
         if mask & bits:
             fields[bits], at = number(data, at, size), at + size
-            at += 4 * fields[bits] if layout is _PARAGRAPH_FIELDS and bits == _TABS else 0
+            if layout is _PARAGRAPH_FIELDS and bits == _TABS:
+                at += 4 * fields[bits]
     return _Format(mask, fields), at
 
 

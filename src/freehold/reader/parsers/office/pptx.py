@@ -65,7 +65,7 @@ def _mark(package: Package, path: str, slide: Element, marks: Marks) -> None:
     for run in within(slide, "r"):
         height = attribute(run.find("{*}rPr"), "baseline").rstrip("%")
         if height.isdigit() and int(height) and (text := run.find("{*}t")) is not None:
-            text.text = marks.around(text.text or "", TextStyle(is_raised=True))
+            text.text = marks.around(text.text or "", TextStyle(is_superscript=True))
 
 
 def _comments(package: Package, path: str, authors: dict[str, str]) -> Iterator[str]:

@@ -42,7 +42,7 @@ def records(data: bytes, at: int = 0) -> Iterator[Record]:
         at += 8 + size
 
 
-def wide(data: bytes) -> str:
+def utf16(data: bytes) -> str:
     return data.decode("utf-16-le", "replace").rstrip("\0")
 
 
@@ -52,8 +52,7 @@ def properties(shape: Record) -> dict[int, bytes]:
         at = 6 * table.instance
         for key, value in struct.iter_unpack("<HI", table.body[:at]):
             # A long value follows the table, which then gives its size.
-            is_long = key & 0x8000
-            if is_long:
+            if key & 0x8000:
                 found[key & 0x3FFF], at = table.body[at : at + value], at + value
             else:
                 found[key & 0x3FFF] = struct.pack("<I", value)
@@ -64,11 +63,11 @@ def drawn(shape: Record, entries: list[Record], store: bytes) -> Inset:
     """Return a shape's picture or WordArt. A picture lies in its entry, or else in the store."""
     given = properties(shape)
     if _PICTURE not in given and _LINKED_PICTURE not in given:
-        return Inset(wide(given.get(_WORD_ART, b"")))
+        return Inset(utf16(given.get(_WORD_ART, b"")))
     place = min(number(given.get(_PICTURE, b""), 0), len(entries))
     entry = entries[place - 1].body if place > 0 else b""
     own = entry[36 + number(entry, 33, 1) :]
     stored = records(own) if own or not entry else records(store, number(entry, 28))
     image = next((one.body for one in stored), b"")
     starts = [at for mark in (b"\x89PNG", b"\xff\xd8\xff") if (at := image.find(mark, 0, 40)) >= 0]
-    return picture(wide(given.get(_DESCRIPTION, b"")), image[min(starts, default=0) :])
+    return picture(utf16(given.get(_DESCRIPTION, b"")), image[min(starts, default=0) :])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from .. import markdown, timestamps
+from ..kinds import OLE_SIGNATURE
 from ..parts import Omission
 from ..pieces import Inset, Piece, omitted, picture
 from . import ole
@@ -110,7 +111,7 @@ class _State:
     revauthdel: int = 0
     v: int = 0
     ilvl: int = 0
-    is_raised: bool = False
+    is_superscript: bool = False
     is_in_table: bool = False
     #: Whether this is in a text box inside a table, whose paragraphs must not end the table.
     is_inline: bool = False
@@ -132,7 +133,7 @@ class _Marker:
             for sheet in _find(document, b"stylesheet")
             for number, level in _HEADING_STYLE.findall(_serialise(sheet))
         }
-        self._look, self._commenter, self._label = TextStyle(), "", ""
+        self._text_style, self._commenter, self._label = TextStyle(), "", ""
         self._boxes: list[Group] = []
         self._margins: Group = []
 
@@ -148,19 +149,19 @@ class _Marker:
     def _mark(self, meaning: Meaning) -> Group:
         return [self.marks.add(meaning).encode()]
 
-    def _show(self, look: TextStyle) -> Group:
-        if look == self._look:
+    def _show(self, text_style: TextStyle) -> Group:
+        if text_style == self._text_style:
             return []
-        self._look = look
-        return [self._mark(look)]
+        self._text_style = text_style
+        return [self._mark(text_style)]
 
-    def _look_of(self, state: _State) -> TextStyle:
+    def _text_style_of(self, state: _State) -> TextStyle:
         label = markdown.HIDDEN if state.v else ""
         if state.deleted or state.revised:
             at = state.revauthdel if state.deleted else state.revauth
             author = "".join(self._authors[at : at + 1])
             label = markdown.by("Deleted" if state.deleted else "Inserted", author)
-        return TextStyle(label, state.is_raised)
+        return TextStyle(label, state.is_superscript)
 
     def _group(self, group: Group, outer: _State) -> Group:
         state = replace(outer)
@@ -171,7 +172,7 @@ class _Marker:
                 continue
             name, number = _word(token)
             if name in _LETTERS or not (name or token == rb"\*"):
-                marked += [*self._show(self._look_of(state)), token]
+                marked += [*self._show(self._text_style_of(state)), token]
             else:
                 marked += self._control(token, name, number, state)
         return marked
@@ -181,9 +182,9 @@ class _Marker:
             case b"deleted" | b"revised" | b"revauth" | b"revauthdel" | b"v" | b"ilvl":
                 setattr(state, name.decode(), number)
             case b"super" | b"sub" | b"nosupersub":
-                state.is_raised = name == b"super" and number != 0
+                state.is_superscript = name == b"super" and number != 0
             case b"plain":
-                state.deleted = state.revised = state.v = state.is_raised = False
+                state.deleted = state.revised = state.v = state.is_superscript = False
             case b"pard" if state.is_inline:
                 return []
             case b"par" | b"cell" | b"row" if state.is_inline:
@@ -209,10 +210,8 @@ class _Marker:
                 pass
             case _ if name in _MARGINS:
                 start: Group = [rb"\pard \plain ", self._mark(Margin(_MARGINS[name])), rb"\par "]
-                self._margins += [
-                    start,
-                    [*self._mark_separately(_content(group), _State()), rb"\par "],
-                ]
+                content = self._mark_separately(_content(group), _State())
+                self._margins += [start, [*content, rb"\par "]]
             case b"footnote":
                 return [self._mark_separately(group, _State())]
             case b"atnauthor":
@@ -242,10 +241,10 @@ class _Marker:
 
     def _mark_separately(self, group: Group, state: _State) -> Group:
         """Mark text that stands apart from the paragraph around it."""
-        around = self._look, self._boxes, self._label
-        self._look, self._boxes, self._label = TextStyle(), [], ""
+        around = self._text_style, self._boxes, self._label
+        self._text_style, self._boxes, self._label = TextStyle(), [], ""
         marked = [*self._group(group, state), *self._boxes]
-        self._look, self._boxes, self._label = around
+        self._text_style, self._boxes, self._label = around
         return marked
 
     def _list_label(self, group: Group) -> str:
@@ -294,7 +293,7 @@ class _Marker:
 
 def _object(group: Group) -> Inset:
     data = b"".join(map(_binary, _find(group, b"objdata")))
-    if (start := data.find(ole.SIGNATURE, 0, 200)) >= 0:
+    if (start := data.find(OLE_SIGNATURE, 0, 200)) >= 0:
         return ole.embedded(data[start:])
     if data[12:20] == b"Package\0":
         return ole.packaged(data[32:])

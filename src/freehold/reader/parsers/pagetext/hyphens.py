@@ -27,10 +27,10 @@ class Spelling:
         texts = [word.text.lower() for word in words]
         self._known.update(_WORD.findall(" ".join(set(texts))))
         halves = [_halves(one, other) for one, other in pairwise(texts) if one.endswith(_HYPHENS)]
-        mended = sum(all(pair) and "".join(pair) in self._known for pair in halves)
-        self._splits_words = self._splits_words or mended >= 2
+        known_splits = sum(all(pair) and "".join(pair) in self._known for pair in halves)
+        self._splits_words = self._splits_words or known_splits >= 2
 
-    def flowed(self, lines: Iterable[str], is_justified: bool = False) -> str:
+    def join_lines(self, lines: Iterable[str], is_justified: bool = False) -> str:
         text = ""
         for line in lines:
             if text.endswith(_HYPHENS) and text[-2:-1].isalnum() and line:

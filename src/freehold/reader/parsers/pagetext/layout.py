@@ -1,6 +1,6 @@
-"""Words in their places as Markdown, in the order in which a person reads them.
+"""Write positioned words as Markdown, in the order in which a person reads them.
 
-It serves a PDF's own text, a form's values and the lines from OCR alike.
+The words may be a PDF's own text, a form's values or lines from OCR.
 """
 
 import re
@@ -12,7 +12,7 @@ from statistics import median
 
 from . import bidi, tables
 from .hyphens import Spelling
-from .words import SOFT_HYPHEN, Box, Line, Word, box_of, lines_of, phrases_in, text_of, turn
+from .words import SOFT_HYPHEN, Box, Line, Word, box_of, lines_of, phrases_in, rotate_xy, text_of
 
 _LIST_ITEM = re.compile(r"(?:[a-z]|[ivx]+)[.)] ")
 #: A figure that ends in a hyphen is negative, and not split.
@@ -54,7 +54,7 @@ class _Layout:
         self._angle = angle = main_angle(words)
         self._words = [word for word in words if word.angle == angle]
         self.others = [word for word in words if word.angle != angle]
-        self._rules = [] if angle % 90 else [rule.turned(angle) for rule in rules]
+        self._rules = [] if angle % 90 else [rule.rotated(angle) for rule in rules]
         self._across = [rule for rule in self._rules if rule.width > 8 * max(rule.height, 1)]
         self._from_right = bidi.is_from_right("".join(word.text for word in self._words))
         self._size = median(word.box.height for word in self._words for _ in word.text[::4])
@@ -62,11 +62,11 @@ class _Layout:
     def blocks(self) -> Iterator[str]:
         words, finished = self._words, list[Word]()
         for box, rows in tables.ruled(words + self._sideways(), self._rules):
-            words = [word for word in words if not box.holds(word.box.centre)]
+            words = [word for word in words if not box.contains(word.box.centre)]
             self.others = [
                 word
                 for word in self.others
-                if word.angle % 90 or not box.holds(turn(*word.place.centre, self._angle))
+                if word.angle % 90 or not box.contains(rotate_xy(*word.place.centre, self._angle))
             ]
             text = tables.markdown(rows, self._from_right, self._spelling)
             finished.append(_Table(text, box._replace(bottom=box.top + self._size)))
@@ -75,7 +75,7 @@ class _Layout:
     def _sideways(self) -> list[Word]:
         """Return the rotated phrases, since narrow columns often have their headings sideways."""
         return [
-            replace(phrase, box=phrase.place.turned(self._angle))
+            replace(phrase, box=phrase.place.rotated(self._angle))
             for angle in (0, 90, 180, 270)
             for phrase in phrases_in(word for word in self.others if word.angle == angle)
         ]
@@ -180,7 +180,7 @@ class _Layout:
         # The heights of lines from OCR are too uneven to tell a heading by.
         is_typed = lines[0][0].order is not None
         if is_typed and boxes[0].height > 1.18 * self._size and sum(map(len, texts)) < 150:
-            return f"## {self._spelling.flowed(texts)}"
+            return f"## {self._spelling.join_lines(texts)}"
         full = max(box.width for box in boxes)
         runs = [[texts[0]]]
         for above, box, text in zip(lines, boxes, texts[1:], strict=False):
@@ -191,7 +191,7 @@ class _Layout:
                 runs[-1].append(text)
             else:
                 runs.append([text])
-        return "\n".join(self._spelling.flowed(run, is_justified) for run in runs)
+        return "\n".join(self._spelling.join_lines(run, is_justified) for run in runs)
 
 
 def _is_justified(lines: Sequence[Line]) -> bool:
@@ -225,7 +225,11 @@ def _without_margins(lines: Sequence[Line], start: int, end: int) -> tuple[int, 
         above, below = box_of(lines[at - 1]), box_of(lines[at])
         return below.top - above.bottom > 1.8 * max(above.height, below.height)
 
-    return start + (start == 0 and is_apart(1)), end - (end == len(lines) and is_apart(end - 1))
+    if start == 0 and is_apart(1):
+        start += 1
+    if end == len(lines) and is_apart(end - 1):
+        end -= 1
+    return start, end
 
 
 def _is_prose(lines: Sequence[Line]) -> bool:

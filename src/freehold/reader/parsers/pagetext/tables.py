@@ -21,7 +21,7 @@ _FIGURE = re.compile(r"\W*(?:[A-Z]{3} )?\d[\d\W]*(?:[^\W\d]{1,3}\.?)?")
 def markdown(rows: Sequence[Row], from_right: bool, spelling: Spelling) -> str:
     def text(cell: list[Word]) -> str:
         lines = (text_of(line, from_right) for line in lines_of(cell))
-        return spelling.flowed(lines).replace("|", "\\|")
+        return spelling.join_lines(lines).replace("|", "\\|")
 
     texts = [[text(cell) for cell in row] for row in rows if any(row)]
     columns = [column for column in zip(*texts, strict=True) if any(column)]
@@ -41,12 +41,12 @@ def ruled(words: Sequence[Word], rules: Sequence[Box]) -> Iterator[tuple[Box, li
         box = around(across + down)
         xs = _distinct([box.left, box.right, *(rule.left for rule in down)])
         ys = _distinct([box.top, box.bottom, *(rule.top for rule in across)])
-        inside = [word for word in words if box.holds(word.box.centre)]
+        inside = [word for word in words if box.contains(word.box.centre)]
         rows = _cells(inside, xs, ys, across, down)
         full = sum(sum(map(bool, row)) > 1 for row in rows)
         # A frame, a page's border and a chart's grid have few rows with several cells of text.
         if full >= 2 and full >= 0.3 * sum(map(any, rows)):
-            words = [word for word in words if not box.holds(word.box.centre)]
+            words = [word for word in words if not box.contains(word.box.centre)]
             yield box, rows
 
 
@@ -108,15 +108,15 @@ def _cells(
     """Sort words into a grid's cells. A merged cell's text goes in its first row and column."""
     if len(xs) < 3 or len(ys) < 2:
         return []
-    walls = [[rule for rule in down if abs(rule.left - x) <= _TOLERANCE] for x in xs]
-    floors = [[rule for rule in across if abs(rule.top - y) <= _TOLERANCE] for y in ys]
+    verticals = [[rule for rule in down if abs(rule.left - x) <= _TOLERANCE] for x in xs]
+    horizontals = [[rule for rule in across if abs(rule.top - y) <= _TOLERANCE] for y in ys]
     rows: list[Row] = [[[] for _ in xs[1:]] for _ in ys[1:]]
     for word in words:
         x, y = word.box.centre
         column, row = bisect(xs, x, 1, len(xs) - 1) - 1, bisect(ys, y, 1, len(ys) - 1) - 1
-        while column and not any(rule.top <= y <= rule.bottom for rule in walls[column]):
+        while column and not any(rule.top <= y <= rule.bottom for rule in verticals[column]):
             column -= 1
-        while row and not any(rule.left <= x <= rule.right for rule in floors[row]):
+        while row and not any(rule.left <= x <= rule.right for rule in horizontals[row]):
             row -= 1
         rows[row][column].append(word)
     return [part for row in rows for part in _unstacked(row, is_alone=len(rows) <= 3)]

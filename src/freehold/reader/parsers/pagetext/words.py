@@ -47,23 +47,23 @@ class Box(NamedTuple):
     def centre(self) -> tuple[float, float]:
         return (self.left + self.right) / 2, (self.top + self.bottom) / 2
 
-    def holds(self, point: tuple[float, float]) -> bool:
+    def contains(self, point: tuple[float, float]) -> bool:
         return self.left <= point[0] <= self.right and self.top <= point[1] <= self.bottom
 
-    def within(self, other: "Box") -> "Box":
+    def clip(self, other: "Box") -> "Box":
         """Return the part that lies in the other box. Its area is 0 if there is none."""
         left, top = max(self.left, other.left), max(self.top, other.top)
         return Box(left, top, min(self.right, other.right), min(self.bottom, other.bottom))
 
-    def turned(self, angle: float) -> "Box":
+    def rotated(self, angle: float) -> "Box":
         """Return the box as it lies once text that runs at this angle is upright."""
         if not angle:
             return self
-        corners = [turn(x, y, angle) for x in self[::2] for y in self[1::2]]
+        corners = [rotate_xy(x, y, angle) for x in self[::2] for y in self[1::2]]
         return around(Box(x, y, x, y) for x, y in corners)
 
 
-def turn(x: float, y: float, angle: float) -> tuple[float, float]:
+def rotate_xy(x: float, y: float, angle: float) -> tuple[float, float]:
     if not angle:
         return x, y
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
@@ -92,7 +92,7 @@ class Word:
     @property
     def place(self) -> Box:
         """The word's box on the page as it is stored, before any rotation."""
-        return self.box.turned(-self.angle)
+        return self.box.rotated(-self.angle)
 
 
 Line = list[Word]

@@ -50,7 +50,8 @@ class Annotations:
     def _add(self, annotation: Any) -> None:
         kind, rect = raw.FPDFAnnot_GetSubtype(annotation), raw.FS_RECTF()
         raw.FPDFAnnot_GetRect(annotation, rect)
-        (left, right), (top, bottom) = sorted([rect.left, rect.right]), _down(rect.top, rect.bottom)
+        left, right = sorted([rect.left, rect.right])
+        top, bottom = _top_and_bottom(rect.top, rect.bottom)
         box = Box(left, top, right, bottom)
         if kind == raw.FPDF_ANNOT_WIDGET:
             self._add_field(annotation, box)
@@ -60,9 +61,8 @@ class Annotations:
             self._place(_entry(annotation, b"Contents"), box)
         elif kind != raw.FPDF_ANNOT_POPUP:
             self._add_comment(annotation, kind, box)
-        if kind == raw.FPDF_ANNOT_FILEATTACHMENT and (
-            file := raw.FPDFAnnot_GetFileAttachment(annotation)
-        ):
+        is_attachment = kind == raw.FPDF_ANNOT_FILEATTACHMENT
+        if is_attachment and (file := raw.FPDFAnnot_GetFileAttachment(annotation)):
             self.files.append(PdfAttachment(file, self._document))
         self.has_ink = self.has_ink or kind == raw.FPDF_ANNOT_INK
 
@@ -97,19 +97,17 @@ class Annotations:
         )
 
     def _has_label(self, box: Box) -> bool:
-        left, top, right, bottom = box.turned(self._angle)
+        left, top, right, bottom = box.rotated(self._angle)
         beside = Box(left - 300, top, right + 40, bottom)
         over = Box(left, top - 20, right, bottom + 14)
-        return any(
-            word.box.within(beside).area or word.box.within(over).area for word in self._words
-        )
+        return any(word.box.clip(beside).area or word.box.clip(over).area for word in self._words)
 
     def _place(self, text: str, box: Box) -> None:
         if text:
-            left, top, right, bottom = box.turned(self._angle)
+            left, top, right, bottom = box.rotated(self._angle)
             # The label of a tall field is beside its first line, or else beside its middle.
             beside = Box(left - 300, top, right + 40, bottom)
-            levels = [w.box.centre[1] for w in self._words if beside.holds(w.box.centre)]
+            levels = [w.box.centre[1] for w in self._words if beside.contains(w.box.centre)]
             y = min(top + _VALUE_HEIGHT, (top + bottom) / 2)
             y = min(levels, key=lambda level: abs(level - y), default=y)
             right = min(right, left + len(text) * _VALUE_HEIGHT / 2)
@@ -125,18 +123,18 @@ class Annotations:
                 self.notes.append(f'[Link "{text}": {address}]' if text else f"[Link: {address}]")
 
     def _add_comment(self, annotation: Any, kind: int, box: Box) -> None:
-        said, author = _entry(annotation, b"Contents"), _entry(annotation, b"T")
+        text, author = _entry(annotation, b"Contents"), _entry(annotation, b"T")
         by = f" by {author}" if author else ""
         if kind in _MARKS:
             marked = self._under(list(_quads(annotation)) or [box])
-            self.notes.append(f'[{_MARKS[kind]}{by}: "{marked}"{f". {said}" if said else ""}]')
+            self.notes.append(f'[{_MARKS[kind]}{by}: "{marked}"{f". {text}" if text else ""}]')
         elif kind == raw.FPDF_ANNOT_STAMP:
-            self.notes.append(f"[Stamp{by}: {said or _entry(annotation, b'Name') or 'a picture'}]")
-        elif said:
-            self.notes.append(f"[Comment{by}: {said}]")
+            self.notes.append(f"[Stamp{by}: {text or _entry(annotation, b'Name') or 'a picture'}]")
+        elif text:
+            self.notes.append(f"[Comment{by}: {text}]")
 
     def _under(self, boxes: Sequence[Box]) -> str:
-        words = [w for w in self._words if any(box.holds(w.place.centre) for box in boxes)]
+        words = [w for w in self._words if any(box.contains(w.place.centre) for box in boxes)]
         return " ".join(layout.markdown(words).split())
 
 
@@ -158,7 +156,7 @@ def _tick(is_ticked: bool) -> str:
     return "[ticked]" if is_ticked else "[not ticked]"
 
 
-def _down(*heights: float) -> tuple[float, float]:
+def _top_and_bottom(*heights: float) -> tuple[float, float]:
     return -max(heights), -min(heights)
 
 
@@ -167,7 +165,7 @@ def _quads(annotation: Any) -> Iterator[Box]:
         quad = raw.FS_QUADPOINTSF()
         raw.FPDFAnnot_GetAttachmentPoints(annotation, at, quad)
         xs = quad.x1, quad.x2, quad.x3, quad.x4
-        top, bottom = _down(quad.y1, quad.y2, quad.y3, quad.y4)
+        top, bottom = _top_and_bottom(quad.y1, quad.y2, quad.y3, quad.y4)
         yield Box(min(xs), top, max(xs), bottom)
 
 

@@ -56,7 +56,7 @@ class Graphics:
 
         def is_bare(box: Box) -> bool:
             # A rounded box around text is no drawing.
-            return sum(map(box.holds, centres)) < max(1, box.area / 4000)
+            return sum(map(box.contains, centres)) < max(1, box.area / 4000)
 
         large = sorted(self.curves, key=lambda box: -box.area)[:50]
         curves = [box for box in large if min(box.width, box.height) > 25 and is_bare(box)]
@@ -85,7 +85,7 @@ class Graphics:
             if kind == raw.FPDF_PAGEOBJ_IMAGE:
                 self._images.append(drawn)
                 left, bottom, right, top = matrix.on_rect(0, 0, 1, 1)
-                self.pictures.append(Box(left, -top, right, -bottom).within(self.page))
+                self.pictures.append(Box(left, -top, right, -bottom).clip(self.page))
             elif kind == raw.FPDF_PAGEOBJ_PATH:
                 self._add_path(drawn, matrix)
             elif kind == raw.FPDF_PAGEOBJ_FORM and depth < _MAX_DEPTH:

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from ..pagetext import layout
-from ..pagetext.words import Box, Word, phrases_in, turn
+from ..pagetext.words import Box, Word, phrases_in, rotate_xy
 from ..parts import Unreadable
 from .graphics import Graphics
 from .text import PageText
@@ -68,7 +68,7 @@ def _unread_pictures(text: PageText, graphics: Graphics) -> list[Box]:
     pictures = [b for b in graphics.pictures if b.area > 0.02 * area or b.width**2 > 0.3 * area]
     if not pictures:
         return []
-    over = [word for word in words if any(box.holds(word.place.centre) for box in pictures)]
+    over = [word for word in words if any(box.contains(word.place.centre) for box in pictures)]
     covered = sum(word.box.area for word in over) / max(sum(box.area for box in pictures), 1)
     if covered > 0.12 or sum(map(text.is_invisible, over)) >= 15:
         return []
@@ -85,10 +85,10 @@ def _recognised(page: Any, box: Box, languages: Sequence[str]) -> _Lines:
     except Unreadable as error:
         return [], str(error)
     shown = -page.get_rotation()
-    corner = box.turned(shown)
+    corner = box.rotated(shown)
     lines = []
     for line in found.lines:
-        x, y = turn(corner.left, corner.top, line.angle)
+        x, y = rotate_xy(corner.left, corner.top, line.angle)
         left, top, right, bottom = (edge / scale for edge in line.box)
         place = Box(x + left, y + top, x + right, y + bottom)
         lines.append(replace(line, box=place, angle=(line.angle + shown) % 360))
@@ -96,7 +96,7 @@ def _recognised(page: Any, box: Box, languages: Sequence[str]) -> _Lines:
 
 
 def _under(line: Word, words: Sequence[Word]) -> list[Word]:
-    return [word for word in words if line.box.holds(turn(*word.place.centre, line.angle))]
+    return [word for word in words if line.box.contains(rotate_xy(*word.place.centre, line.angle))]
 
 
 def _new(lines: Sequence[Word], words: Sequence[Word]) -> list[Word]:
@@ -119,7 +119,7 @@ def _together(words: list[Word], lines: list[Word]) -> list[Word]:
         return words + lines
     tilted = []
     for phrase in phrases_in(word for word in words if word.angle == square):
-        x, y = turn(*phrase.place.centre, angle)
+        x, y = rotate_xy(*phrase.place.centre, angle)
         across, down = phrase.box.width / 2, phrase.box.height / 2
         box = Box(x - across, y - down, x + across, y + down)
         tilted.append(replace(phrase, box=box, angle=angle))

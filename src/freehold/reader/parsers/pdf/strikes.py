@@ -13,7 +13,7 @@ def mark(words: Sequence[Word], rules: Sequence[Box], letters: Callable[[Word], 
         levels = [_level(word) for word in upright]
         reach = 0.15 * max(word.box.height for word in upright)
         crossed: dict[int, tuple[Word, list[Box]]] = {}
-        for rule in (rule.turned(angle) for rule in rules):
+        for rule in (rule.rotated(angle) for rule in rules):
             y = rule.centre[1]
             near = upright[bisect(levels, y - reach) : bisect(levels, y + reach)]
             for word in _struck_by(rule, near):

@@ -13,7 +13,7 @@ from typing import Any
 from pypdfium2 import raw
 
 from ..pagetext.bidi import FROM_RIGHT
-from ..pagetext.words import SOFT_HYPHEN, Box, Word, around, lines_of, turn
+from ..pagetext.words import SOFT_HYPHEN, Box, Word, around, lines_of, rotate_xy
 from . import strikes
 from .graphics import Graphics
 
@@ -132,7 +132,7 @@ class PageText:
             return [Word(text, box, first.angle, start)]
         if box.width < 1.3 * size and box.height > 1.5 * size and text[0] >= "\u3000":
             # Chinese or Japanese that runs down the page.
-            return [Word(text, box.turned(90), (first.angle + 90) % 360, start)]
+            return [Word(text, box.rotated(90), (first.angle + 90) % 360, start)]
         words = [first]
         for glyph in map(self._glyph, range(start + 1, end)):
             if _follows(glyph, words[-1], 0.8):
@@ -192,11 +192,11 @@ class PageText:
         step = 90 if abs((angle + 45) % 90 - 45) < 5 else 1
         angle = round(angle / step) * step % 360
         size = abs(size) * math.hypot(matrix.c, matrix.d)
-        box = Box(rect.left, -rect.top, rect.right, -rect.bottom).turned(angle)
+        box = Box(rect.left, -rect.top, rect.right, -rect.bottom).rotated(angle)
         # Fonts state their heights so differently that the baseline is the better guide.
         if not 0.2 * box.height < size < 5 * box.height:
             size = max(box.height, size if not box.height else 0, 1)
-        _, baseline = turn(self._x.value, -self._y.value, angle)
+        _, baseline = rotate_xy(self._x.value, -self._y.value, angle)
         box = Box(box.left, baseline - 0.8 * size, box.right, baseline + 0.2 * size)
         return Word(self._text[at], box, angle, at)
 
@@ -235,8 +235,9 @@ def _continues(glyph: Word, word: Word) -> bool:
 def _extend(word: Word, glyph: Word) -> None:
     """Add a glyph. A raised digit stays raised, or 10² would become 102."""
     size = word.box.height
-    is_raised = glyph.box.height < 0.9 * size and glyph.box.bottom < word.box.bottom - 0.25 * size
-    word.text += glyph.text.translate(_RAISED) if is_raised else glyph.text
+    is_raised = glyph.box.bottom < word.box.bottom - 0.25 * size
+    is_superscript = is_raised and glyph.box.height < 0.9 * size
+    word.text += glyph.text.translate(_RAISED) if is_superscript else glyph.text
     base = glyph.box if glyph.box.height > 1.1 * size else word.box
     word.box = Box(word.box.left, base.top, max(word.box.right, glyph.box.right), base.bottom)
 

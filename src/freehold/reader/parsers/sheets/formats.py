@@ -70,9 +70,11 @@ class Format:
         time = timedelta(seconds=round(days * 86400))
         if self.kind == "time":
             return str(time)
-        # Excel takes 1900 for a leap year.
-        shift = _DAYS_TO_1904 if self.counts_from_1904 else 0 < days < _LEAP_DAY_1900
-        return str(_EPOCH + timedelta(days=shift) + time)
+        if self.counts_from_1904:
+            time += timedelta(days=_DAYS_TO_1904)
+        elif 0 < days < _LEAP_DAY_1900:  # Excel takes 1900 for a leap year.
+            time += timedelta(days=1)
+        return str(_EPOCH + time)
 
 
 GENERAL = Format()

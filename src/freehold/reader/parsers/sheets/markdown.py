@@ -20,7 +20,7 @@ _SPECIAL = re.compile(r"[|\n\r\v\f\x85\u2028\u2029]")
 
 
 def parts_of(sheet: Sheet) -> Iterator[Part]:
-    yield f"## {sheet.name}{' (hidden sheet)' * sheet.is_hidden}\n"
+    yield f"## {sheet.name} (hidden sheet)\n" if sheet.is_hidden else f"## {sheet.name}\n"
     columns: list[int] = []
     for _, block in itertools.groupby(_numbered_by_block(sheet.rows()), lambda pair: pair[0]):
         columns = yield from _block((row for _, row in block), columns)

@@ -57,7 +57,9 @@ class WorkbookArchive:
         # Excel adds a stand-in comment to each thread, for its older versions.
         threads = {(row, column) for row, column, _ in extras.comments}
         for part in self.related(sheet, "comments"):
-            for comment in [] if part.endswith(".bin") else self.xml(part).iterfind("*/{*}comment"):
+            if part.endswith(".bin"):
+                continue
+            for comment in self.xml(part).iterfind("*/{*}comment"):
                 if (place := position(comment.get("ref", ""))) not in threads:
                     extras.comments.append((*place, "".join(map(text_of, comment))))
         for part in self.related(sheet, "drawing"):

@@ -28,7 +28,8 @@ def events_in(
     rest, size = b"", 0
     with file:
         while more := file.read(_PIECE_BYTES):
-            if (size := size + len(more)) > _MAX_BYTES:
+            size += len(more)
+            if size > _MAX_BYTES:
                 raise Unreadable(f"it unpacks to more than {_MAX_BYTES >> 30} GiB")
             piece, rest = rest + more, b""
             if row_start and (cut := piece.rfind(row_start)) > 0:

@@ -103,7 +103,8 @@ def _first_rows(rows: Iterator[tuple[int, list[Cell]]], most_cells: int) -> list
     first = []
     for at, cells in rows:
         first.append(Row(at, [cell.plain for cell in cells], [cell.shown for cell in cells]))
-        if (most_cells := most_cells - len(cells)) <= 0 and len(first) >= _MIN_ROWS:
+        most_cells -= len(cells)
+        if most_cells <= 0 and len(first) >= _MIN_ROWS:
             break
     return first
 

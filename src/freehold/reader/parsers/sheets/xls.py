@@ -47,8 +47,9 @@ def sheets_in(content: bytes) -> Iterator[Sheet]:
     # xlrd leaves out the sheets that are one chart.
     for data in listed:
         if data[5] == _CHART_SHEET:
-            is_wide = book.biff_version >= 80 and data[7] & 1
-            name = data[7 + (book.biff_version >= 80) :].decode("utf-16-le" if is_wide else "l1")
+            has_flags = book.biff_version >= 80
+            encoding = "utf-16-le" if has_flags and data[7] & 1 else "latin-1"
+            name = (data[8:] if has_flags else data[7:]).decode(encoding)
             yield Sheet(name, bool(data[4]), iter(()), lambda: Extras(unread=Counter(["chart"])))
 
 
@@ -92,7 +93,10 @@ def _records(book: xlrd.Book, start: int) -> Iterator[tuple[int, bytes]]:
     data, at, depth = book.mem or b"", book.base + start, 0
     while at + 4 <= len(data):
         kind, size = struct.unpack_from("<HH", data, at)
-        depth += (kind == _BEGIN) - (kind == _END)
+        if kind == _BEGIN:
+            depth += 1
+        elif kind == _END:
+            depth -= 1
         if depth < 1:
             return
         if depth == 1:

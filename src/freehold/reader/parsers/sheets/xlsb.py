@@ -82,7 +82,7 @@ def _cell(kind: int, data: bytes, formats: dict[int, Format], strings: list[str]
     if kind == _SHARED_STRING:
         text = strings[_integer(data, 8)]
     elif kind in _STRINGS or kind == _RICH_STRING:
-        text = _string(data, 8 + (kind == _RICH_STRING))[0]
+        text = _string(data, 9 if kind == _RICH_STRING else 8)[0]
     return Cell(text) if text.strip() else None
 
 
