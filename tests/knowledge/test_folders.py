@@ -12,7 +12,7 @@ import pytest
 import sqlalchemy as sa
 from starlette.responses import Response
 
-from freehold.search.index import shelf_of
+from freehold.search.index import partition_of
 from freehold.store import revisions
 from freehold.store.database import Database
 from tests.support.documents import indexed, titles, zipped
@@ -293,7 +293,9 @@ def old_home(install, model, new_database, tmp_path):
         for name, text in {"lease.pdf": first + passage, "deep.zip": "All of it"}.items():
             insert("document_texts", id=name[:-4], text=text, links=sa.literal_column("'[]'"))
         chunk = {"item_id": "lease", "start": len(first), "text": passage, "terms": "stopcock"}
-        insert("knowledge_chunks", shelf=shelf_of("c", "private"), heading="", **chunk, **private)
+        insert(
+            "knowledge_chunks", shelf=partition_of("c", "private"), heading="", **chunk, **private
+        )
     return freehold.start()
 
 

@@ -74,7 +74,7 @@ def find_words(tx: sa.Connection, cited: Citation, passage: str) -> Citation | N
     text = documents.text_of(tx, cited.document_id)[offset : cited.end + _NEARBY]
     words = [
         word
-        for start, end in pages.stretches_in(text, is_marked=True)
+        for start, end in pages.text_spans(text, has_markers=True)
         for word in _WORD.finditer(text, start, end)
     ]
     spaced = f" {' '.join(word[0] for word in words)} "
@@ -89,7 +89,7 @@ def _possible_successors(
     tx: sa.Connection, account: Account, classes: Sequence[DataClass], document_id: str
 ) -> Iterator[tuple[str, str]]:
     """Yield newer documents, since a note that is moved, renamed or reindexed gets a new id."""
-    table, left = documents.table, _MAX_CHARACTERS
+    table, characters_left = documents.table, _MAX_CHARACTERS
     later = sa.select(table.c.id).where(
         table.c.id > document_id,
         table.c.collection_id.in_([one.id for one in collections.visible(tx, account)]),
@@ -98,7 +98,8 @@ def _possible_successors(
     for later_id in tx.scalars(later.order_by(table.c.id.desc())).all():
         text = documents.text_of(tx, later_id)
         yield later_id, text
-        if (left := left - len(text)) < 0:
+        characters_left -= len(text)
+        if characters_left < 0:
             return
 
 

@@ -103,7 +103,7 @@ def change(
     return get(tx, account, collection_id)
 
 
-def own_named(tx: sa.Connection, account: Account, name: str) -> Collection | None:
+def _find_personal(tx: sa.Connection, account: Account, name: str) -> Collection | None:
     for one in visible(tx, account):
         if (one.name, one.source, one.group_name, one.project_id) == (name, "library", None, None):
             return one
@@ -115,14 +115,14 @@ def lock_account(tx: sa.Connection, account: Account) -> None:
     tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
 
 
-def to_add_to(
+def get_writable(
     tx: sa.Connection, account: Account, collection_id: str | None, name: str = DEFAULT
 ) -> Collection:
     """Return a collection the account may add to. With no id, find or create one by `name`."""
     account.require("knowledge")
     if collection_id is None:
         lock_account(tx, account)
-        return own_named(tx, account, name) or create(tx, account, name=name)
+        return _find_personal(tx, account, name) or create(tx, account, name=name)
     collection = get(tx, account, collection_id)
     if collection.source != "library":
         raise Forbidden("This collection follows its source. Add the document there.")

@@ -1,7 +1,7 @@
 """Which folders of Freehold's own machine an admin may connect on the page.
 
-An admin is not the operator. Connecting must show them neither Freehold's data, nor the
-machine's secrets, nor a folder that is already somebody's collection.
+An admin may have no access to the machine itself. Connecting a folder must not show them
+Freehold's data, the machine's secrets, or a folder that is already somebody's collection.
 """
 
 import os
@@ -55,7 +55,7 @@ def require_allowed(path: Path, home: Path) -> None:
         raise Forbidden("Hidden folders and the system's own cannot be connected on the page.")
 
 
-def withheld(home: Path, settings: Settings, *, is_connected: bool) -> set[Path]:
+def excluded(home: Path, settings: Settings, *, is_connected: bool) -> set[Path]:
     """Return the real paths that a synced folder must skip, should they come to be inside it.
 
     Two collections of freehold.toml may overlap, but a connected folder may overlap neither.

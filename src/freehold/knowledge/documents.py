@@ -16,7 +16,7 @@ from freehold.knowledge.collections import Collection
 from freehold.knowledge.passages import Content
 from freehold.labels import DataClass, higher, up_to
 from freehold.reader.parsers.ocr.languages import PARTLY_READ, WHERE_TO_ADD
-from freehold.search.index import Index, Passage, shelf_of
+from freehold.search.index import Index, Passage, partition_of
 from freehold.store import origins
 from freehold.store.schema import Page, Row, flag, metadata, new_id, now
 
@@ -26,7 +26,7 @@ State = Literal["pending", "ready", "failed", "candidate", "skipped"]
 UNLISTED = ("candidate", "skipped")
 
 NO_TEXT, MUSIC = "It has no text.", "It is music."
-NO_DOCUMENT = (NO_TEXT, MUSIC)
+SKIP_REASONS = (NO_TEXT, MUSIC)
 MAX_TITLE = 300
 
 table = sa.Table(
@@ -139,7 +139,7 @@ class Tally(DocumentCounts):
     partly_read: int
 
 
-def to_be_read(
+def pending_fields(
     kind: str | None, modified_at: int | None, *, is_in_folder: bool = False
 ) -> dict[str, Any]:
     """Return the fields of a document whose file is new or has changed."""
@@ -183,7 +183,7 @@ def next_version(row: Row) -> str:
     return stamp + space + new_id()
 
 
-def change_unless_changed(tx: sa.Connection, /, row: Row, **fields: Any) -> Row | None:
+def update_if_current(tx: sa.Connection, /, row: Row, **fields: Any) -> Row | None:
     """Return the row as it then is, or None if it was removed, replaced or renamed meanwhile."""
     same = table.update().filter_by(
         id=row.id, version=row.version, title=row.title, is_named=row.is_named
@@ -191,7 +191,7 @@ def change_unless_changed(tx: sa.Connection, /, row: Row, **fields: Any) -> Row 
     return tx.execute(same.values(fields).returning(table)).first()
 
 
-def fill(
+def store_text(
     tx: sa.Connection,
     index: Index,
     row: Row,
@@ -201,7 +201,7 @@ def fill(
 ) -> None:
     """Store the text that was read. If its passages are unchanged, they keep their vectors."""
     earlier = text_of(tx, row.id)
-    done = change_unless_changed(
+    done = update_if_current(
         tx,
         row,
         state="ready",
@@ -226,12 +226,12 @@ def fill(
 def fail(tx: sa.Connection, index: Index, row: Row, problem: str) -> bool:
     """Record a failed read, and return whether that emptied the document. A ready one is kept."""
     if row.state == "ready":
-        change_unless_changed(tx, row, due_at=None)
+        update_if_current(tx, row, due_at=None)
         return False
     state = "skipped" if row.state in UNLISTED else "failed"
-    if not change_unless_changed(tx, row, state=state, problem=_storable(problem), due_at=None):
+    if not update_if_current(tx, row, state=state, problem=_without_nuls(problem), due_at=None):
         return False
-    empty(tx, index, row.id)
+    clear_text(tx, index, row.id)
     return True
 
 
@@ -240,18 +240,18 @@ def postpone(tx: sa.Connection, row: Row, problem: str, until: int) -> None:
     fields: dict[str, Any] = {"due_at": until}
     if row.state != "ready":
         state = "skipped" if row.state in UNLISTED else "pending"
-        fields |= {"state": state, "problem": _storable(problem)}
-    change_unless_changed(tx, row, **fields)
+        fields |= {"state": state, "problem": _without_nuls(problem)}
+    update_if_current(tx, row, **fields)
 
 
 def try_again(tx: sa.Connection, collection_id: str) -> None:
     """Schedule every document that failed, is postponed or was only partly read to be read now."""
-    ours = table.update().filter_by(collection_id=collection_id).values(due_at=now())
-    tx.execute(ours.where(table.c.due_at > now()))
-    tx.execute(ours.filter_by(state="failed").values(state="pending", problem=None))
-    unsettled = ours.filter_by(state="skipped").where(table.c.problem.not_in(NO_DOCUMENT))
-    tx.execute(unsettled.values(state="candidate", problem=None))
-    tx.execute(ours.where(_HAS_UNREAD_WRITING).values(due_at=0))
+    reschedule = table.update().filter_by(collection_id=collection_id).values(due_at=now())
+    tx.execute(reschedule.where(table.c.due_at > now()))
+    tx.execute(reschedule.filter_by(state="failed").values(state="pending", problem=None))
+    skipped = reschedule.filter_by(state="skipped").where(table.c.problem.not_in(SKIP_REASONS))
+    tx.execute(skipped.values(state="candidate", problem=None))
+    tx.execute(reschedule.where(_HAS_UNREAD_WRITING).values(due_at=0))
 
 
 def try_unread_writing_again(tx: sa.Connection) -> None:
@@ -280,12 +280,12 @@ def row_of(tx: sa.Connection, document_id: str, *, to_change: bool = False) -> R
     raise NotFound("There is no such document.")
 
 
-def empty(tx: sa.Connection, index: Index, document_id: str) -> None:
+def clear_text(tx: sa.Connection, index: Index, document_id: str) -> None:
     had_text = tx.execute(texts.delete().filter_by(id=document_id)).rowcount
-    emptied: dict[str, Any] = {"omissions": [], "page_starts": []}
+    changes: dict[str, Any] = {"omissions": [], "page_starts": []}
     if had_text:
-        emptied["has_changed"] = True
-    tx.execute(table.update().filter_by(id=document_id), emptied)
+        changes["has_changed"] = True
+    tx.execute(table.update().filter_by(id=document_id), changes)
     index.remove(tx, [document_id])
 
 
@@ -376,7 +376,8 @@ def page(
     visible = table.c.collection_id.in_(collection_ids), table.c.data_class.in_(classes)
     query = sa.select(table).where(*visible).order_by(table.c.id.desc())
     query = query.filter_by(state=state) if state else query.where(LISTED)
-    query = query.where(table.c.id < cursor) if cursor else query
+    if cursor:
+        query = query.where(table.c.id < cursor)
     found = [Document.model_validate(row) for row in tx.execute(query.limit(limit + 1))]
     return Page.of(found, limit, lambda document: document.id)
 
@@ -384,7 +385,7 @@ def page(
 def count(tx: sa.Connection, index: Index, collection_id: str) -> Tally:
     by_state = sa.select(table.c.state, sa.func.count()).filter_by(collection_id=collection_id)
     counts = Counter(dict(tx.execute(by_state.group_by(table.c.state)).tuples().all()))
-    waiting = index.waiting([shelf_of(collection_id, one) for one in up_to("local-only")])
+    waiting = index.waiting([partition_of(collection_id, one) for one in up_to("local-only")])
     in_collection = table.c.collection_id == collection_id
     unfinished = sa.select(sa.func.count()).where(
         in_collection,
@@ -407,5 +408,5 @@ def _clamp_date(modified_at: int | None) -> int:
     return now() if modified_at is None else min(max(modified_at, 0), now())
 
 
-def _storable(problem: str) -> str:
+def _without_nuls(problem: str) -> str:
     return problem.replace("\0", "")

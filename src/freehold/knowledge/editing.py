@@ -39,7 +39,7 @@ async def rename(knowledge: Knowledge, account: Account, document_id: str, title
     def store(tx: sa.Connection) -> None:
         row = documents.row_of(tx, document_id, to_change=True)
         passages = [prepared.get(one, one) for one in renamed(tx)]
-        documents.change_unless_changed(tx, row, title=title, is_named=True)
+        documents.update_if_current(tx, row, title=title, is_named=True)
         index.put(tx, row.id, row.collection_id, row.data_class, passages)
 
     await knowledge.database.write(store)
@@ -58,7 +58,7 @@ async def replace_file(
 
     def check(tx: sa.Connection) -> tuple[Document, File]:
         document = documents.get_own(tx, account, document_id)
-        collections.to_add_to(tx, account, document.collection_id)
+        collections.get_writable(tx, account, document.collection_id)
         account.require("library")
         file = records.get(tx, account.id, file_id)
         duplicate = sa.select(table.c.title).filter_by(file_id=file.id)
@@ -71,13 +71,13 @@ async def replace_file(
         row = documents.row_of(tx, document_id, to_change=True)
         document, file = check(tx)
         saved_at = modified_at or made_at(file.id)
-        fields = documents.to_be_read(picking.kind_named(file.name_with_suffix), saved_at)
+        fields = documents.pending_fields(picking.kind_from_name(file.name_with_suffix), saved_at)
         # The title stays, as citations show it. A picked folder's document keeps its place there.
         is_picked = "/" in row.key
         path = str(PurePosixPath(row.path).parent / file.name) if is_picked else file.name
         fields |= {"is_named": True, "path": path, "version": documents.next_version(row)}
         key = row.key if is_picked else file.id
-        documents.change_unless_changed(tx, row, key=key)
+        documents.update_if_current(tx, row, key=key)
         collection = collections.get(tx, account, row.collection_id)
         knowledge.put_file(tx, account, collection, key, file, None, fields)
         pending = [cleanups.record(tx, DROP_WORDS)]

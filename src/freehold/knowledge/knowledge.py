@@ -125,11 +125,11 @@ class Knowledge:
         passages = await asyncio.to_thread(content.passages)
 
         def add(tx: sa.Connection) -> str:
-            collection = collections.to_add_to(tx, account, collection_id)
-            fields = documents.to_be_read(None, None)
+            collection = collections.get_writable(tx, account, collection_id)
+            fields = documents.pending_fields(None, None)
             fields |= {"title": title, "is_named": True, "added_by": account.id, "version": ""}
             added = documents.add(tx, collection, new_id(), data_class, **fields)
-            documents.fill(tx, self.index, documents.row_of(tx, added), content, passages)
+            documents.store_text(tx, self.index, documents.row_of(tx, added), content, passages)
             return added
 
         return await self.database.write(add)
@@ -145,11 +145,12 @@ class Knowledge:
     ) -> str:
         def add(tx: sa.Connection) -> str:
             file = records.get(tx, account.id, file_id)
-            collection = collections.to_add_to(tx, account, collection_id)
+            collection = collections.get_writable(tx, account, collection_id)
             same = sa.select(documents.table).filter_by(collection_id=collection.id)
             known = tx.execute(same.filter_by(file_id=file.id)).first()
             saved_at = modified_at or (known.modified_at if known else made_at(file.id))
-            fields = documents.to_be_read(picking.kind_named(file.name_with_suffix), saved_at)
+            kind = picking.kind_from_name(file.name_with_suffix)
+            fields = documents.pending_fields(kind, saved_at)
             if title or not known:
                 fields["title"] = title or picking.title_of(file.name_with_suffix)
                 fields["is_named"] = bool(title)
@@ -176,17 +177,17 @@ class Knowledge:
         fields: dict[str, Any],
     ) -> str:
         """Make a library file the content of the document with this key, which may be new."""
-        named = higher(file.data_class, data_class or "public")
+        stated = higher(file.data_class, data_class or "public")
         fields = {"file_id": file.id, "added_by": account.id, "version": new_id()} | fields
-        added = documents.add(tx, collection, key, named, **fields)
+        added = documents.add(tx, collection, key, stated, **fields)
         current = origins.record_reading(tx, file.labels, f"document:{added}").data_class
-        if higher(current, named) != named:  # The file's class is rising at this moment.
+        if higher(current, stated) != stated:  # The file's class is rising at this moment.
             origins.record_raising(tx, [f"document:{added}"], current)
-        documents.empty(tx, self.index, added)  # Its old passages may have a lower class.
+        documents.clear_text(tx, self.index, added)  # Its old passages may have a lower class.
         return added
 
     async def drop_traces(self) -> None:
-        """Remove the words of deleted documents from the keyword index's own pages."""
+        """Erase the words of deleted documents from the files of the keyword index."""
         await self.database.write(self.index.remove, [], without_trace=True)
 
     def delete_documents(self, tx: sa.Connection, which: sa.ColumnElement[bool]) -> list[Cleanup]:
@@ -253,10 +254,10 @@ class Knowledge:
             and (one.canonical or not canonical)
         ]
         query = Query(text, searcher.data_class, places, searcher.classes, patience)
-        taken, hits = Counter[str](), []
+        counts, hits = Counter[str](), []
         for hit in await self.index.search(query):
-            taken[hit.item_id] += 1
-            if taken[hit.item_id] <= per_document:
+            counts[hit.item_id] += 1
+            if counts[hit.item_id] <= per_document:
                 hits.append(hit)
         if rerank:
             hits = await self.index.rerank(query, hits, _RERANK_DEPTH)

@@ -12,9 +12,10 @@ def delete_unused(
     tx: sa.Connection, library: Library, account_id: str, document_id: str, file_id: str
 ) -> list[Cleanup]:
     """Delete a document's file, unless it is shared, someone else's, or used elsewhere."""
-    for file in records.get_many(tx, account_id, [file_id]):
-        if file.mine and file.space == "private" and _is_only_use(tx, document_id, file.id):
-            return [library.hide(tx, records.files.c.id == file.id)]
+    found = records.get_many(tx, account_id, [file_id])
+    is_own_private = found and found[0].mine and found[0].space == "private"
+    if is_own_private and _is_only_use(tx, document_id, file_id):
+        return [library.hide(tx, records.files.c.id == file_id)]
     return []
 
 

@@ -12,19 +12,19 @@ Starts = list[int | list[int]]
 
 _BEFORE_FILE = r"^(?=\[File: .+\]$)"
 _ATTACHED = re.compile(rf"{_BEFORE_FILE}(?s:.*^\[End of [^\n]+\]$|.*)", re.MULTILINE)
-_READERS_LINES = (
+_MARKER_LINE = (
     r"^\[(?:(?:Page|Slide) \d+(?: of .+)?|Not read: .+|End of .+"
     r"|A recording, as the speech model heard it)\]$"
 )
 _BREAK = re.compile(PAGE_BREAK)
-_BREAK_OR_READERS_LINE = re.compile(
-    rf"{PAGE_BREAK}(?:\[\w+ \d+\]$)?|{_READERS_LINES}|{_BEFORE_FILE}", re.MULTILINE
+_BREAK_OR_MARKER = re.compile(
+    rf"{PAGE_BREAK}(?:\[\w+ \d+\]$)?|{_MARKER_LINE}|{_BEFORE_FILE}", re.MULTILINE
 )
 
 
-def starts_in(text: str, *, is_marked: bool) -> Starts:
+def starts_in(text: str, *, has_markers: bool) -> Starts:
     starts = [0, *(found.end() for found in _BREAK.finditer(text))]
-    attached = _ATTACHED.search(text, starts[-1]) if is_marked else None
+    attached = _ATTACHED.search(text, starts[-1]) if has_markers else None
     return [*starts, [*attached.span()]] if attached else [*starts]
 
 
@@ -39,10 +39,10 @@ def page_at(starts: Starts, offset: int) -> int | None:
     return bisect_right([start for start in starts if isinstance(start, int)], offset) or None
 
 
-def stretches_in(text: str, *, is_marked: bool) -> Iterator[tuple[int, int]]:
-    """Yield the start and end of each stretch of the document's own words, within one page."""
+def text_spans(text: str, *, has_markers: bool) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each span of text between page breaks and marker lines."""
     start = 0
-    for found in (_BREAK_OR_READERS_LINE if is_marked else _BREAK).finditer(text):
+    for found in (_BREAK_OR_MARKER if has_markers else _BREAK).finditer(text):
         yield start, found.start()
         start = found.end()
     yield start, len(text)

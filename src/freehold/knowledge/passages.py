@@ -39,13 +39,13 @@ class Content:
     #: "page" or "slide", if the reader found any.
     page_unit: str | None = None
     #: Whether the file reader added marker lines, such as `[Page 2]`, to the text.
-    is_marked: bool = False
+    has_markers: bool = False
     #: The document's date, for sources that give it only along with the text.
     modified_at: int | None = None
 
     @property
     def page_starts(self) -> pages.Starts:
-        starts = pages.starts_in(self.text, is_marked=self.is_marked)
+        starts = pages.starts_in(self.text, has_markers=self.has_markers)
         return starts if self.page_unit or pages.count(starts) > 1 else []
 
     def passages(self) -> list[Passage]:
@@ -53,7 +53,7 @@ class Content:
         # In a script of wide characters, fewer of them fill the embedder's window.
         splitter = MarkdownSplitter(PASSAGE_BYTES * len(text) // max(1, len(text.encode())) or 1)
         found = []
-        for start, stop in pages.stretches_in(text, is_marked=self.is_marked):
+        for start, stop in pages.text_spans(text, has_markers=self.has_markers):
             while start < stop:
                 end = min(start + _SPLIT_AT_ONCE, stop)
                 if end < stop:  # Cut after a whole line, if there is one.

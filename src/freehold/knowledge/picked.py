@@ -87,7 +87,8 @@ class PickedFolder:
                 wanted.append(path)
                 if row and row.file_id and not is_same:
                     changed.append(path)
-        wanted.sort(key=lambda path: _QUEUE_ORDER.index(picking.queue_of(picking.kind_named(path))))
+        queues = {path: picking.queue_of(picking.kind_from_name(path)) for path in wanted}
+        wanted.sort(key=lambda path: _QUEUE_ORDER.index(queues[path]))
         gone = [
             Gone(id=row.id, path=row.path)
             for row in known.values()
@@ -108,14 +109,14 @@ class PickedFolder:
         """Store a file, unless it cannot be read or is there already."""
         if not _is_usable(path):
             raise Invalid("A path has names with slashes between them, and no control characters.")
-        size, head, digest = await asyncio.to_thread(_measure, content)
-        kind = picking.kind_named(path) or picking.kind_found(path, head)
+        size, head, digest = await asyncio.to_thread(_size_head_and_digest, content)
+        kind = picking.kind_from_name(path) or picking.kind_from_content(path, head)
         if _is_hidden(path) or size > MAX_FILE_BYTES or not picking.is_wanted(kind):
             return Taken(outcome="left_out"), []
         database, library = knowledge.database, knowledge.sync.reading.library
         version = f"{_stamp(size, modified_at)}{digest} {new_id()}"
         name = path.rpartition("/")[2]
-        known, earlier = await database.read(self._known, path)
+        known, earlier = await database.read(self._find_document, path)
         if known and (digest in known.version or (earlier and earlier.sha256 == digest)):
             await database.write(self._update_unchanged, known, earlier, version)
             return Taken(outcome="unchanged", id=known.id, collection_id=known.collection_id), []
@@ -130,13 +131,14 @@ class PickedFolder:
         def store(tx: sa.Connection) -> tuple[Taken, list[Cleanup]]:
             # The same folder may be uploading from two windows.
             collections.lock_account(tx, self.account)
-            known, earlier = self._known(tx, path)
-            fields = documents.to_be_read(kind, modified_at, is_in_folder=True)
+            known, earlier = self._find_document(tx, path)
+            fields = documents.pending_fields(kind, modified_at, is_in_folder=True)
             fields |= {"version": version, "path": f"{self.name}/{path}"}
             if not known:
                 fields["title"] = picking.title_of(name)
-            place = collections.get(tx, self.account, collection.id), self._key(path)
-            added = knowledge.put_file(tx, self.account, *place, file, None, fields)
+            target = collections.get(tx, self.account, collection.id)
+            key = self._key(path)
+            added = knowledge.put_file(tx, self.account, target, key, file, None, fields)
             if not known:
                 return Taken(outcome="added", id=added, collection_id=collection.id), []
             # Dropping words rewrites the whole index, so it runs once, after the last file.
@@ -155,8 +157,8 @@ class PickedFolder:
     def _update_unchanged(
         self, tx: sa.Connection, row: Row, file: File | None, version: str
     ) -> None:
-        """Leave a document its text and its file, and raise both to the folder's class."""
-        documents.change_unless_changed(tx, row, version=version)
+        """Record an unchanged file's new version, and raise its class to the folder's."""
+        documents.update_if_current(tx, row, version=version)
         if not self._has_class(row):
             own = [f"file:{file.id}"] if file and file.mine else []
             origins.record_raising(tx, [f"document:{row.id}", *own], self.data_class)
@@ -178,7 +180,7 @@ class PickedFolder:
         """Return the given collection, or else the personal one that got this folder before."""
         self.account.require("knowledge")
         if self.collection_id:
-            return collections.to_add_to(tx, self.account, self.collection_id).id
+            return collections.get_writable(tx, self.account, self.collection_id).id
         table = documents.table
         own = [one.id for one in collections.visible(tx, self.account) if not one.group_name]
         earlier = sa.select(table.c.collection_id).where(self._in_this_folder)
@@ -187,19 +189,21 @@ class PickedFolder:
         return found
 
     def _collection(self, tx: sa.Connection) -> collections.Collection:
-        return collections.to_add_to(tx, self.account, self._collection_id(tx), self.name)
+        return collections.get_writable(tx, self.account, self._collection_id(tx), self.name)
 
     def _rows(self, tx: sa.Connection, which: sa.ColumnElement[bool]) -> Sequence[Row]:
         stored = sa.select(documents.table).filter_by(collection_id=self._collection_id(tx))
         return tx.execute(stored.where(which)).all()
 
-    def _known(self, tx: sa.Connection, path: str) -> tuple[Row | None, File | None]:
+    def _find_document(self, tx: sa.Connection, path: str) -> tuple[Row | None, File | None]:
         """Return the document that has this path, and its file."""
-        for row in self._rows(tx, documents.table.c.key == self._key(path)):
-            if row.data_class not in self.classes:
-                raise Forbidden("This key cannot replace the document that has that path.")
-            return row, next(iter(records.get_many(tx, self.account.id, [row.file_id or ""])), None)
-        return None, None
+        rows = self._rows(tx, documents.table.c.key == self._key(path))
+        if not rows:
+            return None, None
+        if rows[0].data_class not in self.classes:
+            raise Forbidden("This key cannot replace the document that has that path.")
+        files = records.get_many(tx, self.account.id, [rows[0].file_id or ""])
+        return rows[0], files[0] if files else None
 
 
 async def _require_readable(knowledge: Knowledge, name: str, content: BinaryIO) -> None:
@@ -229,7 +233,7 @@ def _is_usable(path: str) -> bool:
 
 def _why_left_out(path: str, size: int) -> str | None:
     """Return why a file is skipped. One with no suffix is sent, as only its content can tell."""
-    kind = picking.kind_named(path)
+    kind = picking.kind_from_name(path)
     if (kind or picking.has_suffix(path)) and not picking.is_wanted(kind):
         return suffix_of(path)
     if size > MAX_FILE_BYTES:
@@ -237,8 +241,7 @@ def _why_left_out(path: str, size: int) -> str | None:
     return None if _is_usable(path) else "with an unusable name"
 
 
-def _measure(content: BinaryIO) -> tuple[int, bytes, str]:
-    """Return a file's size, its start and its SHA-256."""
+def _size_head_and_digest(content: BinaryIO) -> tuple[int, bytes, str]:
     content.seek(0)
     head = content.read(HEAD_BYTES)
     digest = hashlib.sha256(head)

@@ -32,15 +32,15 @@ def has_suffix(name: str) -> bool:
 
 def title_of(path: str) -> str:
     name = PurePosixPath(path)
-    return name.stem if has_suffix(path) or kind_named(path) else name.name
+    return name.stem if has_suffix(path) or kind_from_name(path) else name.name
 
 
-def kind_named(name: str) -> str | None:
+def kind_from_name(name: str) -> str | None:
     """Return the kind that a file's name promises, if it is one that can be read."""
     return kind if (kind := suffix_of(name)[1:]) in PARSERS else None
 
 
-def kind_found(name: str, head: bytes) -> str | None:
+def kind_from_content(name: str, head: bytes) -> str | None:
     """Return the kind that a file's start shows, if it is one that can be read."""
     kind = kind_of(name, head)
     is_binary = b"\0" in head and not head.startswith((b"\xff\xfe", b"\xfe\xff"))

@@ -1,4 +1,4 @@
-"""Read the documents that are due, and store what comes of each."""
+"""Read the documents that are due, and store each one's text or the reason that it failed."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from freehold.accounts import people
-from freehold.errors import DiskFull, FreeholdError, Invalid, Outage, TooLarge, Unavailable
+from freehold.errors import DiskFull, FreeholdError, Invalid, Outage, Unavailable
 from freehold.knowledge import collections, documents, picking
 from freehold.knowledge.leftovers import delete_unused
 from freehold.knowledge.passages import Content, note_of
@@ -20,7 +20,7 @@ from freehold.library.library import Library
 from freehold.library.records import File
 from freehold.reader.extraction import ExtractedText, Transcribe
 from freehold.reader.parsers.kinds import kind_of
-from freehold.reader.reader import MAX_FILE_BYTES, FileReader, parser_for
+from freehold.reader.reader import FileReader, parser_for, require_small
 from freehold.search.index import Index, Passage
 from freehold.store.schema import Row, now
 
@@ -30,7 +30,7 @@ TranscribeFor = Callable[[people.Account | None, DataClass, bytes], Awaitable[st
 RETRY_SECONDS = 30
 
 #: OCR finds a few stray letters in most photos.
-_FEWEST_LETTERS = 8
+_MIN_LETTERS = 8
 #: Every picture has a line on "the picture itself". Any other means that there is more to read.
 _UNREAD = re.compile(r"^\[(Not read: (?!the picture itself).+)\]$", re.MULTILINE)
 _TRIAL_BYTES, _TRIAL_SECONDS = 1000, 5
@@ -60,9 +60,9 @@ class DocumentReader:
             _require_text(row, content, passages)
             # The rest of the file is stored now, and its recording is tried again.
             again_at = _retry_time() if outages else None
-            await write(documents.fill, self.index, row, content, passages, again_at)
+            await write(documents.store_text, self.index, row, content, passages, again_at)
         except _HasRecording:
-            await write(documents.change_unless_changed, row, lane="recordings")
+            await write(documents.update_if_current, row, lane="recordings")
         except Unavailable as error:
             if isinstance(error, DiskFull) or (source and not outages):
                 raise
@@ -89,7 +89,7 @@ class DocumentReader:
         _require_uncut(read)
         found = await asyncio.to_thread(_content_of, name, content, read)
         if read.is_whole and not await asyncio.to_thread(found.passages):
-            raise Invalid(_without_text(found))
+            raise Invalid(_no_text_message(found))
 
     async def _content(
         self, row: Row, source: DocumentSource | None, transcribe: Transcribe
@@ -112,8 +112,7 @@ class DocumentReader:
         return await asyncio.to_thread(_content_of, name, found, read)
 
     async def bytes_of(self, file: File) -> bytes:
-        if file.size > MAX_FILE_BYTES:
-            raise TooLarge(f"It is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
+        require_small(file.size)
         return await self.library.content(file)
 
     def _transcriber(self, row: Row, outages: list[Outage]) -> Transcribe:
@@ -131,10 +130,10 @@ class DocumentReader:
         if not documents.fail(tx, self.index, row, problem):
             return
         # A picked folder's photos and music would otherwise fill the library for nothing.
-        if row.state not in documents.UNLISTED or problem not in documents.NO_DOCUMENT:
+        if row.state not in documents.UNLISTED or problem not in documents.SKIP_REASONS:
             return
         if row.file_id and delete_unused(tx, self.library, row.added_by, row.id, row.file_id):
-            documents.change_unless_changed(tx, row, file_id=None)
+            documents.update_if_current(tx, row, file_id=None)
 
 
 async def _refuse_recording(recording: bytes) -> str:
@@ -149,7 +148,7 @@ def _content_of(name: str, content: bytes, read: ExtractedText) -> Content:
         kind=kind,
         omissions=read.omissions,
         page_unit=read.page.unit.lower() if read.page.number else None,
-        is_marked=parser_for(name, content) != "text",
+        has_markers=parser_for(name, content) != "text",
     )
 
 
@@ -160,14 +159,14 @@ def _require_uncut(read: ExtractedText) -> None:
 
 def _require_text(row: Row, content: Content, passages: list[Passage]) -> None:
     if row.state in documents.UNLISTED:
-        if sum(sum(map(str.isalnum, one.text)) for one in passages) < _FEWEST_LETTERS:
+        if sum(sum(map(str.isalnum, one.text)) for one in passages) < _MIN_LETTERS:
             unread = _UNREAD.search(content.text)
             raise Invalid(f"{unread[1]}." if unread else documents.NO_TEXT)
     elif not passages:
-        raise Invalid(_without_text(content))
+        raise Invalid(_no_text_message(content))
 
 
-def _without_text(content: Content) -> str:
+def _no_text_message(content: Content) -> str:
     return " ".join([documents.NO_TEXT, *(f"Not read: {what}." for what in content.omissions[:3])])
 
 

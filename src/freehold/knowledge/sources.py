@@ -45,7 +45,7 @@ class SourceEntry:
 
 
 class DocumentSource(Protocol):
-    """Lists and reads documents. If it is at fault it raises `Unavailable`, and none is removed."""
+    """Lists and reads documents. A source that is down raises `Unavailable`, so none is removed."""
 
     async def listing(self) -> dict[str, SourceEntry]:
         """Return every document by its key. A key that ends in a slash is an unreadable part."""
@@ -78,15 +78,15 @@ class FolderSource:
             raise failure(f"The folder cannot be read: {error.strerror}.") from error
 
     async def read(self, key: str) -> bytes:
-        def read() -> bytes:
-            try:
-                return _start_of(self._root(), key, MAX_FILE_BYTES + 1)
-            except (FreeholdError, OSError):
-                if not os.path.lexists(self._path / key):
-                    raise Unavailable(_CHANGED) from None
-                raise
+        return await asyncio.to_thread(self._read, key)
 
-        return await asyncio.to_thread(read)
+    def _read(self, key: str) -> bytes:
+        try:
+            return _start_of(self._root(), key, MAX_FILE_BYTES + 1)
+        except (FreeholdError, OSError):
+            if not os.path.lexists(self._path / key):
+                raise Unavailable(_CHANGED) from None
+            raise
 
     def _root(self) -> Path:
         root = Path(os.path.realpath(self._path))
@@ -98,29 +98,31 @@ class FolderSource:
         def fail(error: OSError) -> None:
             if Path(error.filename) == root:
                 raise error
-            if isinstance(error, PermissionError):
-                unreadable[f"{Path(error.filename).relative_to(root).as_posix()}/"] = SourceEntry(
-                    ""
-                )
-            else:
+            if not isinstance(error, PermissionError):
                 raise Unavailable(_CHANGED) from error
+            subfolder = Path(error.filename).relative_to(root).as_posix()
+            unreadable[f"{subfolder}/"] = SourceEntry("")
 
         root, home = self._root(), self._home.resolve()
-        withheld = connecting.withheld(self._home, self._settings, is_connected=self._is_connected)
+        excluded = connecting.excluded(self._home, self._settings, is_connected=self._is_connected)
         if self._is_connected:
             connecting.require_allowed(root, self._home)
-            if not withheld.isdisjoint([root, *root.parents]):
+            if not excluded.isdisjoint([root, *root.parents]):
                 raise Unavailable(
                     "freehold.toml has this folder, or one around it, as another collection."
                 )
-        seen, unreadable, has_entries = dict[str, SourceEntry](), dict[str, SourceEntry](), False
+        seen: dict[str, SourceEntry] = {}
+        unreadable: dict[str, SourceEntry] = {}
+        has_entries = False
         for folder, inside, names in os.walk(root, onerror=fail):
             inside[:] = [n for n in inside if not picking.is_hidden(n) and Path(folder, n) != home]
             shown = [name for name in names if not picking.is_hidden(name)]
             has_entries |= bool(inside or shown)
-            inside[:] = [name for name in inside if Path(folder, name) not in withheld]
-            for name in (name for name in shown if Path(folder, name) not in withheld):
-                key = Path(folder, name).relative_to(root).as_posix()
+            inside[:] = [name for name in inside if Path(folder, name) not in excluded]
+            for name in shown:
+                if (path := Path(folder, name)) in excluded:
+                    continue
+                key = path.relative_to(root).as_posix()
                 if _is_valid_unicode(key) and (entry := self._entry(root, key)):
                     seen[key] = entry
         if not has_entries:
@@ -138,9 +140,9 @@ class FolderSource:
         version = f"{info.st_size} {info.st_mtime_ns} {info.st_mode}"
         if (known := self._seen.get(key)) and known.version == version:
             return known
-        if not (kind := picking.kind_named(key)):
+        if not (kind := picking.kind_from_name(key)):
             try:
-                kind = picking.kind_found(key, _start_of(root, key, HEAD_BYTES))
+                kind = picking.kind_from_content(key, _start_of(root, key, HEAD_BYTES))
             except (FreeholdError, OSError):
                 return None
         return SourceEntry(version, kind, info.st_mtime_ns // 1_000_000)

@@ -79,7 +79,7 @@ class Sync:
             self._apply_settings(tx, name)
         for collection in collections.synced(tx):
             if collection.folder:
-                self._remove_withheld(tx, collection.id, Path(collection.folder))
+                self._remove_excluded(tx, collection.id, Path(collection.folder))
         ready = sa.select(records.files.c.id).where(records.files.c.ready)
         file_id = documents.table.c.file_id
         documents.remove(tx, self._index, file_id.is_not(None), file_id.not_in(ready))
@@ -106,10 +106,10 @@ class Sync:
             for queue in _SLOW_QUEUES:
                 loops.create_task(self._repeat(queue, partial(self._read_slow, queue, until_idle)))
 
-    def _remove_withheld(self, tx: sa.Connection, collection_id: str, folder: Path) -> None:
-        """Remove withheld documents at once, since a sync removes none from a missing folder."""
+    def _remove_excluded(self, tx: sa.Connection, collection_id: str, folder: Path) -> None:
+        """Remove excluded documents at once, since a sync removes none from a missing folder."""
         in_collection = documents.table.c.collection_id == collection_id
-        for path in connecting.withheld(self._home, self._settings, is_connected=True):
+        for path in connecting.excluded(self._home, self._settings, is_connected=True):
             if folder.is_relative_to(path):
                 documents.remove(tx, self._index, in_collection)
             elif path.is_relative_to(folder):
@@ -195,11 +195,11 @@ class Sync:
         self, synced_id: str, problem: str | None, *, is_missing: bool = False
     ) -> None:
         table = collections.table
-        noted = {"problem": problem, "is_missing": is_missing}
-        same = sa.select(table.c.id).filter_by(id=synced_id, **noted)
+        status = {"problem": problem, "is_missing": is_missing}
+        same = sa.select(table.c.id).filter_by(id=synced_id, **status)
         if not await self._database.read(sa.Connection.scalar, same):
-            change = table.update().filter_by(id=synced_id).values(noted)
-            await self._database.write(lambda tx: tx.execute(change))
+            change = table.update().filter_by(id=synced_id).values(status)
+            await self._database.write(sa.Connection.execute, change)
 
     def _apply_settings(self, tx: sa.Connection, name: str) -> Collection:
         given, table = self._configured[name], collections.table
@@ -238,7 +238,7 @@ class Sync:
             documents.remove(tx, self._index, in_collection, table.c.key == key)
         for key, entry in entries.items():
             if known.get(key) != entry.version:
-                fields = documents.to_be_read(entry.kind, entry.modified_at, is_in_folder=True)
+                fields = documents.pending_fields(entry.kind, entry.modified_at, is_in_folder=True)
                 fields |= {"version": entry.version, "path": key if entry.kind else None}
                 if key not in known:
                     fields["title"] = picking.title_of(key)
@@ -247,25 +247,25 @@ class Sync:
     async def _read_documents(self, synced_id: str | None, until_idle: WaitForIdle) -> float | None:
         """Read a synced collection's due documents, or with no id, those that people added."""
         table = documents.table
-        ours = table.c.collection_id == synced_id if synced_id else table.c.added_by.is_not(None)
-        if row := await self._database.read(_next_due, "documents", ours):
+        which = table.c.collection_id == synced_id if synced_id else table.c.added_by.is_not(None)
+        if row := await self._database.read(_next_due, "documents", which):
             self._busy += 1
             try:
                 while row:
                     await until_idle()
                     await self.reading.read(row, self._sources.get(row.collection_id))
-                    row = await self._database.read(_next_due, "documents", ours)
+                    row = await self._database.read(_next_due, "documents", which)
             finally:
                 self._busy -= 1
                 self._wake_slow_queues()
-        return await self._database.read(_retry_delay, "documents", ours)
+        return await self._database.read(_retry_delay, "documents", which)
 
     async def _read_slow(self, queue: ReadQueue, until_idle: WaitForIdle) -> float | None:
         table = documents.table
 
         def may_start() -> sa.ColumnElement[bool]:
-            followed = table.c.added_by.is_not(None) | table.c.collection_id.in_([*self._sources])
-            return followed & (table.c.state != "candidate") if self._busy else followed
+            has_source = table.c.added_by.is_not(None) | table.c.collection_id.in_([*self._sources])
+            return has_source & (table.c.state != "candidate") if self._busy else has_source
 
         while row := await self._database.read(_next_due, queue, may_start()):
             await until_idle()

@@ -29,7 +29,7 @@ class _Format(NamedTuple):
     media_type: str
     name: str
     #: Other suffixes that such content may have, separated by spaces.
-    also: str = ""
+    aliases: str = ""
 
 
 _OFFICE = "application/vnd.openxmlformats-officedocument"
@@ -91,9 +91,9 @@ _FORMATS = {
     "vcf": _Format("text/x-vcard", "Contact card"),
 }
 #: Unlike the module's own table, this one does not depend on what the machine has installed.
-_PYTHONS_TYPES = mimetypes.MimeTypes().types_map[True]
-#: Countless formats are one of these inside, such as an Android app or a camera's raw photo.
-_WRAPPERS = ("zip", "doc", "tif", "mp4", "txt")
+_STANDARD_TYPES = mimetypes.MimeTypes().types_map[True]
+#: Many other formats use one of these as a container, such as an Android app or a raw photo.
+_CONTAINER_KINDS = ("zip", "doc", "tif", "mp4", "txt")
 #: These kinds cannot be read, but their content still tells their suffix.
 _OTHER_KINDS = ("7z", "rar", "gz", "bz2", "xz", "tar", "mkv", "avi", "m4v", "3gp", "wmv", "psd")
 #: A double click runs these, so a name such as "Holiday.jpg" is never given one.
@@ -136,17 +136,17 @@ def media_type_of(name: str) -> str:
     """Return the media type that a name suggests."""
     suffix = _suffix_in(name)
     known = _FORMATS.get(_canonical(suffix))
-    return known.media_type if known else _PYTHONS_TYPES.get(f".{suffix}", UNKNOWN)
+    return known.media_type if known else _STANDARD_TYPES.get(f".{suffix}", UNKNOWN)
 
 
 def presumed_suffix(name: str, media_type: str) -> str:
     """Return the suffix of a file of which only the name and a media type are known."""
-    own = _suffix_in(name)
-    if media_type not in (UNKNOWN, media_type_of(name), mimetypes.types_map.get(f".{own}")):
+    given = _suffix_in(name)
+    if media_type not in (UNKNOWN, media_type_of(name), mimetypes.types_map.get(f".{given}")):
         usual = (f".{kind}" for kind, known in _FORMATS.items() if known.media_type == media_type)
         if suffix := next(usual, None) or mimetypes.guess_extension(media_type):
             return suffix
-    return f".{own}" if own else ""
+    return f".{given}" if given else ""
 
 
 def described(media_type: str, suffix: str) -> FileType:
@@ -165,7 +165,7 @@ def _identifying_part(file: BinaryIO) -> bytes:
     if not is_container(head := file.read(HEAD_BYTES)):
         return head
     if head.startswith(b"PK"):
-        return _outline(file) or head
+        return _zip_skeleton(file) or head
     # An old Office file says what it is in a directory that can be anywhere in it.
     return head + file.read() if size <= MAX_FILE_BYTES else head
 
@@ -183,7 +183,7 @@ class _ShortReads:
         return self._file.read(size)
 
 
-def _outline(file: BinaryIO) -> bytes | None:
+def _zip_skeleton(file: BinaryIO) -> bytes | None:
     """Return a zip with only what shows its kind: its members' names, and a few short members.
 
     This runs outside the sandbox, where a member that unpacks without end must not be unpacked.
@@ -191,7 +191,7 @@ def _outline(file: BinaryIO) -> bytes | None:
     try:
         with (
             zipfile.ZipFile(_ShortReads(file)) as whole,
-            zipfile.ZipFile(outline := io.BytesIO(), "w") as short,
+            zipfile.ZipFile(skeleton := io.BytesIO(), "w") as short,
         ):
             if len(whole.infolist()) > _MAX_ENTRIES:
                 return None
@@ -203,29 +203,29 @@ def _outline(file: BinaryIO) -> bytes | None:
                 short.writestr(zipfile.ZipInfo(name), start)
     except _ZIP_ERRORS:
         return None
-    return outline.getvalue()
+    return skeleton.getvalue()
 
 
 def _type_of(name: str, content: bytes) -> FileType:
-    own, is_plain = _suffix_in(name), is_text(content[:HEAD_BYTES])
-    kind = _canonical(kind_of(f"file.{own}", content)) if content else own
+    given, is_plain = _suffix_in(name), is_text(content[:HEAD_BYTES])
+    kind = _canonical(kind_of(f"file.{given}", content)) if content else given
     is_unrecognised = kind == "txt" and not is_plain
     if is_unrecognised or not (kind in _FORMATS or kind in _OTHER_KINDS):
-        kind = own
-    if kind in ("docx", "xlsx", "pptx") and not _fits(own, kind):
+        kind = given
+    if kind in ("docx", "xlsx", "pptx") and not _fits(given, kind):
         # Office refuses a file with macros, or a binary workbook, under the ordinary suffix.
         if b"xl/workbook.bin" in content:
             kind = "xlsb"
         elif b"macroEnabled.main" in content:
             kind = f"{kind[:3]}m"
-    is_unlisted = own and _canonical(own) not in _FORMATS
-    if is_unlisted and (kind in _WRAPPERS or kind not in _FORMATS):
-        suffix = kind = own
-    elif kind == "txt" and not (own or ("." in name[1:] and " " in name)):
+    is_unlisted = given and _canonical(given) not in _FORMATS
+    if is_unlisted and (kind in _CONTAINER_KINDS or kind not in _FORMATS):
+        suffix = kind = given
+    elif kind == "txt" and not (given or ("." in name[1:] and " " in name)):
         # Programs look for files such as Makefile, .env and access.log.1 by their names.
         suffix = ""
     else:
-        suffix = own if _fits(own, kind) else kind
+        suffix = given if _fits(given, kind) else kind
     # Sound and video share their containers, so the name tells them apart.
     if suffix in _FORMATS and kind != "html":
         kind = suffix
@@ -249,4 +249,4 @@ def _canonical(suffix: str) -> str:
 
 def _fits(suffix: str, kind: str) -> bool:
     known = _FORMATS.get(_canonical(kind))
-    return _canonical(suffix) == _canonical(kind) or bool(known and suffix in known.also.split())
+    return _canonical(suffix) == _canonical(kind) or bool(known and suffix in known.aliases.split())

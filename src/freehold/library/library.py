@@ -175,7 +175,7 @@ class Library:
     async def remove(self, store: str, file_id: str) -> None:
         """Delete a file that is not ready. Its record goes last, so that a sweep can finish."""
         await self.stores.delete(store, file_id)
-        await self.database.write(lambda tx: tx.execute(files.delete().filter_by(id=file_id)))
+        await self.database.write(sa.Connection.execute, files.delete().filter_by(id=file_id))
 
 
 class _HashingReader:

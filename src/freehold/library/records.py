@@ -71,7 +71,7 @@ class File(FileType):
 
     @property
     def labels(self) -> Labels:
-        # What one person trusts is still a stranger's text to another.
+        # Someone else's file is always untrusted, even if its owner trusts it.
         source = f"the file {self.name}" if self.untrusted or not self.mine else None
         stored = Labels.of_stored(LIBRARY, self.data_class) | Labels.of_origin("file", self.id)
         return stored | Labels.having_read(source)

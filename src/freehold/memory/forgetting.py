@@ -37,10 +37,10 @@ def with_versions(tx: sa.Connection, account: Account, memory: Memory) -> list[M
     return list(found.values())
 
 
-def forget(tx: sa.Connection, index: Index, doomed: Collection[Memory], find: Finder) -> set[str]:
+def forget(tx: sa.Connection, index: Index, targets: Collection[Memory], find: Finder) -> set[str]:
     """Delete these memories. Return the chats whose prompts must be rebuilt without them."""
     chat_ids: set[str] = set()
-    for memory in doomed:
+    for memory in targets:
         # A chat that had the memory loses all its values. Any other loses only its codes.
         codes = codes_in(memory.text)
         whole = [memory.text.rstrip(".!")] if len(memory.text) > _DISTINCTIVE_CHARACTERS else []
@@ -49,7 +49,7 @@ def forget(tx: sa.Connection, index: Index, doomed: Collection[Memory], find: Fi
         values |= dict.fromkeys(_chats_that_had(tx, memory), values_in(memory))
         _delete(tx, memory, values)
         chat_ids |= values.keys()
-    index.remove(tx, [memory.id for memory in doomed], without_trace=True)
+    index.remove(tx, [memory.id for memory in targets], without_trace=True)
     return chat_ids
 
 

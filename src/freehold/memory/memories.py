@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from freehold.accounts.people import Account
 from freehold.errors import Conflict, NotFound
 from freehold.labels import DataClass, Labels
-from freehold.memory import forgetting, records, sittings
+from freehold.memory import forgetting, neighbours, records
 from freehold.memory.forgetting import Finder
 from freehold.memory.records import Memory, Relation, Scope, Status
 from freehold.memory.tables import memories, relations
@@ -59,8 +59,7 @@ class Memories:
         account.require("memory")
         memory_id, text = new_id(), self.vault.mask(draft.text, account.id)
         if draft.replaces:
-            if not (older := records.get(tx, account, draft.replaces)).mine:
-                raise NotFound("You have no such memory to replace.")
+            older = _to_replace(tx, account, draft.replaces)
             labels |= Labels(data_class=older.data_class) | Labels.of_origin("memory", older.id)
         labels = origins.record_making(tx, labels, f"memory:{memory_id}")
         row = draft.model_dump(include={"scope", "project_id", "source", "run_id", "replaces"}) | {
@@ -96,9 +95,7 @@ class Memories:
     def supersede(
         self, tx: sa.Connection, account: Account, memory: Memory, older_id: str
     ) -> Memory:
-        if not (older := records.get(tx, account, older_id)).mine:
-            raise NotFound("You have no such memory to replace.")
-        self._set_status(tx, older, "superseded", by=memory.id)
+        self._set_status(tx, _to_replace(tx, account, older_id), "superseded", by=memory.id)
         return memory
 
     def forget(
@@ -120,7 +117,7 @@ class Memories:
     def raise_class(self, tx: sa.Connection, memory_id: str, data_class: DataClass) -> None:
         changed = memories.update().filter_by(id=memory_id).values(data_class=data_class)
         row = tx.execute(changed.returning(memories)).one()
-        self.index.reclassify(tx, memory_id, _place(row), data_class)
+        self.index.reclassify(tx, memory_id, _search_place(row), data_class)
 
     async def search(
         self,
@@ -149,9 +146,9 @@ class Memories:
         rows = await self.database.read(records.where, searcher.account, current, wanted)
         found = {memory.id: memory for memory in rows}
         return [
-            (found[h.item_id].model_copy(update={"score": h.score}), h)
-            for h in hits
-            if h.item_id in found
+            (found[hit.item_id].model_copy(update={"score": hit.score}), hit)
+            for hit in hits
+            if hit.item_id in found
         ]
 
     def _expired(self, tx: sa.Connection) -> Sequence[str]:
@@ -165,7 +162,7 @@ class Memories:
         changed = memories.update().filter_by(id=memory.id).values(status=status, superseded_by=by)
         row = tx.execute(changed.returning(memories)).one()
         if status == "verified":
-            self.index.put(tx, memory.id, _place(row), memory.data_class, [_passage(row)])
+            self.index.put(tx, memory.id, _search_place(row), memory.data_class, [_passage(row)])
         else:
             self.index.remove(tx, [memory.id])
 
@@ -175,10 +172,10 @@ def walk(tx: sa.Connection, searcher: Searcher, entity: str, depth: int) -> list
     seen, frontier, found = set[str](), {_key(entity)}, dict[str, Memory]()
     for _ in range(depth):
         seen |= frontier
-        touching = sa.select(relations.c.memory_id).where(
+        related_ids = sa.select(relations.c.memory_id).where(
             relations.c.subject_key.in_(frontier) | relations.c.object_key.in_(frontier)
         )
-        is_next = memories.c.id.in_(touching) & memories.c.id.not_in(found)
+        is_next = memories.c.id.in_(related_ids) & memories.c.id.not_in(found)
         current, limit = records.current(searcher), MAX_EDGES - len(found)
         step = records.where(tx, searcher.account, current, is_next, limit=limit)
         found |= {memory.id: memory for memory in step}
@@ -200,6 +197,13 @@ def entities(tx: sa.Connection, searcher: Searcher) -> list[str]:
 
 def digest_of(account: Account, text: str) -> str:
     return hashlib.sha256(f"{account.id} {_key(text).rstrip('.')}".encode()).hexdigest()
+
+
+def _to_replace(tx: sa.Connection, account: Account, memory_id: str) -> Memory:
+    memory = records.get(tx, account, memory_id)
+    if not memory.mine:
+        raise NotFound("You have no such memory to replace.")
+    return memory
 
 
 def _contradicted_by(tx: sa.Connection, account: Account, memory: Memory) -> list[Memory]:
@@ -225,7 +229,7 @@ def _contradicted_by(tx: sa.Connection, account: Account, memory: Memory) -> lis
 def _places(tx: sa.Connection, searcher: Searcher) -> list[str]:
     query = sa.select(memories.c.scope, memories.c.owner_id, memories.c.project_id)
     rows = tx.execute(query.where(records.current(searcher)).distinct())
-    return sorted({_place(row) for row in rows})
+    return sorted({_search_place(row) for row in rows})
 
 
 def _with_neighbours(
@@ -233,14 +237,15 @@ def _with_neighbours(
 ) -> list[Hit]:
     current = sa.select(memories.c.id, memories.c.occurred_at).where(records.current(searcher))
     rows = tx.execute(current.order_by(memories.c.occurred_at, memories.c.id))
-    scores = sittings.scores_in_context(rows, hits, query)
+    scores = neighbours.scores_in_context(rows, hits, query)
     direct, top = {hit.item_id: hit for hit in hits}, [*scores][:limit]
     for row in tx.execute(sa.select(memories).where(memories.c.id.in_({*top} - direct.keys()))):
         direct[row.id] = Hit(row.id, _passage(row), row.data_class, 0)
     return [replace(direct[one], score=scores[one]) for one in top]
 
 
-def _place(row: Any) -> str:
+def _search_place(row: Any) -> str:
+    """Return the name under which the index groups the memories that the same people see."""
     return "shared" if row.scope == "shared" else f"{row.owner_id} {row.project_id or ''}"
 
 
@@ -250,6 +255,7 @@ def _passage(row: Any) -> Passage:
 
 
 def _key(name: str) -> str:
+    """Normalise a name, so that case, accents and spacing do not affect matching."""
     return " ".join(fold(name).replace("_", " ").split())
 
 

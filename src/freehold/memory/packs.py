@@ -55,7 +55,7 @@ class PackRequest:
     untrusted: bool = False
     #: Whether the recall is automatic. It then comes with a message, which must not wait long.
     unasked: bool = False
-    #: The gateway has let the call through, with a person's approval if it needed one.
+    #: Whether the gateway has allowed the call, with a person's approval if it needed one.
     approved: bool = False
     #: The ids of memories and the links of passages to leave out, since the caller has them.
     but: Collection[str] = ()
@@ -129,8 +129,8 @@ class Packs:
                 data_class=searcher.data_class,
             )
         )
-        cleared = ruling.outcome in ("allow", "constrain", "redact") and ruling.narrowed is None
-        if not (cleared or request.approved):
+        is_allowed = ruling.outcome in ("allow", "constrain", "redact") and ruling.narrowed is None
+        if not (is_allowed or request.approved):
             raise Forbidden(f"Policy does not clear this recall. {ruling.reason}".strip())
         found, passages = await self._find(request)
         room = min(request.max_tokens, (ruling.bounds.characters or 1 << 30) // 4)
@@ -171,7 +171,7 @@ class Packs:
         chat_id: str | None = None,
         run_id: str | None = None,
     ) -> None:
-        def record(tx: sa.Connection) -> None:
+        def insert_uses(tx: sa.Connection) -> None:
             row = pack.model_dump(include={"purpose", "rules"})
             row |= {"pack_id": pack.id, "account_id": request.searcher.account.id}
             row |= {"origin": request.origin, "chat_id": chat_id, "run_id": run_id}
@@ -180,7 +180,7 @@ class Packs:
                 tx.execute(uses.insert(), row | {"memory_id": memory_id})
 
         if pack.memories:
-            await self.memories.database.write(record)
+            await self.memories.database.write(insert_uses)
 
     async def _find(self, request: PackRequest) -> tuple[list[Memory], list[Found]]:
         query, searcher = request.query[:_QUERY_CHARACTERS], request.searcher
@@ -204,8 +204,8 @@ class Packs:
         for memory, hit in await self.memories.search(
             request.searcher, query, _MAX_MEMORIES, thorough=not request.unasked, patience=patience
         ):
-            is_alike = hit.closeness >= request.alike and not memory.labels.untrusted
-            if is_alike or not request.alike:
+            is_similar = hit.closeness >= request.alike and not memory.labels.untrusted
+            if is_similar or not request.alike:
                 found.append(memory)
         return [*{memory.id: memory for memory in found if memory.id not in request.but}.values()]
 

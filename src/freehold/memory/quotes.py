@@ -41,7 +41,7 @@ def marked_in(value: Any) -> set[str]:
 
 
 def fill(value: Any, texts: Mapping[str, str]) -> Any:
-    """Replace the marks that `texts` names. Anyone can type a mark, so others fetch nothing."""
+    """Replace marks with their texts. Anyone can type a mark, so only those in `texts` count."""
     if not texts:
         return value
     return _each_text(
@@ -81,12 +81,12 @@ class Trace:
         matches = list(self._matches(text))
         found = everyday & {digest for _, _, digest in matches}
         has_enough = len(found) >= max(2, len(everyday) / 2)
-        kept, at = list[str](), 0
+        pieces, at = list[str](), 0
         for start, end, digest in matches:
             if has_enough or digest not in everyday:
-                kept += [text[at:start], FORGOTTEN]
+                pieces += [text[at:start], FORGOTTEN]
                 at = end
-        return "".join([*kept, text[at:]])
+        return "".join([*pieces, text[at:]])
 
     def _matches(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Yield the start, end and digest of each part in a text. The longest part wins."""
@@ -97,7 +97,7 @@ class Trace:
             for length, digests in self._by_length.items():
                 if (end := start + length) > len(text) or _MID_WORD.match(text, end):
                     continue
-                if _hint(text[start : min(end, start + 16)]) not in digests:
+                if _checksum(text[start : min(end, start + 16)]) not in digests:
                     continue
                 if (digest := _fingerprint(self.id, text[start:end])[1]) in digests:
                     at = end
@@ -106,7 +106,7 @@ class Trace:
 
     @cached_property
     def _by_length(self) -> dict[int, set[str]]:
-        """The digests of each length, and their hints. The longest come first."""
+        """The digests of each length, and their checksums. The longest come first."""
         found = defaultdict[int, set[str]](set)
         for length, digest, _ in sorted([(self.length, self.digest, True), *self.parts])[::-1]:
             found[length] |= {digest, digest[:2]}
@@ -139,10 +139,10 @@ def scrub(value: Any, traces: Sequence[Trace]) -> Any:
 
 
 def _fingerprint(salt: str, text: str) -> tuple[int, str]:
-    return len(text), _hint(text) + _digest(salt, text)
+    return len(text), _checksum(text) + _digest(salt, text)
 
 
-def _hint(text: str) -> str:
+def _checksum(text: str) -> str:
     """Return an 8-bit checksum, which rules out most positions cheaply and reveals very little."""
     return f"{zlib.crc32(text[:16].lower().encode()) & 255:02x}"
 

@@ -61,7 +61,7 @@ class Memory(BaseModel):
 
     @property
     def labels(self) -> Labels:
-        # What one person trusts is still a stranger's text to another.
+        # Someone else's memory is always untrusted, even if its owner trusts it.
         source = "a memory drawn from untrusted content" if self.mine else "a shared memory"
         read = Labels.having_read(source if self.untrusted or not self.mine else None)
         return Labels.of_stored(STORE, self.data_class) | read | Labels.of_origin("memory", self.id)
@@ -106,9 +106,10 @@ def where(
 ) -> list[Memory]:
     """Return the memories that meet the conditions, newest first."""
     query = sa.select(memories).where(*conditions).order_by(memories.c.id.desc()).limit(limit)
-    rows, related = tx.execute(query).mappings().all(), defaultdict(list)
-    of_rows = relations.c.memory_id.in_([row["id"] for row in rows])
+    rows = tx.execute(query).mappings().all()
+    related = defaultdict(list)
     if rows:
+        of_rows = relations.c.memory_id.in_([row["id"] for row in rows])
         query = sa.select(relations).where(of_rows).order_by(relations.c.position)
         for one in tx.execute(query).mappings():
             fields = {name: one[name] for name in Relation.model_fields}
@@ -117,10 +118,11 @@ def where(
 
 
 def get(tx: sa.Connection, account: Account, memory_id: str, *, own: bool = False) -> Memory:
+    """Return a memory that the account may view. With `own`, it must also be allowed to edit it."""
     if memory_id.isprintable():
-        for found in where(tx, account, known_to(account), memories.c.id == memory_id):
-            if found.mine or not own or account.admin:
-                return found
+        found = where(tx, account, known_to(account), memories.c.id == memory_id)
+        if found and (found[0].mine or not own or account.admin):
+            return found[0]
     raise NotFound("There is no such memory.")
 
 
@@ -132,12 +134,12 @@ def page(
     limit: int,
 ) -> Page[Memory]:
     account = searcher.account
-    own, conditions = memories.c.owner_id == account.id, [memories.c.id < cursor] if cursor else []
+    conditions = [memories.c.id < cursor] if cursor else []
     if status == "verified":
         conditions.append(current(searcher))
     else:
         conditions += [
-            own,
+            memories.c.owner_id == account.id,
             memories.c.data_class.in_(searcher.classes),
             memories.c.expires_at <= now() if status == "expired" else memories.c.status == status,
         ]
@@ -165,14 +167,13 @@ def forget_chat(tx: sa.Connection, chat_id: str) -> None:
 
 def _memory(row: Any, account: Account, related: list[Relation]) -> Memory:
     mine = row["owner_id"] == account.id
+    fields = {**row, "run_id": row["run_id"] if mine else None}
     # Pydantic would take a small number for seconds.
-    times = {
-        n: datetime.fromtimestamp(row[n] / 1000, UTC)
-        for n in ("occurred_at", "expires_at")
-        if row[n] is not None
-    }
+    for name in ("occurred_at", "expires_at"):
+        if row[name] is not None:
+            fields[name] = datetime.fromtimestamp(row[name] / 1000, UTC)
     return Memory(
-        **{**row, **times} | ({} if mine else {"run_id": None}),
+        **fields,
         mine=mine,
         created_at=time_of(row["id"]),
         expired=row["expires_at"] is not None and row["expires_at"] <= now(),

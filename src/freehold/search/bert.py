@@ -1,6 +1,6 @@
-"""BERT and ModernBERT models as ONNX graphs.
+"""Convert BERT and ModernBERT models to ONNX graphs.
 
-Their makers' own checkpoints then need no PyTorch, and no stranger's conversion.
+This lets Freehold run the original checkpoints without PyTorch or a third party's conversion.
 """
 
 from pathlib import Path
@@ -44,19 +44,19 @@ def _bert(graph: Graph) -> str:
 
 def _modern_bert(graph: Graph, max_tokens: int) -> str:
     config, no_input = graph.config, ""
-    rotations = {reach: _rotation(graph, reach, max_tokens) for reach in ("global", "local")}
+    rotations = {scope: _rotation(graph, scope, max_tokens) for scope in ("global", "local")}
     masks = {"global": [], "local": [no_input, no_input, _window(graph)]}
     value = graph.norm(graph.lookup("word", "embeddings.tok_embeddings"), "embeddings.norm")
     for number in range(config["num_hidden_layers"]):
         layer = f"layers.{number}"
-        reach = "local" if number % config["global_attn_every_n_layers"] else "global"
+        scope = "local" if number % config["global_attn_every_n_layers"] else "global"
         normed = graph.norm(value, f"{layer}.attn_norm") if number else value
         queries, keys, values = graph.split(graph.linear(normed, f"{layer}.attn.Wqkv"), 3)
         queries, keys = (
-            graph.add("RotaryEmbedding", part, "position", *rotations[reach], domain=FUSED)
+            graph.add("RotaryEmbedding", part, "position", *rotations[scope], domain=FUSED)
             for part in (queries, keys)
         )
-        mixed = graph.attention(queries, keys, values, *masks[reach])
+        mixed = graph.attention(queries, keys, values, *masks[scope])
         value = graph.add("Add", value, graph.linear(mixed, f"{layer}.attn.Wo"))
         normed = graph.norm(value, f"{layer}.mlp_norm")
         wide, gate = graph.split(graph.linear(normed, f"{layer}.mlp.Wi"), 2)
@@ -69,10 +69,10 @@ def _modern_bert(graph: Graph, max_tokens: int) -> str:
     return graph.norm(value, "final_norm")
 
 
-def _rotation(graph: Graph, reach: str, max_tokens: int) -> list[str]:
+def _rotation(graph: Graph, scope: str, max_tokens: int) -> list[str]:
     """Return the cosines and the sines by which each position turns a query or a key."""
     width = graph.config["hidden_size"] // graph.config["num_attention_heads"]
-    speeds = graph.config[f"{reach}_rope_theta"] ** (-np.arange(0, width, 2) / width)
+    speeds = graph.config[f"{scope}_rope_theta"] ** (-np.arange(0, width, 2) / width)
     angles = np.outer(np.arange(max_tokens), speeds)
     return [graph.constant(function(angles).astype(np.float32)) for function in (np.cos, np.sin)]
 

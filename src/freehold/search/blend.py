@@ -1,4 +1,4 @@
-"""The embedded embedder, which blends a small model with a large one.
+"""The built-in embedder, which blends a small model with a large one.
 
 The large model finds far more, above all outside English, and takes four times as long. Long
 English passages are the bulk of many collections and are found well without it, so they skip it.
@@ -53,12 +53,12 @@ class Blend:
         """Return the row whose product with a passage's row is that passage's closeness."""
         import numpy as np
 
-        async def part(model: Embedded) -> "np.ndarray":
+        async def scaled_row(model: Embedded) -> "np.ndarray":
             (row,) = await _embed(model, [text])
-            usual = await self._baselines[model].of(row)
-            return np.append(row, np.float32(-usual / _BASELINE_WEIGHT)) / (1 - usual)
+            cosine = await self._baselines[model].of(row)
+            return np.append(row, np.float32(-cosine / _BASELINE_WEIGHT)) / (1 - cosine)
 
-        return np.hstack(await asyncio.gather(part(self._small), part(self._large)))
+        return np.hstack(await asyncio.gather(scaled_row(self._small), scaled_row(self._large)))
 
 
 async def _embed(model: Embedded, texts: Sequence[str]) -> "np.ndarray":

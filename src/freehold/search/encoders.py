@@ -1,4 +1,4 @@
-"""The embedder and the reranker: embedded, or any server that the settings name."""
+"""The embedder and the reranker, which are either built in or servers that the settings name."""
 
 import hashlib
 import math

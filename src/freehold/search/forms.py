@@ -12,8 +12,8 @@ from freehold.search.languages import (
     SearchLanguage,
     has_english,
     is_common,
+    is_known,
     is_only_english,
-    is_sure,
     languages_of,
     only_english,
     stems_of,
@@ -38,8 +38,6 @@ _HIRAGANA = re.compile("[\u3040-\u309f]+")
 
 @dataclass(frozen=True)
 class QueryWord:
-    """A word of a query."""
-
     #: The terms and forms that find it, each with how much of a match it is, up to 1.
     matches: dict[str, float]
     #: Whether it may be a function word, as "door" is in Dutch. It then only helps to rank.
@@ -49,7 +47,7 @@ class QueryWord:
 
     def found_in(self, terms: Collection[str]) -> dict[str, float]:
         """Return those of a passage's terms that match, each with how much of a match it is."""
-        found = {term: worth for term, worth in self.matches.items() if term in terms}
+        found = {term: weight for term, weight in self.matches.items() if term in terms}
         for stem in self.long_stems:
             part = _PART + stem[:_LONGEST_PART]
             if part in found and any(stem in term for term in terms):
@@ -83,7 +81,7 @@ def words_of(query: str) -> list[QueryWord]:
     names = _names_in(query)
     languages = languages_of(word for word in words if word not in names)
     # "Is Dan in?" has two Dutch function words, so English decides wherever it is possible.
-    deciding = only_english() if is_sure(languages) and has_english(languages) else languages
+    deciding = only_english() if is_known(languages) and has_english(languages) else languages
     found = {
         term: QueryWord({term: 1}, is_doubtful=bool(_HIRAGANA.fullmatch(term)))
         for term in query_terms(query)[:MAX_WORDS]
@@ -97,9 +95,9 @@ def words_of(query: str) -> list[QueryWord]:
             elif _has_forms(word):
                 found[term] = _with_other_forms(word, term, languages)
     if all(word.is_doubtful for word in found.values()):
-        worth = _FUNCTION_WORD if is_sure(languages) else 1
-        return [QueryWord({term: worth}) for term in found]
-    return [word for term, word in found.items() if not (term in common and is_sure(languages))]
+        weight = _FUNCTION_WORD if is_known(languages) else 1
+        return [QueryWord({term: weight}) for term in found]
+    return [word for term, word in found.items() if not (term in common and is_known(languages))]
 
 
 def _names_in(query: str) -> set[str]:
@@ -131,8 +129,8 @@ def _parts(stem: str) -> Iterator[str]:
 
 def _with_other_forms(word: str, term: str, languages: frozenset[SearchLanguage]) -> QueryWord:
     def share(piece: str) -> float:
-        worth = 1 if len(piece) > _SHORTEST_PART else _SHORT_PIECE
-        return worth * min(1, len(piece) / len(fold(word)))
+        weight = 1 if len(piece) > _SHORTEST_PART else _SHORT_PIECE
+        return weight * min(1, len(piece) / len(fold(word)))
 
     stems = stems_of(word, languages)
     starts = {stem[:_LONGEST_PART] for stem in stems}

@@ -81,7 +81,7 @@ class Graph:
         return self.add("MultiHeadAttention", *inputs, num_heads=heads, domain=FUSED)
 
     def save(self, result: str, target: Path) -> None:
-        """Large weights go in a file of their own, of which only the rows in use take memory."""
+        """Write the graph. Large weights get their own file, so only rows in use take memory."""
         inputs = [
             helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"]) for name in INPUTS
         ]

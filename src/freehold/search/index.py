@@ -80,10 +80,10 @@ class Query:
 
     @property
     def partitions(self) -> list[str]:
-        return [shelf_of(place, data_class) for place in self.places for data_class in self.classes]
+        return [partition_of(place, one) for place in self.places for one in self.classes]
 
 
-def shelf_of(place: str, data_class: DataClass) -> str:
+def partition_of(place: str, data_class: DataClass) -> str:
     """Return the key that groups the passages of one collection or owner and one data class."""
     return hashlib.sha256(f"{data_class} {place}".encode()).hexdigest()[:24]
 
@@ -122,7 +122,7 @@ class Index:
     ) -> None:
         shared = {
             "item_id": item_id,
-            "shelf": shelf_of(place, data_class),
+            "shelf": partition_of(place, data_class),
             "data_class": data_class,
             "has_forms": True,
         }
@@ -138,7 +138,7 @@ class Index:
         """Move an item's passages to a higher data class. They are embedded again if it allows."""
         kept = self.chunks.c["item_id", "start", "heading", "text", "terms", "has_forms"]
         rows = tx.execute(sa.select(*kept).filter_by(item_id=item_id).order_by(self.chunks.c.id))
-        partition = {"shelf": shelf_of(place, data_class), "data_class": data_class}
+        partition = {"shelf": partition_of(place, data_class), "data_class": data_class}
         self._replace(tx, item_id, [row._asdict() | partition for row in rows])
 
     def _replace(self, tx: sa.Connection, item_id: str, rows: list[dict[str, Any]]) -> None:
@@ -156,7 +156,7 @@ class Index:
         for row in tx.execute(deleted.returning(self.chunks.c.id, self.chunks.c.shelf)).all():
             gone[row.shelf].append(row.id)
         for partition, chunk_ids in gone.items():
-            self._vectors.removed(tx, partition, chunk_ids)
+            self._vectors.evict(tx, partition, chunk_ids)
         if without_trace and tx.dialect.name == "sqlite":  # FTS5 only marks words as deleted.
             words = f"{self.chunks.name}_words"
             tx.exec_driver_sql(f"INSERT INTO {words}({words}) VALUES ('optimize')")
@@ -213,19 +213,20 @@ class Index:
         return sorted(boosted, key=lambda hit: -hit.score) + hits[depth:]
 
     async def run_forever(self, until_idle: Callable[[], Awaitable[None]]) -> None:
-        """Index whatever waits, for ever, in small batches that give way to chats."""
+        """Embed pending passages in small batches, and wait for chats to pause between batches."""
         if self.embedder.embedded and self._width:
             with suppress(FreeholdError):  # Loading the models now speeds up the first chat.
                 await self.embedder.embed_query("Hello")
         while True:
             self._woken.clear()
             try:
-                while await self._add_forms() or await self._embed_some():
+                while await self._add_missing_forms() or await self._embed_batch():
                     await until_idle()
                 self.problem = None
                 await self._woken.wait()
             except FreeholdError as error:
-                if self.problem != (problem := f"Search is by keyword only for now. {error}"):
+                problem = f"Search is by keyword only for now. {error}"
+                if problem != self.problem:
                     log.warning(problem)
                 self.problem = problem
                 await asyncio.sleep(_RETRY_SECONDS)
@@ -239,7 +240,7 @@ class Index:
         """Embed the waiting passages in the query's partitions, for as long as it can wait."""
         with suppress(FreeholdError, TimeoutError):
             async with asyncio.timeout(min(query.patience, _CATCH_UP_SECONDS)):
-                while await self._embed_some(query.partitions):
+                while await self._embed_batch(query.partitions):
                     pass
 
     @property
@@ -252,7 +253,9 @@ class Index:
         if not (vectors and self._width and query.data_class in embedder.readable):
             return {}
         try:
-            row, usual = await asyncio.wait_for(embedder.embed_query(query.text), query.patience)
+            row, unrelated = await asyncio.wait_for(
+                embedder.embed_query(query.text), query.patience
+            )
         except (FreeholdError, TimeoutError) as error:
             log.warning("A search went by keyword only. %s", error)
             return {}
@@ -262,17 +265,19 @@ class Index:
             self._woken.set()
             return {}
         cosines = await self._database.read(vectors.nearest, query.partitions, row, CANDIDATES)
-        return {chunk_id: baseline.closeness(cosine, usual) for chunk_id, cosine in cosines.items()}
+        return {
+            chunk_id: baseline.closeness(cosine, unrelated) for chunk_id, cosine in cosines.items()
+        }
 
-    async def _add_forms(self) -> bool:
+    async def _add_missing_forms(self) -> bool:
         """Add word forms to some passages of the first release. Return whether any lacked them."""
         chunks = self.chunks
-        due = sa.select(chunks).where(chunks.c.has_forms.is_(None)).limit(_FORMS_BATCH)
+        pending = sa.select(chunks).where(chunks.c.has_forms.is_(None)).limit(_FORMS_BATCH)
 
         def analyse(tx: sa.Connection) -> list[dict[str, Any]]:
             return [
                 {"chunk_id": row.id, "terms": with_forms(row.terms, _with_heading(row))}
-                for row in tx.execute(due)
+                for row in tx.execute(pending)
             ]
 
         if changed := await self._database.read(analyse):
@@ -280,16 +285,18 @@ class Index:
             await self._database.write(lambda tx: tx.execute(update, changed).close())
         return bool(changed)
 
-    async def _embed_some(self, partitions: Sequence[str] | None = None) -> bool:
+    async def _embed_batch(self, partitions: Sequence[str] | None = None) -> bool:
+        """Embed one batch of pending passages. Return whether there were any."""
         chunks = self.chunks
-        due = sa.select(chunks).where(chunks.c.embedder.is_(None)).limit(_BATCH)
-        due = due if partitions is None else due.where(chunks.c.shelf.in_(partitions))
-        if not await self._database.read(lambda tx: tx.execute(due.limit(1)).first()):
+        pending = sa.select(chunks).where(chunks.c.embedder.is_(None)).limit(_BATCH)
+        if partitions is not None:
+            pending = pending.where(chunks.c.shelf.in_(partitions))
+        if not await self._database.read(lambda tx: tx.execute(pending.limit(1)).first()):
             return False
         async with self._embedding:
             batch: list[Any] = []
             room = _BATCH_CHARACTERS if self.embedder.embedded else _REMOTE_BATCH_CHARACTERS
-            for chunk in await self._database.read(lambda tx: tx.execute(due).all()):
+            for chunk in await self._database.read(lambda tx: tx.execute(pending).all()):
                 if room > 0:
                     batch.append(chunk)
                     room -= len(chunk.text)
@@ -299,6 +306,7 @@ class Index:
         return True
 
     async def _embed(self, texts: list[str]) -> "np.ndarray":
+        """Embed the texts. If the server refuses them, retry with fewer or shorter ones."""
         import numpy as np
 
         try:

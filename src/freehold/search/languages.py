@@ -46,7 +46,7 @@ def languages_of(
     return frozenset(language for language, count in counts.items() if count >= _MIN_SHARE * most)
 
 
-def is_sure(languages: frozenset[SearchLanguage]) -> bool:
+def is_known(languages: frozenset[SearchLanguage]) -> bool:
     return languages != _all_languages()
 
 
@@ -55,7 +55,7 @@ def is_common(word: str, languages: frozenset[SearchLanguage]) -> bool:
 
 
 def has_english(languages: frozenset[SearchLanguage]) -> bool:
-    return any(language.name == "english" for language in languages)
+    return not languages.isdisjoint(only_english())
 
 
 @cache
@@ -64,7 +64,7 @@ def only_english() -> frozenset[SearchLanguage]:
 
 
 def is_only_english(languages: frozenset[SearchLanguage]) -> bool:
-    return all(language.name == "english" for language in languages)
+    return languages <= only_english()
 
 
 def is_english(text: str) -> bool:

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from enum import Enum, auto
 
-from freehold.search.languages import AFTER_LATIN, has_english, is_sure, languages_of
+from freehold.search.languages import AFTER_LATIN, has_english, is_known, languages_of
 from freehold.search.terms import words_in
 
 #: The start of a text shows its language well enough, and a search looks at hundreds of texts.
@@ -42,7 +42,7 @@ class QueryLanguage:
             return Pairing.USUAL
         if languages.isdisjoint(self._languages):
             return Pairing.DIFFERENT
-        return Pairing.SAME if script != _LATIN or is_sure(self._languages) else Pairing.USUAL
+        return Pairing.SAME if script != _LATIN or is_known(self._languages) else Pairing.USUAL
 
 
 def _sample(text: str) -> tuple[str, set[str]]:

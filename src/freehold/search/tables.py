@@ -1,4 +1,4 @@
-"""Knowledge and memory have an index each, of the same shape."""
+"""The tables of the search indexes. Knowledge and memory each have one index of the same shape."""
 
 import sqlalchemy as sa
 

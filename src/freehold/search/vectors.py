@@ -23,7 +23,7 @@ class Vectors(Protocol):
 
     def add(self, tx: sa.Connection, chunks: Sequence[Any], rows: "np.ndarray") -> None: ...
 
-    def removed(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
+    def evict(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
         """Forget any cached vectors of deleted chunks. The database deletes the stored ones."""
 
     def nearest(
@@ -66,7 +66,7 @@ class Pgvector:
             ],
         )
 
-    def removed(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
+    def evict(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
         pass
 
     def nearest(
@@ -77,10 +77,10 @@ class Pgvector:
         tx.exec_driver_sql(f"SET LOCAL hnsw.ef_search = {min(2 * limit, 1000):d}")
         found = sa.text(
             f"SELECT chunk_id, vector <#> CAST(:query AS halfvec) AS distance FROM {self._name} "
-            "WHERE shelf = ANY(:shelves) ORDER BY distance LIMIT :limit"
+            "WHERE shelf = ANY(:partitions) ORDER BY distance LIMIT :limit"
         )
         rows = tx.execute(
-            found, {"query": str(query.tolist()), "shelves": [*partitions], "limit": limit}
+            found, {"query": str(query.tolist()), "partitions": [*partitions], "limit": limit}
         )
         return {row.chunk_id: -row.distance for row in rows}
 
@@ -132,15 +132,15 @@ class InMemory:
             [{"chunk_id": c.id, "vector": r.astype("<f2").tobytes()} for c, r in pairs],
         )
 
-        def keep() -> None:
+        def cache_rows() -> None:
             with self._lock:
                 for chunk, row in pairs:
                     if partition := self._partitions.get(chunk.shelf):
                         partition.add(chunk.id, row)
 
-        after_commit(tx, keep)
+        after_commit(tx, cache_rows)
 
-    def removed(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
+    def evict(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
         def drop() -> None:
             with self._lock:
                 if cached := self._partitions.get(partition):
@@ -152,7 +152,10 @@ class InMemory:
     def nearest(
         self, tx: sa.Connection, partitions: Sequence[str], query: "np.ndarray", limit: int
     ) -> dict[int, float]:
-        """This must be the transaction's first read, so that a partition is loaded up to date."""
+        """Return the cosines of the nearest chunks, by their ids.
+
+        This must be the transaction's first read, so that a partition is loaded up to date.
+        """
         import numpy as np
 
         found: list[tuple[int, float]] = []
