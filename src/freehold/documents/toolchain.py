@@ -60,11 +60,10 @@ class Toolchain:
         """The names of all the brand packs."""
         return [*brands.packs(self._home)]
 
-    def packs(self, grants: Collection[str]) -> dict[str, Path]:
-        return brands.granted(self._home, grants)
-
     def equip(self, launch: Launch, grants: Collection[str]) -> Launch:
-        packs = {f"{brands.MOUNT}/{name}": str(path) for name, path in self.packs(grants).items()}
+        """Add Python to a sandbox, with the brand packs and the kit if the grants allow them."""
+        granted = brands.granted(self._home, grants)
+        packs = {f"{brands.MOUNT}/{name}": str(path) for name, path in granted.items()}
         launch = replace(
             launch,
             binds={**launch.binds, **packs},
@@ -85,9 +84,9 @@ class Toolchain:
         )
 
     async def run(
-        self, workspace: Workspace, grants: Collection[str], *words: str
+        self, workspace: Workspace, grants: Collection[str], *arguments: str
     ) -> ToolchainReport:
-        output = await self._run(workspace, grants, "--json", *words)
+        output = await self._run(workspace, grants, "--json", *arguments)
         try:
             return ToolchainReport.model_validate_json(output)
         except ValidationError as error:
@@ -106,8 +105,8 @@ class Toolchain:
             workspace = Workspace(Path(folder))
             workspace.write("trial.md", b"# Trial\n\n## Slide\n\n- Text\n")
             for name in ("", *packs):
-                words = "deck", f"--template={name}", "trial.md"
-                report = await self.run(workspace, [GRANT, f"assets:{name}"], *words)
+                arguments = "deck", f"--template={name}", "trial.md"
+                report = await self.run(workspace, [GRANT, f"assets:{name}"], *arguments)
                 if report.problems:
                     raise FreeholdError(f"{name or 'The built-in theme'}: {report.problems[0]}")
             await self._run(workspace, [GRANT], "programs")
@@ -117,13 +116,13 @@ class Toolchain:
     def _python(self) -> list[str]:
         return mounts.of_program(sys.executable)[1]
 
-    async def _run(self, workspace: Workspace, grants: Collection[str], *words: str) -> bytes:
+    async def _run(self, workspace: Workspace, grants: Collection[str], *arguments: str) -> bytes:
         if not all(map(find_spec, _LIBRARIES)):
             raise FreeholdError(
                 "The document libraries are not installed. Run scripts/run, which installs them."
             )
         # With -P, a pptx.py in the workspace does not hide the library.
-        launch = Launch([sys.executable, "-P", "-m", "dockit", *words], converses=True)
+        launch = Launch([sys.executable, "-P", "-m", "dockit", *arguments], converses=True)
         async with self._slots:
             process = await self._sandbox.start(workspace, self.equip(launch, grants))
             assert process.stdin

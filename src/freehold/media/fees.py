@@ -18,7 +18,7 @@ from freehold.settings.models import CloudSettings
 from freehold.store.database import Database, advisory_lock
 from freehold.store.schema import new_id
 
-_RESERVED_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 _RETRY_SECONDS = 3600
 
 
@@ -63,20 +63,22 @@ class Tariff:
             yield charge
             return
         row = self._row(payer, units)
+        is_this_fee = table.c.id == row["id"]
         while True:
             try:
                 await self.database.write(self._record, payer, row)
                 break
             except BudgetReserved:
-                await asyncio.sleep(_RESERVED_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
         try:
             yield charge
         except FreeholdError as error:
             if _was_free(error):
-                await self.database.write(_refund, row["id"])
+                await self.database.write(sa.Connection.execute, table.delete().where(is_this_fee))
             raise
         if charge.units != units:
-            await self.database.write(_correct, row["id"], self._micros(charge.units))
+            corrected = table.update().where(is_this_fee).values(micros=self._micros(charge.units))
+            await self.database.write(sa.Connection.execute, corrected)
 
     def _record(self, tx: sa.Connection, payer: Payer, row: Json) -> None:
         advisory_lock(tx, table.name)
@@ -120,11 +122,3 @@ def _was_free(error: FreeholdError) -> bool:
     if isinstance(error, ModelError):
         return error.was_free
     return isinstance(error, Invalid | Unavailable)
-
-
-def _refund(tx: sa.Connection, row_id: str) -> None:
-    tx.execute(table.delete().filter_by(id=row_id))
-
-
-def _correct(tx: sa.Connection, row_id: str, micros: int) -> None:
-    tx.execute(table.update().filter_by(id=row_id), {"micros": micros})

@@ -74,10 +74,10 @@ class Box(NamedTuple):
     def centre(self) -> tuple[float, float]:
         return (self.left + self.right) / 2, (self.top + self.bottom) / 2
 
-    def common(self, other: "Box") -> "Box":
+    def intersection(self, other: "Box") -> "Box":
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
-    def beyond(self, outer: "Box") -> float:
+    def overhang(self, outer: "Box") -> float:
         """Return how far this box sticks out of another."""
         sides = outer.left - self.left, outer.top - self.top
         return max(0, *sides, self.right - outer.right, self.bottom - outer.bottom)

@@ -31,9 +31,11 @@ def of_docx(path: Path) -> list[str]:
         chain = run.xpath("w:rPr/w:rFonts")
         for name in [*reversed(used), "Normal"]:
             style = styles.get_by_id(name.replace('"', ""))
-            for _ in range(10):
-                if style is not None:
-                    chain, style = chain + style.xpath("w:rPr/w:rFonts"), style.base_style
+            for _ in range(10):  # Styles may be based on each other in a circle.
+                if style is None:
+                    break
+                chain += style.xpath("w:rPr/w:rFonts")
+                style = style.base_style
         named = ({k.rpartition("}")[2]: v for k, v in e.attrib.items()} for e in chain + defaults)
         chosen = next((one for one in named if {"ascii", "asciiTheme"} & one.keys()), {})
         if kind := chosen.get("asciiTheme", "")[:5]:
@@ -66,10 +68,11 @@ def _cut_short(sheet: Any) -> Iterator[str]:
     spans = [d for d in sheet.column_dimensions.values() if d.min]
     for column in list(sheet.iter_cols()):
         own = next((d for d in spans if d.min <= column[0].column <= d.max), None)
-        room = (
-            (own and own.width) or sheet.sheet_format.defaultColWidth or 8.43
-        ) * _COLUMN_UNIT + 4
-        for cell in () if own and own.hidden else column:
+        if own and own.hidden:
+            continue
+        width = (own and own.width) or sheet.sheet_format.defaultColWidth or 8.43
+        room = width * _COLUMN_UNIT + 4
+        for cell in column:
             if cell.data_type != "s" or cell.alignment.wrap_text or cell.offset(0, 1).value is None:
                 continue
             font = cell.font

@@ -35,7 +35,7 @@ def _installed() -> list[list[str]]:
 @cache
 def file_of(family: str, bold: bool = False) -> str:
     name = "".join(f"\\{c}" if c in "\\-:," else c for c in family)
-    return _fc_match("--format=%{file}", "--", name + ":bold" * bold)
+    return _fc_match("--format=%{file}", "--", f"{name}:bold" if bold else name)
 
 
 @cache

@@ -9,7 +9,7 @@ from pptx.oxml import parse_xml
 
 from .basics import EMU, Box
 
-SPACES = {
+NAMESPACES = {
     "a": "http://schemas.openxmlformats.org/drawingml/2006/main",
     "p": "http://schemas.openxmlformats.org/presentationml/2006/main",
 }
@@ -18,16 +18,16 @@ BODIES = ("obj", "body", "subTitle")
 
 
 def xml(text: str) -> Any:
-    declared = " ".join(f'xmlns:{name}="{space}"' for name, space in SPACES.items())
+    declared = " ".join(f'xmlns:{name}="{space}"' for name, space in NAMESPACES.items())
     return parse_xml(f"<all {declared}>{text}</all>")[0]
 
 
 def find(element: Any, path: str) -> list[Any]:
-    return list(etree.XPath(path, namespaces=SPACES)(element))
+    return list(etree.XPath(path, namespaces=NAMESPACES)(element))
 
 
 def fill(colour: str, opacity: int = 100) -> str:
-    alpha = f'<a:alpha val="{opacity}000"/>' * (opacity < 100)
+    alpha = f'<a:alpha val="{opacity}000"/>' if opacity < 100 else ""
     return f'<a:solidFill><a:schemeClr val="{colour}">{alpha}</a:schemeClr></a:solidFill>'
 
 
@@ -36,7 +36,7 @@ def role(shape: Any) -> str:
     return next((ph.get("type", "obj") for ph in find(shape.element, "*/p:nvPr/p:ph")), "")
 
 
-def holders(slide: Any, *roles: str) -> list[Any]:
+def placeholders_of(slide: Any, *roles: str) -> list[Any]:
     return [shape for shape in slide.placeholders if role(shape) in roles]
 
 
@@ -78,7 +78,7 @@ class Inherited:
 
     def __init__(self, layout: Any, holder: Any) -> None:
         self.master, self._title = layout.slide_master, role(holder) in TITLES
-        above = holders(self.master, "title" if self._title else "body")
+        above = placeholders_of(self.master, "title" if self._title else "body")
         self._shapes = [shape.element for shape in (holder, *above)]
 
     def frame(self, name: str, default: float) -> float:

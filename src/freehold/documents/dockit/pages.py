@@ -40,7 +40,7 @@ class PdfPage:
         self._places = [(n, c) for n, code in enumerate(codes) for c in letters(chr(code))]
         self._letters = "".join(letter for _, letter in self._places)
 
-    def ink(self, text: str, near: Box) -> Box | None:
+    def text_box(self, text: str, near: Box) -> Box | None:
         """Return the box in which this text was drawn, or as much of its start as was drawn."""
         whole, found = letters(text), list[Box]()
         length = len(whole)
@@ -49,25 +49,25 @@ class PdfPage:
                 places = self._places[match.start() : match.end()]
                 found.append(around(self._box(self._text.get_charbox(n)) for n, _ in places))
             length = length * 9 // 10
-        return min(found, key=lambda box: box.beyond(near), default=None)
+        return min(found, key=lambda box: box.overhang(near), default=None)
 
     def problems(self) -> Iterator[str]:
         """Yield the problems that show without knowing what the page was made from."""
         edges = (self._text.get_rect(n) for n in range(min(self._text.count_rects(), 3000)))
         runs = sorted(((self._box(e), e) for e in edges), key=lambda run: run[0].top)
         for at, (box, edge) in enumerate(runs):
-            if box.beyond(self.box) > 1 and (text := self._text_within(edge)):
+            if box.overhang(self.box) > 1 and (text := self._text_within(edge)):
                 yield f"{quoted(text)} runs off the page. Wrap it, or narrow its table."
             for other, other_edge in runs[at + 1 :]:
                 if other.top >= box.bottom:
                     break
-                common = box.common(other)
-                deep = common.height > min(box.height, other.height) / 2
-                if deep and common.width > max(box.height, other.height) and box != other:
+                overlap = box.intersection(other)
+                deep = overlap.height > min(box.height, other.height) / 2
+                if deep and overlap.width > max(box.height, other.height) and box != other:
                     texts = quoted(self._text_within(edge)), quoted(self._text_within(other_edge))
                     yield f"{texts[0]} overlaps {texts[1]}. Move or shorten one of them."
         for image in self._page.get_objects([raw.FPDF_PAGEOBJ_IMAGE], max_depth=1):
-            if self._box(image.get_bounds()).beyond(self.box) > 10:
+            if self._box(image.get_bounds()).overhang(self.box) > 10:
                 yield "a picture runs off the page. Make it smaller."
 
     def fonts_left_out(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""Fonts for reportlab, whose own know only Western European letters and are not embedded."""
+"""Register installed fonts with reportlab, whose own cover only Western European letters."""
 
 from functools import cache
 from typing import Any
@@ -12,7 +12,7 @@ from . import fonts
 @cache
 def font(family: str = "Arial", bold: bool = False) -> str:
     """Register an installed font, and return its name for reportlab."""
-    name = family + "-Bold" * bold
+    name = f"{family}-Bold" if bold else family
     try:
         pdfmetrics.registerFont(TTFont(name, fonts.file_of(family, bold)))
     except TTFError:  # It cannot embed PostScript outlines.
@@ -21,7 +21,7 @@ def font(family: str = "Arial", bold: bool = False) -> str:
 
 
 def styles(family: str = "Arial") -> Any:
-    """Title, Heading1 to Heading6, BodyText and the rest, in that font."""
+    """Return reportlab's sample styles, such as Title, Heading1 and BodyText, in this font."""
     from reportlab.lib.styles import getSampleStyleSheet
 
     usual, bold = font(family), font(family, True)

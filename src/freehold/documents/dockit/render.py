@@ -86,6 +86,7 @@ def _check(pdf: Any, kind: str, slides: list[Any], report: Report) -> None:
                 found.append("a number shows as ###. Widen its column.")
         else:
             found = list(page.problems())
-        left_out |= page.fonts_left_out() if kind == ".pdf" else set()
+        if kind == ".pdf":
+            left_out |= page.fonts_left_out()
         report.problems += [f"{'Slide' if slides else 'Page'} {at + 1}: {one}" for one in found]
     report.problems += [f"The font {name} is missing from the PDF. Embed it." for name in left_out]

@@ -13,11 +13,11 @@ _MAX_TEXT, _MAX_WIDTH = 32_767, 60
 
 
 class Formula(str):
-    """Make one only from text that you wrote yourself."""
+    """A formula for a cell. Never make one from untrusted text, because it will be calculated."""
 
 
 def workbook() -> Any:
-    """One with no sheets."""
+    """Return a new workbook with no sheets."""
     book = openpyxl.Workbook()
     book.remove(book.active)
     return book
@@ -41,7 +41,7 @@ def put(cell: Any, value: Any) -> None:
 def add_sheet(
     book: Any, name: str, rows: Iterable[Sequence[Any]], formats: Mapping[str, str] | None = None
 ) -> Any:
-    """The first row is the header. `formats` has number formats, by the column's letter."""
+    """Add a sheet whose first row is the header. `formats` has number formats by column letter."""
     sheet, usual = book.create_sheet(name), Font(name="Arial", size=10)
     widths: dict[str, int] = {}
     for y, row in enumerate(rows, 1):

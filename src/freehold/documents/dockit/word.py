@@ -1,4 +1,4 @@
-"""Word documents that start from good styles, in a font that is there."""
+"""Make Word documents with good default styles, in a font that is installed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,7 @@ from docx.shared import Mm, Pt, RGBColor
 
 
 def document(family: str = "Arial", letter: bool = False) -> Any:
-    """On A4 paper, or US Letter."""
+    """Return a new document on A4 paper, or with `letter`, on US Letter."""
     made: Any = docx.Document()
     for names in made.styles.element.xpath("//w:rFonts"):
         names.attrib.clear()
@@ -26,7 +26,7 @@ def document(family: str = "Arial", letter: bool = False) -> Any:
 
 
 def add_table(made: Any, rows: Sequence[Sequence[Any]]) -> Any:
-    """The first row is the header, which every page repeats."""
+    """Add a table whose first row is a header that every page repeats."""
     table = made.add_table(len(rows), max(map(len, rows)), "Light List Accent 1")
     for row, values in zip(table.rows, rows, strict=True):
         for cell, value in zip(row.cells, values, strict=False):

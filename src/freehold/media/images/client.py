@@ -1,4 +1,4 @@
-"""Requests to the image server, which follow no redirect and read no endless reply."""
+"""Send requests to the image server. Redirects are refused, and a reply's size is limited."""
 
 import asyncio
 from collections.abc import Coroutine, Iterator
@@ -62,8 +62,8 @@ class ImageClient:
                 async for chunk in reply.content.iter_any():
                     content += chunk
                     if len(content) > _MAX_REPLY_BYTES:
-                        most = _MAX_REPLY_BYTES >> 20
-                        raise ModelError(f"The image server's reply is over {most} MiB.")
+                        limit = _MAX_REPLY_BYTES >> 20
+                        raise ModelError(f"The image server's reply is over {limit} MiB.")
         except aiohttp.ClientSSLError as error:
             raise Unavailable(
                 "No secure connection to the image server can be made. "
@@ -85,10 +85,10 @@ class ImageClient:
 
     def _raise_any_outage(self, reply: aiohttp.ClientResponse, content: bytearray) -> None:
         """Read the status as a model's would be read, but take a 500 as this request's fault."""
-        meaning = refusal("", content[:10_000].decode(errors="replace"), reply.status)
-        if reply.status == 500 or not is_an_outage(meaning):
+        model_error = refusal("", content[:10_000].decode(errors="replace"), reply.status)
+        if reply.status == 500 or not is_an_outage(model_error):
             return
-        was_sent = isinstance(meaning, BrokeOff)
+        was_sent = isinstance(model_error, BrokeOff)
         raise Outage(
             f"The image server is down or busy: it answered HTTP {reply.status}.",
             _SERVICE,
@@ -141,7 +141,7 @@ class ImageClient:
 
 
 @contextmanager
-def before_the_job() -> Iterator[None]:
+def failures_are_free() -> Iterator[None]:
     """Mark any failure here as free and safe to retry, as no image has been asked for yet."""
     try:
         yield
@@ -154,7 +154,7 @@ def before_the_job() -> Iterator[None]:
 
 
 @contextmanager
-def after_the_job_was_taken() -> Iterator[None]:
+def failures_are_paid() -> Iterator[None]:
     """Mark any failure here as paid for, as the server may have made the image."""
     try:
         yield

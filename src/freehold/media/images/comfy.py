@@ -11,15 +11,15 @@ from freehold.errors import Invalid, ModelError
 from freehold.home import located
 from freehold.library.records import Recipe
 from freehold.media.images import workflows
-from freehold.media.images.client import ImageClient, before_the_job
+from freehold.media.images.client import ImageClient, failures_are_free
 from freehold.media.images.comfy_job import ComfyJob, missing_part
 from freehold.media.images.orders import MAX_OUTPUTS, ImageRequest, ImageResult, OnProgress
 from freehold.media.images.workflows import Graph, Workflow
 from freehold.settings.images import ImageSettings
 
-#: Latent sizes of common models are whole at multiples of this.
+#: Common models need an image's width and height to be multiples of this.
 _GRID = 16
-_WITHOUT_A_MODEL: Graph = {
+_TEST_GRAPH: Graph = {
     "1": {
         "class_type": "EmptyImage",
         "inputs": {"width": 64, "height": 64, "batch_size": 1, "color": 0},
@@ -34,25 +34,25 @@ class Comfy:
         self._size, self._client = settings.size, client
 
     async def make(
-        self, order: ImageRequest, addresses: Sequence[str], report: OnProgress
+        self, request: ImageRequest, addresses: Sequence[str], report: OnProgress
     ) -> ImageResult:
-        for source in order.sources:
+        for source in request.sources:
             # LoadImage makes a batch of the frames, so the job would run in full and then fail.
             if (frames := source.picture.frames) > MAX_OUTPUTS:
                 raise Invalid(f"{source.name} is an animation of {frames} frames. Give one frame.")
         workflow = await asyncio.to_thread(
-            workflows.choose, self._paths, order.workflow, len(order.sources)
+            workflows.choose, self._paths, request.workflow, len(request.sources)
         )
-        seed = secrets.randbits(32) if order.seed is None else order.seed
-        width, height = self._sides(order)
+        seed = secrets.randbits(32) if request.seed is None else request.seed
+        width, height = self._output_size(request)
         async with ComfyJob(self._client, workflow.name, report) as job:
-            with before_the_job():
+            with failures_are_free():
                 inputs = addresses or [
                     await job.files.upload(source.picture, workflow.can_load_temporary_files)
-                    for source in order.sources
+                    for source in request.sources
                 ]
             values: dict[str, str | int] = dict(zip(workflows.IMAGES, inputs, strict=False))
-            values |= {"prompt": order.prompt, "seed": seed, "width": width, "height": height}
+            values |= {"prompt": request.prompt, "seed": seed, "width": width, "height": height}
             made = await job.run(workflow.filled(values))
         used = seed if "seed" in workflow.marks else None
         return ImageResult(made, Recipe(workflow=workflow.name, digest=workflow.digest, seed=used))
@@ -64,16 +64,16 @@ class Comfy:
         """Check the workflows, and run a job that needs no model, as loading one takes minutes."""
         stats = await self._client.json("GET", "/system_stats")
         for path in self._paths:
-            await self._require_parts(await asyncio.to_thread(Workflow.read, path))
+            await self._require_installed(await asyncio.to_thread(Workflow.read, path))
         if not (busy := (await self._client.json("GET", "/queue"))["queue_running"]):
             async with ComfyJob(self._client, "for the check", lambda text, share: None) as job:
-                await job.run(_WITHOUT_A_MODEL)
+                await job.run(_TEST_GRAPH)
         version = self._client.quote(stats["system"].get("comfyui_version", ""))
         names = ", ".join(path.stem for path in self._paths)
         tried = "is busy" if busy else "made a test image"
         return f"ComfyUI {version} {tried}, and has the nodes and models of {names}"
 
-    async def _require_parts(self, workflow: Workflow) -> None:
+    async def _require_installed(self, workflow: Workflow) -> None:
         for node in workflow.graph.values():
             kind = str(node["class_type"])
             known = await self._client.json("GET", f"/object_info/{quote(kind, safe='')}")
@@ -85,11 +85,11 @@ class Comfy:
                 if fixed and isinstance(choices, list) and value not in choices:
                     raise ModelError(missing_part(workflow.name, kind, name, value))
 
-    def _sides(self, order: ImageRequest) -> tuple[int, int]:
-        width, height = map(int, (order.size or self._size).split("x"))
-        if order.size or not order.sources:
+    def _output_size(self, request: ImageRequest) -> tuple[int, int]:
+        width, height = map(int, (request.size or self._size).split("x"))
+        if request.size or not request.sources:
             return width, height
         # An edit keeps its first image's shape, with no more pixels than the usual size has.
-        first = order.sources[0].picture
+        first = request.sources[0].picture
         scale = min(1, math.sqrt(width * height / (first.width * first.height))) / _GRID
         return _GRID * (round(first.width * scale) or 1), _GRID * (round(first.height * scale) or 1)

@@ -1,9 +1,10 @@
-"""One job in ComfyUI's queue, which other programs share. It never outlives its caller."""
+"""Run one job in ComfyUI's queue, which other programs share."""
 
 import asyncio
 import logging
 import uuid
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 import aiohttp
@@ -11,7 +12,7 @@ import orjson
 
 from freehold.errors import FreeholdError, ModelError
 from freehold.media.fees import unpaid
-from freehold.media.images.client import ImageClient, after_the_job_was_taken, result_of
+from freehold.media.images.client import ImageClient, failures_are_paid, result_of
 from freehold.media.images.comfy_files import JobFiles, images_of, with_temporary_outputs
 from freehold.media.images.metadata import without_metadata
 from freehold.media.images.orders import MAX_OUTPUTS, OnProgress
@@ -34,7 +35,7 @@ def missing_part(workflow: str, node: str, field: str, value: object) -> str:
 
 
 class ComfyJob:
-    """Leaving it as a context removes it from the queue and the history, and blanks its files."""
+    """A context manager. On exit it cancels the job, deletes its history and blanks its files."""
 
     def __init__(self, client: ImageClient, name: str, report: OnProgress) -> None:
         self.files = JobFiles(client)
@@ -43,7 +44,7 @@ class ComfyJob:
         self._id, self._listener = str(uuid.uuid4()), uuid.uuid4().hex
         self._changed = asyncio.Event()
         self._submitting: asyncio.Task[None] | None = None
-        self._queued = self._stepping = False
+        self._queued = self._has_progress = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -58,7 +59,7 @@ class ComfyJob:
         self._submitting = asyncio.create_task(self._submit())
         try:
             await asyncio.shield(self._submitting)
-            with after_the_job_was_taken():
+            with failures_are_paid():
                 await self._wait()
                 return await self._pictures(graph, await self._outputs())
         finally:
@@ -68,7 +69,7 @@ class ComfyJob:
         savers = {key for key, node in graph.items() if node["class_type"] == "SaveImage"}
         found = [(key, image) for key, output in outputs.items() for image in images_of(output)]
         saved = [image for key, image in found if key in savers or image["type"] == "output"]
-        # Beside a saved image, a preview is a step on the way.
+        # If the workflow saves an image, its previews are only intermediate results.
         if not (images := saved or [image for _, image in found]):
             raise ModelError(f"The workflow {self._name} made no image. It needs a SaveImage node.")
         if len(images) > MAX_OUTPUTS:
@@ -118,10 +119,10 @@ class ComfyJob:
         if message["type"] in _CHANGES:
             self._changed.set()
         elif message["type"] == "progress" and data.get("prompt_id") == self._id and data["max"]:
-            self._stepping, done, steps = True, int(data["value"]), int(data["max"])
+            self._has_progress, done, steps = True, int(data["value"]), int(data["max"])
             self._report(f"Step {done} of {steps}", min(done / steps, 1))
 
-    async def _ahead(self) -> int | None:
+    async def _queue_position(self) -> int | None:
         """Return how many jobs come first, -1 while this one runs, and None once it is over."""
         queue = await self._client.json("GET", "/queue")
         running = [job[1] for job in queue["queue_running"]]
@@ -132,10 +133,11 @@ class ComfyJob:
         return len(running) + waiting.index(self._id) if self._id in waiting else None
 
     async def _wait(self) -> None:
-        while (ahead := await self._ahead()) is not None:
+        while (ahead := await self._queue_position()) is not None:
             if ahead > 0:
-                self._report(f"In the queue, behind {ahead} job{'s' * (ahead > 1)}", None)
-            elif not self._stepping:
+                jobs = "1 job" if ahead == 1 else f"{ahead} jobs"
+                self._report(f"In the queue, behind {jobs}", None)
+            elif not self._has_progress:
                 self._report("Starting", None)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_SECONDS):
@@ -154,7 +156,7 @@ class ComfyJob:
         raise ModelError("The job was interrupted in ComfyUI.")
 
     async def _clean_up(self) -> None:
-        """The files are blanked even if the job cannot be withdrawn in time."""
+        """Withdraw the job and blank its files. The second is tried even if the first fails."""
         for step in (self._withdraw, self.files.blank):
             try:
                 async with asyncio.timeout(_WITHDRAW_SECONDS):
@@ -169,14 +171,14 @@ class ComfyJob:
                 await self._submitting
         if not self._queued:
             return
-        post, mine = self._client.read, {"delete": [self._id]}
-        await post("POST", "/queue", json=mine)
+        post = partial(self._client.read, "POST")
+        await post("/queue", json={"delete": [self._id]})
         # Older versions interrupt whatever is running, so ask only while this is. And ask again,
         # since a job that is just starting clears the request.
-        while await self._ahead() == -1:
-            await post("POST", "/interrupt", json={"prompt_id": self._id})
+        while await self._queue_position() == -1:
+            await post("/interrupt", json={"prompt_id": self._id})
             await asyncio.sleep(_WITHDRAW_PAUSE)
         # A job that failed or was stopped can have written files too.
         if entry := (await self._client.json("GET", f"/history/{self._id}")).get(self._id):
             self.files.note_outputs(self._graph, entry["outputs"])
-        await post("POST", "/history", json=mine)
+        await post("/history", json={"delete": [self._id]})

@@ -42,7 +42,7 @@ class ImageRequest:
 
     @property
     def title(self) -> str:
-        """The library is searched by name, so a result is named by its prompt."""
+        """The result's file name. It is made from the prompt, so that a search finds it."""
         words = re.sub(r'[\x00-\x20\x7f\\/:*?"<>|\[\]`\s]+', " ", self.prompt)
         return (words if len(words) <= 80 else words[:81].rsplit(" ", 1)[0]).strip(" .") or "Image"
 
@@ -55,7 +55,7 @@ class ImageResult:
 
 class Backend(Protocol):
     async def make(
-        self, order: ImageRequest, addresses: Sequence[str], report: OnProgress
+        self, request: ImageRequest, addresses: Sequence[str], report: OnProgress
     ) -> ImageResult:
         """Make the images. With `addresses`, the server fetches the sources from there."""
 

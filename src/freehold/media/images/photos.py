@@ -45,7 +45,7 @@ class PictureText:
 
 
 class Photos:
-    """In each method, `name` is what an error calls the picture."""
+    """Makes copies of pictures and reads their text. `name` is what errors call a picture."""
 
     def __init__(self, reader: FileReader) -> None:
         self._reader = reader

@@ -1,4 +1,4 @@
-"""Bytes that are known to be an image, whatever their name or their sender says."""
+"""Check that bytes are an image by decoding them, whatever their name or sender claims."""
 
 import asyncio
 import base64
@@ -22,7 +22,6 @@ MAX_PIXELS = 64_000_000
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 _DAMAGED = (OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error)
 _THUMBNAIL = 320
-_ORIENTATION = 0x0112
 # A decoded image takes up to four bytes a pixel.
 _decoding = threading.Semaphore(2)
 
@@ -61,7 +60,7 @@ class Picture:
 class PictureHeader:
     #: The longest side, in pixels.
     side: int
-    #: It has EXIF or XMP, which may say where it was taken, or that it lies on its side.
+    #: Whether it has EXIF or XMP data, which may give its location or its orientation.
     has_metadata: bool
     is_jpeg: bool
 
@@ -91,6 +90,8 @@ async def verified(name: str, content: bytes) -> Picture:
 def _decode(name: str, content: bytes) -> Picture:
     from PIL import Image, UnidentifiedImageError
 
+    from freehold.reader.parsers.pictures_decoding import orientation_of
+
     too_many = TooLarge(f"{name} is over the limit of {MAX_PIXELS // 10**6} million pixels.")
     try:
         with _decoding, Image.open(io.BytesIO(content), formats=_FORMATS) as image:
@@ -102,7 +103,7 @@ def _decode(name: str, content: bytes) -> Picture:
                 raise too_many
             image.draft(None, (1, 1))
             image.load()
-            turned = _orientation(image) in (5, 6, 7, 8)
+            turned = orientation_of(image) in (5, 6, 7, 8)
     except Image.DecompressionBombError as error:
         raise too_many from error
     except UnidentifiedImageError as error:
@@ -110,15 +111,6 @@ def _decode(name: str, content: bytes) -> Picture:
     except _DAMAGED as error:
         raise Invalid(f"{name} is a damaged image, or was cut short.") from error
     return Picture(content, kind, *((height, width) if turned else (width, height)), frames)
-
-
-def _orientation(image: "Image") -> int:
-    """Return the EXIF orientation. If it cannot be read, take it as upright, as viewers do."""
-    try:
-        found = image.getexif().get(_ORIENTATION)
-    except (SyntaxError, ValueError, struct.error):
-        return 1
-    return found if isinstance(found, int) else 1
 
 
 @contextmanager
@@ -133,9 +125,12 @@ def upright(pixels: "Image", original: "Image") -> "Image":
     """Return a copy of the pixels, turned as the original's EXIF says."""
     from PIL import ImageOps
 
+    from freehold.reader.parsers.pictures_decoding import ORIENTATION_TAG, orientation_of
+
     # Turning writes the other tags back, and fails on one that has the wrong type.
-    (bare := pixels.copy()).info.clear()
-    bare.getexif()[_ORIENTATION] = _orientation(original)
+    bare = pixels.copy()
+    bare.info.clear()
+    bare.getexif()[ORIENTATION_TAG] = orientation_of(original)
     return ImageOps.exif_transpose(bare)
 
 

@@ -1,7 +1,6 @@
 """Turn a file into an input for the image server."""
 
 import asyncio
-import hashlib
 from dataclasses import dataclass
 
 from freehold.errors import TooLarge
@@ -11,6 +10,7 @@ from freehold.media.images.orders import SourceImage, source_of
 from freehold.media.images.photos import Photos
 from freehold.media.images.pictures import header_of
 from freehold.reader.reader import MAX_FILE_BYTES, parser_for
+from freehold.reader.recent import digest_of
 
 #: The longest side that an image server can be asked to make.
 _SIDE = 4096
@@ -18,7 +18,7 @@ _SIDE = 4096
 
 @dataclass(frozen=True)
 class Sources:
-    """In each method, `name` is what messages call the file."""
+    """Prepares one person's files as inputs. `name` is what error messages call a file."""
 
     library: Library
     photos: Photos
@@ -34,12 +34,12 @@ class Sources:
         if not await asyncio.to_thread(_needs_converting, content):
             return await source_of(name, content, file)
         copy = await self.photos.copy(self.owner_id, name, content, _SIDE, keeps_transparency=True)
-        digest = await asyncio.to_thread(lambda: hashlib.sha256(content).hexdigest())
-        return SourceImage(name, copy, digest, file)
+        digest = await digest_of(content)
+        return SourceImage(name, copy, digest.hex(), file)
 
 
 def _needs_converting(content: bytes) -> bool:
-    """Image servers take only the web's formats, and a phone's largest photos exhaust them."""
+    """Return whether the picture is in a format, or of a size, that image servers cannot take."""
     if header := header_of(content):
         return header.is_jpeg and header.side > _SIDE
     return parser_for("", content) == "pictures" and not content.startswith((b"\x89PNG", b"GIF8"))

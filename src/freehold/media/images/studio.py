@@ -1,4 +1,4 @@
-"""The one way to the image server, for the tool and for `/v1/images`."""
+"""Make images on the image server, for both the image tool and `/v1/images`."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -16,7 +16,7 @@ from freehold.library.records import File
 from freehold.library.signed import Signer
 from freehold.media.fees import Payer, Tariff
 from freehold.media.gpus import Gpus
-from freehold.media.images.client import ImageClient, before_the_job
+from freehold.media.images.client import ImageClient, failures_are_free
 from freehold.media.images.comfy import Comfy
 from freehold.media.images.compatible import Compatible
 from freehold.media.images.metadata import without_metadata
@@ -58,7 +58,7 @@ class Studio:
         """Raise `Outage` if the server is down."""
         self.require_server()
         # A key may be allowed to make images and nothing else, so only the job can show a fault.
-        with suppress(ModelError), before_the_job():
+        with suppress(ModelError), failures_are_free():
             await self._backend.ping()
 
     def require_server(self) -> None:
@@ -67,12 +67,12 @@ class Studio:
                 "No image server is set up. An admin can name one under [images] in freehold.toml."
             )
 
-    def labels_of(self, order: ImageRequest) -> Labels:
-        """Return the labels that the result would have. Raise if the order may not be sent."""
+    def labels_of(self, request: ImageRequest) -> Labels:
+        """Return the labels that the result would have. Raise if the request may not be sent."""
         self.require_server()
-        labels = order.labels
-        for source in order.sources:
-            own = source.file.labels if source.file else order.labels
+        labels = request.labels
+        for source in request.sources:
+            own = source.file.labels if source.file else request.labels
             if self.settings.inputs_from and own.data_class == "local-only":
                 raise Forbidden(
                     f"{source.name} is local-only, so it has no address for the image server."
@@ -85,11 +85,11 @@ class Studio:
         return labels | Labels.having_read("an image from the cloud")
 
     async def make(
-        self, library: Library, payer: Payer, order: ImageRequest, report: OnProgress
+        self, library: Library, payer: Payer, request: ImageRequest, report: OnProgress
     ) -> ImageResult:
         """Make the images and charge for them. Cancelling this withdraws the job."""
         payer.account.require("images")
-        self.labels_of(order)
+        self.labels_of(request)
         if self._jobs >= MAX_JOBS:
             raise TooMany(f"{MAX_JOBS} images are under way, which is the limit. Try later.", 30)
         self._jobs += 1
@@ -98,47 +98,47 @@ class Studio:
             async with _deadline(self.settings.timeout), self._gpu():
                 # A proxy's 502 to the job itself would not say whether the job had arrived.
                 await self.ping()
-                sent = await _without_metadata(order)
+                sent = await _without_metadata(request)
                 addresses = await self._addresses(library, payer.account, sent)
                 async with self.tariff.charging(payer, 1) as charge:
                     made = await self._backend.make(sent, addresses, report)
                     charge.units = len(made.pictures)
         finally:
             self._jobs -= 1
-        inputs = [source.sha256 for source in order.sources]
+        inputs = [source.sha256 for source in request.sources]
         return replace(made, recipe=made.recipe.model_copy(update={"inputs": inputs}))
 
     async def archive(
-        self, library: Library, owner: Account, order: ImageRequest, made: ImageResult
+        self, library: Library, owner: Account, request: ImageRequest, made: ImageResult
     ) -> list[File]:
-        labels = self.labels_of(order)
+        labels = self.labels_of(request)
         return [
             await library.add(
-                owner, f"{order.title}.{one.format}", one.stream, "private", labels, made.recipe
+                owner, f"{request.title}.{one.format}", one.stream, "private", labels, made.recipe
             )
             for one in made.pictures
         ]
 
     async def _addresses(
-        self, library: Library, owner: Account, order: ImageRequest
+        self, library: Library, owner: Account, request: ImageRequest
     ) -> Sequence[str]:
         """Return signed URLs of the sources. They soon expire, so call this after any wait."""
         if not (base := self.settings.inputs_from):
             return []
         signer, addresses = Signer(signing_key(self._home)), []
-        for source in order.sources:
-            file = await _stored(library, owner, source, order.labels)
+        for source in request.sources:
+            file = await _stored(library, owner, source, request.labels)
             addresses.append(signer.address(base, owner.id, file))
         return addresses
 
 
-async def _without_metadata(order: ImageRequest) -> ImageRequest:
-    """A photo says where and when it was taken, which an image server has no need to know."""
+async def _without_metadata(request: ImageRequest) -> ImageRequest:
+    """Remove the sources' metadata, which can say where and when a photo was taken."""
     sources = [
         replace(source, picture=await asyncio.to_thread(without_metadata, source.picture))
-        for source in order.sources
+        for source in request.sources
     ]
-    return replace(order, sources=sources)
+    return replace(request, sources=sources)
 
 
 async def _stored(library: Library, owner: Account, source: SourceImage, labels: Labels) -> File:

@@ -1,4 +1,4 @@
-"""The operator's ComfyUI workflows: API-format graphs, with marks where an order's parts go."""
+"""Read the operator's ComfyUI workflows, and fill in their marks, such as `{{prompt}}`."""
 
 import hashlib
 import json
@@ -86,11 +86,12 @@ def is_marked(value: Any) -> bool:
 
 def choose(paths: Sequence[Path], name: str, inputs: int) -> Workflow:
     """Return the first workflow that takes that many images. Broken ones are skipped."""
-    if name and not (named := [path for path in paths if path.stem == name]):
+    candidates = [path for path in paths if not name or path.stem == name]
+    if name and not candidates:
         known = ", ".join(path.stem for path in paths)
         raise Invalid(f"There is no workflow {name!r}. Leave it out, or give one of: {known}.")
     takes, broken = [], []
-    for path in named if name else paths:
+    for path in candidates:
         try:
             workflow = Workflow.read(path)
         except Unavailable as error:
@@ -101,9 +102,8 @@ def choose(paths: Sequence[Path], name: str, inputs: int) -> Workflow:
         takes.append(f"{workflow.name} takes {workflow.inputs}")
     if broken:
         raise broken[0]
-    raise Invalid(
-        f"No workflow takes {inputs} input image{'s' * (inputs != 1)}: {', '.join(takes)}."
-    )
+    images = "1 input image" if inputs == 1 else f"{inputs} input images"
+    raise Invalid(f"No workflow takes {images}: {', '.join(takes)}.")
 
 
 def _is_node(node: Any) -> bool:

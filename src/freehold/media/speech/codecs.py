@@ -37,10 +37,11 @@ class Decoded:
 def decode(content: bytes, rate: int, max_seconds: float) -> Decoded:
     try:
         with _opened(content) as file:
-            suffix, count = _READERS[file.format.name.partition(",")[0]], _count(file, max_seconds)
+            suffix = _READERS[file.format.name.partition(",")[0]]
+            count = _count_packets(file, max_seconds)
         with _opened(content) as file:
             # A tag between joined files, or a last frame that was cut short, spoils nothing.
-            frames = _frames(file, may_break=2 + count // 100)
+            frames = _frames(file, max_damaged=2 + count // 100)
             return Decoded(_samples(frames, rate, max_seconds), suffix)
     except (av.FFmpegError, ValueError) as error:
         raise Invalid(_DAMAGED) from error
@@ -55,33 +56,35 @@ def _too_long(max_seconds: float) -> TooLarge:
     return TooLarge(f"The recording is over the limit of {max_seconds / 60:g} minutes.")
 
 
-def _count(file: InputContainer, max_seconds: float) -> int:
+def _count_packets(file: InputContainer, max_seconds: float) -> int:
     """Count the packets. They are not kept, as a small one takes a hundred times its size."""
     if not file.streams.audio:
         raise Invalid("The file has no sound track.")
     stream, count, ticks = file.streams.audio[0], 0, 0
     tick = float(stream.time_base or 0)
     for count, packet in enumerate(file.demux(stream), 1):
-        # Browsers write no length in the header. The packets' own can be false, but is quick.
-        if (ticks := ticks + (packet.duration or 0)) * tick > max_seconds:
+        # Browsers write no length in the header. Packet durations can be wrong, but are cheap.
+        ticks += packet.duration or 0
+        if ticks * tick > max_seconds:
             raise _too_long(max_seconds)
         if count > _MAX_PACKETS:
             raise TooLarge(f"The recording has over {_MAX_PACKETS:,} frames. Encode it again.")
     return count
 
 
-def _frames(file: InputContainer, may_break: int) -> Iterator[av.AudioFrame]:
-    stream, broken, any_whole = file.streams.audio[0], 0, False
+def _frames(file: InputContainer, max_damaged: int) -> Iterator[av.AudioFrame]:
+    stream, damaged, any_whole = file.streams.audio[0], 0, False
     for packet in file.demux(stream):
         try:
             frames = stream.decode(packet)
         except av.InvalidDataError:
-            if (broken := broken + 1) > may_break:
+            damaged += 1
+            if damaged > max_damaged:
                 raise
             continue
         any_whole |= bool(frames)
         yield from frames
-    if broken and not any_whole:
+    if damaged and not any_whole:
         raise Invalid(_DAMAGED)
 
 

@@ -1,4 +1,4 @@
-"""Markdown as words to be read aloud."""
+"""Convert Markdown to plain words that can be read aloud."""
 
 import re
 
@@ -7,7 +7,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 _ADDRESS = re.compile(r"\bhttps?://\S*[\w/]")
-# "$5 and $10" are prices: maths hugs both signs, and has no word straight after it. A displayed
+# "$5 and $10" are prices: a formula touches both signs, and no word touches its end. A displayed
 # formula that begins a line may be unclosed, because the rest of it is yet to come.
 _MATHS = re.compile(
     r"\$\$(?=\s|\\|[a-z]).+?\$\$|(?<![^\n])\$\$(?=\s|\\|[a-z]).+"

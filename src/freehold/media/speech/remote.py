@@ -26,7 +26,7 @@ class SpeechServer:
         title = f"{settings.model} ({name})"
         self._tariff = Tariff(vault.database, title, settings.dollars_per_unit)
 
-    def require_fit(self, data_class: DataClass) -> None:
+    def require_allowed(self, data_class: DataClass) -> None:
         if data_class not in self._settings.readable:
             remedy = f' An admin can allow it with {self._key}.data_class = "private".'
             raise Forbidden(
@@ -41,7 +41,7 @@ class SpeechServer:
         self, path: str, data_class: DataClass, payer: Payer | None, units: float, **body: Any
     ) -> bytes:
         """Post once, and follow no redirect. `units` is the seconds or characters to charge for."""
-        self.require_fit(data_class)
+        self.require_allowed(data_class)
         async with self._gpu(), self._tariff.charging(payer, units):
             return await self._send(path, body)
 

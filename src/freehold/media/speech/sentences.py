@@ -1,4 +1,4 @@
-"""Text in pieces that a voice takes one at a time, also while it is still being written."""
+"""Split text into sentences for a voice to read, also while it is still being written."""
 
 import re
 from collections.abc import Iterator

@@ -27,8 +27,8 @@ class Speech:
             payer.account.require("speech")
         elif self.transcriber.settings.location == "cloud":
             raise Forbidden("A recording in a group's folder is not sent to a cloud speech server.")
-        heard = await self.transcriber.transcribe(recording, Hints(), data_class, payer=payer)
-        return heard.text
+        transcript = await self.transcriber.transcribe(recording, Hints(), data_class, payer=payer)
+        return transcript.text
 
     async def close(self) -> None:
         await self.transcriber.close()
@@ -51,5 +51,5 @@ class Speech:
         sound = await self.synthesiser.clip(_SAMPLE, voice, "public", payer)
         if self.transcriber.download:
             return f"{voice} speaks; dictation will download {self.transcriber.download}"
-        heard = await self.transcriber.transcribe(sound, Hints(), "public", payer=payer)
-        return f'{voice} said "{_SAMPLE}", which was heard as "{heard.text}"'
+        transcript = await self.transcriber.transcribe(sound, Hints(), "public", payer=payer)
+        return f'{voice} said "{_SAMPLE}", which was heard as "{transcript.text}"'

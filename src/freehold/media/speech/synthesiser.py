@@ -52,9 +52,11 @@ class Synthesiser:
         return None if is_ready else f"the voice {voice}"
 
     def require_ready(self, data_class: DataClass) -> None:
-        require_installed("av", *(() if self.remote else ("piper",)))
+        require_installed("av")
         if self.remote:
-            self.remote.require_fit(data_class)
+            self.remote.require_allowed(data_class)
+        else:
+            require_installed("piper")
 
     async def speak(
         self,

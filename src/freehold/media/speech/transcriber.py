@@ -69,7 +69,7 @@ class Transcriber:
     def require_ready(self, data_class: DataClass) -> None:
         require_installed("av", "faster_whisper")
         if self.remote:
-            self.remote.require_fit(data_class)
+            self.remote.require_allowed(data_class)
 
     async def transcribe(
         self,
@@ -85,17 +85,18 @@ class Transcriber:
         hints = hints.model_copy(update={"language": hints.language or self.settings.language})
         async with self._job(self._slots) as job:
             checked = await self._check(job, recording, hints)
-            later = self.remote or checked["duration"] > _SHORT_SECONDS
-            heard = None if later else await self._run_whisper(job, abandoned)
-        if not (heard or self.remote):
+            is_long_or_remote = self.remote or checked["duration"] > _SHORT_SECONDS
+            transcript = None if is_long_or_remote else await self._run_whisper(job, abandoned)
+        if not (transcript or self.remote):
             async with self._job(self._long_slots) as job:
                 await self._check(job, recording, hints)
-                heard = await self._run_whisper(job, abandoned)
-        heard = heard or await self._ask_server(recording, checked, hints, data_class, payer)
-        if not any(map(str.isalnum, heard.text)):
+                transcript = await self._run_whisper(job, abandoned)
+        if not transcript:
+            transcript = await self._ask_server(recording, checked, hints, data_class, payer)
+        if not any(map(str.isalnum, transcript.text)):
             raise Invalid(NO_SPEECH)
-        return heard.model_copy(
-            update={"text": heard.text.strip(), "duration": checked["duration"]}
+        return transcript.model_copy(
+            update={"text": transcript.text.strip(), "duration": checked["duration"]}
         )
 
     async def close(self) -> None:

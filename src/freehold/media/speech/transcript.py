@@ -1,5 +1,6 @@
-"""What was heard in a recording, as OpenAI's API gives it."""
+"""A recording's transcript, in the shape that OpenAI's API gives it."""
 
+import html
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -13,9 +14,9 @@ class Hints(BaseModel):
     language: str | None = None
     prompt: str | None = None
     temperature: float = 0
-    #: The language and the times of segments are wanted.
+    #: Whether to return the language and the times of segments.
     timed: bool = False
-    #: The times of words are wanted.
+    #: Whether to return the times of words.
     words: bool = False
 
 
@@ -42,16 +43,15 @@ class Transcript(BaseModel):
         whole = Segment(start=0, end=self.duration or 0, text=self.text)
         cues = ["WEBVTT\n\n"] if kind == "vtt" else []
         for number, segment in enumerate(self.segments or [whole], 1):
-            times = f"{_clock(segment.start)} --> {_clock(segment.end)}"
+            times = f"{_timestamp(segment.start)} --> {_timestamp(segment.end)}"
             text = " ".join(segment.text.split())
             if kind == "vtt":
-                text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-                cues.append(f"{times}\n{text}\n\n")
+                cues.append(f"{times}\n{html.escape(text, quote=False)}\n\n")
             else:
                 cues.append(f"{number}\n{times.replace('.', ',')}\n{text}\n\n")
         return "".join(cues)
 
 
-def _clock(seconds: float) -> str:
+def _timestamp(seconds: float) -> str:
     minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

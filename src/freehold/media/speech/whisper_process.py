@@ -65,13 +65,13 @@ def _steps(request: Json) -> Iterator[Json]:
     model, hints = _model(**request["model"]), Hints(**request["hints"])
     if hints.language and hints.language not in model.supported_languages:
         raise Invalid(f"language: Whisper does not know {hints.language}.")
-    # Telling the language beforehand runs the encoder twice, which is most of a short recording's
-    # cost. `multilingual` tells it on the way, in place of the one given, but does not name it.
-    on_the_way = not hints.language and not hints.timed and len(audio) <= _WINDOW
+    # Detecting the language first runs the encoder twice, which is most of a short recording's
+    # cost. `multilingual` detects it in the same pass, overriding "en", but does not report it.
+    detects_inline = not hints.language and not hints.timed and len(audio) <= _WINDOW
     segments, found = model.transcribe(
         audio,
-        "en" if on_the_way else hints.language,
-        multilingual=on_the_way,
+        "en" if detects_inline else hints.language,
+        multilingual=detects_inline,
         initial_prompt=hints.prompt,
         word_timestamps=hints.words,
         vad_filter=True,
@@ -80,7 +80,7 @@ def _steps(request: Json) -> Iterator[Json]:
         condition_on_previous_text=False,
         **({"temperature": hints.temperature} if hints.temperature else {}),
     )
-    yield {"language": None if on_the_way else found.language}
+    yield {"language": None if detects_inline else found.language}
     for segment in segments:
         words = [
             {"word": word.word.strip(), "start": float(word.start), "end": float(word.end)}

@@ -1,5 +1,7 @@
-"""Whisper's published weights as a CTranslate2 model, with 8-bit matrices. Its makers' own
-checkpoints then need no PyTorch, and no stranger's conversion."""
+"""Convert Whisper's published weights to a CTranslate2 model with 8-bit matrices.
+
+This lets Freehold run the original checkpoints without PyTorch or a third party's conversion.
+"""
 
 import json
 import shutil
@@ -38,7 +40,7 @@ class _Weights:
         for linear, stack in zip(spec.linear, (*stacks, "out"), strict=True):
             self.linear(linear, *(f"{name}.{part}_proj" for part in stack.split()))
 
-    def half(self, spec: Any, name: str) -> None:
+    def transformer(self, spec: Any, name: str) -> None:
         spec.position_encodings.encodings = self[f"{name}.embed_positions.weight"]
         self.norm(spec.layer_norm, f"{name}.layer_norm")
         for number, layer in enumerate(spec.layer):
@@ -58,8 +60,8 @@ def convert(source: Path, target: Path) -> None:
     )
     sizes = (f"{h}_{n}" for h in ("encoder", "decoder") for n in ("layers", "attention_heads"))
     spec, weights = WhisperSpec(*map(shape.get, sizes)), _Weights(source / "model.safetensors")
-    weights.half(spec.encoder, "encoder")
-    weights.half(spec.decoder, "decoder")
+    weights.transformer(spec.encoder, "encoder")
+    weights.transformer(spec.decoder, "decoder")
     weights.linear(spec.encoder.conv1, "encoder.conv1")
     weights.linear(spec.encoder.conv2, "encoder.conv2")
     embeddings = weights["decoder.embed_tokens.weight"]

@@ -154,7 +154,7 @@ class _Drawing:
         return SubElement(self._root, "mxCell", attributes | more)
 
     def _vertex(self, item: Json, label: str, style: str, box: Box) -> None:
-        outer = (id for id, one in reversed(self._boxes.items()) if box.beyond(one) < 1)
+        outer = (id for id, one in reversed(self._boxes.items()) if box.overhang(one) < 1)
         origin = self._boxes[parent := next(outer, "1")]
         self._boxes[id := f"n{item['_gvid']}"] = box
         cell = self._cell(id, label, style, vertex="1", parent=parent)
@@ -163,13 +163,16 @@ class _Drawing:
         SubElement(cell, "mxGeometry", {k: str(round(n)) for k, n in sides} | {"as": "geometry"})
 
     def _edge(self, edge: Json) -> None:
-        if "invis" in (look := edge.get("style", "")):
+        if "invis" in (line_style := edge.get("style", "")):
             return
-        way = edge.get("dir") or ("forward" if self._layout["directed"] else "none")
+        direction = edge.get("dir") or ("forward" if self._layout["directed"] else "none")
         style = f"rounded=1;strokeColor={_colour(edge, 'color', '#566178')};"
-        style += f"endArrow={'block' if way in ('forward', 'both') else 'none'};"
-        style += "startArrow=block;" * (way in ("back", "both"))
-        style += "dashed=1;" * (look in ("dashed", "dotted")) + "labelBackgroundColor=#FFFFFF;"
+        style += f"endArrow={'block' if direction in ('forward', 'both') else 'none'};"
+        if direction in ("back", "both"):
+            style += "startArrow=block;"
+        if line_style in ("dashed", "dotted"):
+            style += "dashed=1;"
+        style += "labelBackgroundColor=#FFFFFF;"
         ends = {"source": f"n{edge['tail']}", "target": f"n{edge['head']}"}
         cell = self._cell(f"e{edge['_gvid']}", _label(edge), style, edge="1", parent="1", **ends)
         geometry = SubElement(cell, "mxGeometry", {"relative": "1", "as": "geometry"})

@@ -33,7 +33,7 @@ class Cell:
     corners: list[Point]
     loose: dict[str, Point]
     #: Whether it is a connector's label or a port, which is placed relative to its parent.
-    rides: bool
+    is_relative: bool
 
     @property
     def name(self) -> str:
@@ -128,16 +128,16 @@ def _at(element: Element, origin: Point) -> Point:
 
 
 def problems(cells: dict[str, Cell]) -> Iterator[str]:
-    placed = [cell for cell in cells.values() if not cell.is_edge and not cell.rides]
+    placed = [cell for cell in cells.values() if not cell.is_edge and not cell.is_relative]
     for cell in placed:
         inside = not {"verticalLabelPosition", "labelPosition"} & cell.style.keys()
         width, height = cell.text_size
         if cell.label and inside and (width > cell.box.width + 4 or height > cell.box.height + 4):
             yield f"{cell.name} overflows its shape. Shorten it, or make the shape larger."
     for one, other in combinations(placed, 2):
-        common = one.box.common(other.box)
-        holds = min(one.box.beyond(other.box), other.box.beyond(one.box)) < 1
-        if min(common.width, common.height) > 2 and (not holds or one.box == other.box):
+        overlap = one.box.intersection(other.box)
+        is_nested = min(one.box.overhang(other.box), other.box.overhang(one.box)) < 1
+        if min(overlap.width, overlap.height) > 2 and (not is_nested or one.box == other.box):
             yield f"{one.name} overlaps {other.name}. Move one of them."
     for cell in cells.values():
         if cell.is_edge and not {*cell.ends} <= cells.keys():

@@ -33,7 +33,7 @@ def draw(path: Path, target: Path, problems: list[str], remarks: list[str]) -> N
     for number, cells in enumerate(pages, 1):
         problems += [f"Page {number}: {problem}" for problem in drawio.problems(cells)]
         routes = {id: _route(cell, cells) for id, cell in cells.items() if cell.is_edge}
-        placed = [cell for cell in cells.values() if not cell.is_edge and not cell.rides]
+        placed = [cell for cell in cells.values() if not cell.is_edge and not cell.is_relative]
         boxes = [cell.box for cell in placed] + [Box(*p, *p) for r in routes.values() for p in r]
         whole = around(boxes or [Box(0, 0, 100, 100)])
         canvas.setPageSize((whole.width + 2 * _MARGIN, whole.height + 2 * _MARGIN))
@@ -46,12 +46,8 @@ def draw(path: Path, target: Path, problems: list[str], remarks: list[str]) -> N
             if along := routes.get(cell.id) or routes.get(cell.parent):
                 _label(canvas, cell, _middle(along), has_background=True)
             elif cell in placed:
-                _label(
-                    canvas,
-                    cell,
-                    _label_centre(cell),
-                    has_background="labelBackgroundColor" in cell.style,
-                )
+                has_background = "labelBackgroundColor" in cell.style
+                _label(canvas, cell, _label_centre(cell), has_background)
         canvas.showPage()
     canvas.save()
     every = [cell for cells in pages for cell in cells.values()]
@@ -78,8 +74,10 @@ def _pen(canvas: Any, cell: Cell) -> dict[str, bool]:
 def _path(canvas: Any, points: list[Point], closed: bool = True) -> Any:
     path = canvas.beginPath()
     path.moveTo(*points[0])
-    for point in points[1:] + points[:closed]:
+    for point in points[1:]:
         path.lineTo(*point)
+    if closed:
+        path.lineTo(*points[0])
     return path
 
 
@@ -102,7 +100,7 @@ def _shape(canvas: Any, cell: Cell) -> None:
         canvas.lines([(x, neck, x, hip), (left, neck + 5, right, neck + 5)])
         canvas.lines([(x, hip, foot, bottom) for foot in (left, right)])
     elif kind not in ("text", "group"):
-        share = cell.number("arcSize", 15) / 100 * (cell.style.get("rounded") == "1")
+        share = cell.number("arcSize", 15) / 100 if cell.style.get("rounded") == "1" else 0
         canvas.roundRect(left, top, width, height, min(width, height) * share, **pen)
 
 
@@ -117,11 +115,8 @@ def _route(edge: Cell, cells: dict[str, Cell]) -> list[Point]:
         (x0, y0), (x1, y1) = start, end
         x, y = (x0 + x1) / 2, (y0 + y1) / 2
         points[1:1] = [(x, y0), (x, y1)] if abs(x1 - x0) > abs(y1 - y0) else [(x0, y), (x1, y)]
-    points[0], points[-1] = (
-        _edge_point(source, start, points[1]),
-        _edge_point(target, end, points[-2]),
-    )
-    return points
+    first, last = _edge_point(source, start, points[1]), _edge_point(target, end, points[-2])
+    return [first, *points[1:-1], last]
 
 
 def _edge_point(cell: Cell | None, centre: Point, towards: Point) -> Point:
@@ -163,7 +158,8 @@ def _label_centre(cell: Cell) -> Point:
         return x, cell.box.bottom + half + 3
     if cell.style.get("verticalAlign") == "top" or cell.style.get("shape") == "swimlane":
         return x, cell.box.top + half + 4
-    return x, y + 6 * cell.style.get("shape", "").startswith("cylinder")
+    is_cylinder = cell.style.get("shape", "").startswith("cylinder")
+    return x, y + 6 if is_cylinder else y
 
 
 def _label(canvas: Any, cell: Cell, centre: Point, has_background: bool) -> None:

@@ -102,7 +102,9 @@ def _data(table: Table, kind: Kind) -> tuple[Any, str]:
                 )
             sign, before, minus, whole, fraction, after = found.groups("")
             value = float(re.sub("[, ]", "", whole) + fraction)
-            values[-1].append(value := -value if "-" in sign + minus else value)
+            if "-" in sign + minus:
+                value = -value
+            values[-1].append(value)
             if abs(value) >= 1e15 or (value < 0 and kind in _PIE_KINDS):
                 raise Refusal(f"Line {line}: this kind of chart cannot show {quoted(cell)}.")
             written.append((line, whole, fraction))
@@ -136,7 +138,8 @@ def _number_format(written: list[tuple[int, str, str]]) -> str:
     decimals = max((len(fraction) - 1 for _, _, fraction in pointed), default=0)
     # Four-digit numbers are not grouped, since they may be years.
     grouped = any(len(whole) > 4 for _, whole, _ in written)
-    return f"{'#,##' * grouped}0{'.' * bool(decimals)}{'0' * min(decimals, 15)}"
+    whole_part = "#,##0" if grouped else "0"
+    return f"{whole_part}.{'0' * min(decimals, 15)}" if decimals else whole_part
 
 
 def _paint(series: Any, kind: Kind, number: int, points: int) -> None:
@@ -145,9 +148,10 @@ def _paint(series: Any, kind: Kind, number: int, points: int) -> None:
         _accent(series.format.line.color, number)
     elif kind in _PIE_KINDS:
         for at in range(points):
-            (look := series.points[at].format).fill.solid()
-            _accent(look.fill.fore_color, at)
-            look.line.color.theme_color, look.line.width = Colour.BACKGROUND_1, Pt(2)
+            style = series.points[at].format
+            style.fill.solid()
+            _accent(style.fill.fore_color, at)
+            style.line.color.theme_color, style.line.width = Colour.BACKGROUND_1, Pt(2)
     else:
         series.invert_if_negative = False
         series.format.fill.solid()
@@ -160,11 +164,9 @@ def _accent(colour: Any, number: int) -> None:
 
 
 def _label(labels: Any, kind: Kind, number_format: str) -> None:
-    labels.show_value, labels.number_format, labels.number_format_is_linked = (
-        True,
-        number_format,
-        False,
-    )
+    labels.show_value = True
+    labels.number_format = number_format
+    labels.number_format_is_linked = False
     labels.font.size, labels.font.bold = Pt(14), True
     labels.font.color.theme_color = Colour.BACKGROUND_1 if kind == Kind.DOUGHNUT else Colour.TEXT_1
     if kind != Kind.DOUGHNUT:  # PowerPoint refuses a position there.
@@ -184,7 +186,5 @@ def _axes(chart: Any, labelled: bool, number_format: str) -> None:
         values.format.line.fill.background()
         values.major_gridlines.format.line.color.theme_color = Colour.BACKGROUND_2
         values.major_gridlines.format.line.width = Pt(1)
-        values.tick_labels.number_format, values.tick_labels.number_format_is_linked = (
-            number_format,
-            False,
-        )
+        values.tick_labels.number_format = number_format
+        values.tick_labels.number_format_is_linked = False

@@ -29,19 +29,19 @@ def problems(slide: Any, page: PdfPage) -> Iterator[str]:
             continue
         items.append(item)
         wraps = shape.has_text_frame and shape.text_frame.word_wrap is not False
-        if item.box.beyond(page.box) > _TOLERANCE and not item.box.area > page.box.area * 0.9:
+        if item.box.overhang(page.box) > _TOLERANCE and not item.box.area > page.box.area * 0.9:
             yield f"{item.name} runs off the slide. Shorten it, move it, or split the slide."
-        elif wraps and (over := item.box.beyond(frame)) > _TOLERANCE:
+        elif wraps and (over := item.box.overhang(frame)) > _TOLERANCE:
             yield f"{item.name} overflows its box by {over:.0f} pt. Shorten it, or split it."
     pairs = list(combinations(items, 2))
     pairs += [(item, logo) for item in items for logo in _logos(slide, page)]
     for one, other in pairs:
-        common = one.box.common(other.box)
+        overlap = one.box.intersection(other.box)
         # Anything that lies wholly on a picture was put there on purpose.
         is_intended = any(
-            a.is_picture and b.box.beyond(a.box) < 1 for a, b in ((one, other), (other, one))
+            a.is_picture and b.box.overhang(a.box) < 1 for a, b in ((one, other), (other, one))
         )
-        if min(common.width, common.height) > _TOLERANCE and not is_intended:
+        if min(overlap.width, overlap.height) > _TOLERANCE and not is_intended:
             yield f"{one.name} overlaps {other.name}. Move one, or make it smaller."
 
 
@@ -51,13 +51,13 @@ def _item(shape: Any, frame: Box, page: PdfPage) -> _Item | None:
     if shape.element.tag.endswith("}pic"):
         return _Item("the picture", frame, is_picture=True)
     texts = ["".join(find(p, "a:r/a:t/text()")) for p in find(shape.element, ".//a:p")]
-    inks = [ink for text in texts if (ink := page.ink(text, frame))]
+    boxes = [box for text in texts if (box := page.text_box(text, frame))]
     if getattr(shape, "has_table", False):
-        return _Item("the table", around([frame, *inks]))
+        return _Item("the table", around([frame, *boxes]))
     name = f"the text {quoted(' '.join(texts))}"
-    if not inks and any(texts) and not frame.common(page.box).area:
+    if not boxes and any(texts) and not frame.intersection(page.box).area:
         return _Item(name, frame)
-    return _Item(name, around(inks)) if inks else None
+    return _Item(name, around(boxes)) if boxes else None
 
 
 def _logos(slide: Any, page: PdfPage) -> list[_Item]:

@@ -15,7 +15,7 @@ from PIL import Image as Pictures
 from PIL import ImageOps
 
 from ..basics import Box, Refusal, quoted, source_of
-from ..ooxml import TITLES, box_of, emus, family_of, find, holders, move, remove
+from ..ooxml import TITLES, box_of, emus, family_of, find, move, placeholders_of, remove
 from . import charts, outline, templates
 from .arrange import Arrangement, Arranger, Content, Slot, parts_of
 from .outline import MAX_SLIDES, Slide, Table
@@ -28,9 +28,7 @@ def make(source: Path, shade: str, template: str, remarks: list[str]) -> Path:
     if source.suffix.lower() in (".pptx", ".potx"):
         raise Refusal(f"{source} is a deck. Give the path of a Markdown outline.")
     slides, target = outline.parse(source_of(source)), source.with_suffix(".pptx")
-    if target.exists() and templates.opened(target).core_properties.identifier != _content_digest(
-        target
-    ):
+    if target.exists() and not _is_untouched(target):
         raise Refusal(
             f"{target} was changed, or not made from an outline, and would be lost. "
             f"Rename it or {source}."
@@ -52,6 +50,10 @@ def make(source: Path, shade: str, template: str, remarks: list[str]) -> Path:
     return draft.replace(target)
 
 
+def _is_untouched(path: Path) -> bool:
+    return bool(templates.opened(path).core_properties.identifier == _content_digest(path))
+
+
 def _content_digest(path: Path) -> str:
     """Return a digest of the whole deck except its properties, where the digest is stored."""
     with ZipFile(path) as packed:
@@ -68,19 +70,15 @@ class _Builder:
 
     def add(self, slide: Slide) -> None:
         parts_by_slide = [parts for page in self._pages(slide) for parts in _slides_of(page)]
-        if len(self._deck.slides) + len(parts_by_slide) > MAX_SLIDES:
+        count = len(parts_by_slide)
+        if len(self._deck.slides) + count > MAX_SLIDES:
             raise Refusal(f"Line {slide.line}: the deck passes its limit of {MAX_SLIDES} slides.")
         for number, (layout, pieces) in enumerate(parts_by_slide, 1):
             made = self._deck.slides.add_slide(layout)
-            title = (
-                f"{slide.title} ({number}/{len(parts_by_slide)})"
-                if len(parts_by_slide) > 1
-                else slide.title
-            )
-            head = holders(layout, *TITLES)[0]
-            Typesetter(layout, head, box_of(head)).write(
-                _placeholder_on(made, head), [Paragraph.of(title)]
-            )
+            title = f"{slide.title} ({number}/{count})" if count > 1 else slide.title
+            head = placeholders_of(layout, *TITLES)[0]
+            setter = Typesetter(layout, head, box_of(head))
+            setter.write(_placeholder_on(made, head), [Paragraph.of(title)])
             for slot, content, split in pieces:
                 self._put(made, slot, content, split)
             for holder in list(made.placeholders):
@@ -152,11 +150,11 @@ class _Builder:
 
     def _add_footer(self, made: Any) -> None:
         """Copy the layout's footer and number to a slide, which shows only its own copies."""
-        for source in holders(made.slide_layout, "ftr", "sldNum"):
+        for source in placeholders_of(made.slide_layout, "ftr", "sldNum"):
             copy = deepcopy(source.element)
             find(copy, "*/p:cNvPr")[0].set("id", str(1000 + len(made.shapes)))
             find(made.element, "//p:spTree")[0].append(copy)
-        for footer in holders(made, "ftr"):
+        for footer in placeholders_of(made, "ftr"):
             # LibreOffice styles a footer as its layout says only if it has a position of its own.
             move(footer, box_of(footer))
             if not footer.text_frame.text and len(self._footer) < 60:

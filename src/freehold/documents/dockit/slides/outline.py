@@ -107,8 +107,8 @@ def _uncommented(lines: list[Line]) -> list[Line]:
         shown, comments, rest = "", [], line
         while not fence:
             if opened:
-                said, closed, rest = rest.partition("-->")
-                comments.append((number, _COMMENT_MARK + said.strip()))
+                comment, closed, rest = rest.partition("-->")
+                comments.append((number, _COMMENT_MARK + comment.strip()))
                 if not closed:
                     break
                 opened, rest = 0, rest if shown.strip() else rest.lstrip()
@@ -205,8 +205,8 @@ def _slide(slide: Slide, lines: list[Line]) -> Slide:
         if is_prose and _BULLET.match(line) and len(line) - len(line.lstrip()) <= indent:
             in_notes, indent = False, -1
         if line.startswith(_COMMENT_MARK):
-            said = line[1:]
-            notes.append((found[1] or "") if (found := _NOTES.fullmatch(said)) else said)
+            comment = line[1:]
+            notes.append((found[1] or "") if (found := _NOTES.fullmatch(comment)) else comment)
         elif is_prose and (found := _NOTES.fullmatch(line)) and (":" in line or line[0] == "#"):
             in_notes, listed = True, found[1] and _BULLET.match(line)
             indent = len(line) - len(line.lstrip()) if listed else -1
@@ -228,9 +228,8 @@ def _slide(slide: Slide, lines: list[Line]) -> Slide:
         else:
             prose.append(literal(line) if is_prose else line)
     slide.notes = "\n".join(with_addresses(line.lstrip("> ")) for line in notes).strip()
-    made = {
-        at: table for at, rows in zip(places, tables, strict=True) if (table := _table(rows)).rows
-    }
+    parsed = zip(places, map(_table, tables), strict=True)
+    made = {at: table for at, table in parsed if table.rows}
     _mark_charts(list(made.values()), charts)
     placed: list[tuple[int, Block]] = [*blocks("\n".join(prose)), *made.items()]
     slide.blocks = [block for _, block in sorted(placed, key=lambda pair: pair[0])]
@@ -245,7 +244,8 @@ def _mark_charts(tables: list[Table], charts: list[Line]) -> None:
             raise Refusal(
                 f"Line {number}: `Chart:` needs a Markdown table of its numbers below it."
             )
-        next((t for t in unused if t.lines[0] > number), unused[-1]).chart = words
+        target = next((table for table in unused if table.lines[0] > number), unused[-1])
+        target.chart = words
 
 
 def _table(lines: list[Line]) -> Table:

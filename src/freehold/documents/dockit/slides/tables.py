@@ -1,5 +1,6 @@
 """Draw native tables on slides, in the theme's colours."""
 
+import math
 import re
 from dataclasses import replace
 from typing import Any
@@ -46,7 +47,7 @@ class Grid:
         """Split the table into parts that each fit on a slide and repeat the header."""
         head, *heights = self._heights(self._size)
         room = max(self._box.height - head, 1)
-        even = sum(heights) / max(-(-sum(heights) // room), 1)
+        even = sum(heights) / max(math.ceil(sum(heights) / room), 1)
         pages, used = [self._table.rows[:1]], 0.0
         for row, height in zip(self._table.rows[1:], heights, strict=True):
             if used and (used + height > room or used >= even):

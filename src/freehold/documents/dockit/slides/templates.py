@@ -12,7 +12,7 @@ from pptx import Presentation
 
 from ..basics import Refusal, existing
 from ..office import reading
-from ..ooxml import BODIES, TITLES, box_of, find, holders, remove, set_theme, theme_of, xml
+from ..ooxml import BODIES, TITLES, box_of, find, placeholders_of, remove, set_theme, theme_of, xml
 from . import theme
 
 ASSETS = Path("/assets")
@@ -110,19 +110,20 @@ def _set_colour(slot: Any, *hls: float) -> None:
 
 def bodies(layout: Any) -> list[Any]:
     """Return a layout's placeholders for text, the largest first."""
-    return sorted(holders(layout, *BODIES), key=lambda holder: -box_of(holder).area)
+    return sorted(placeholders_of(layout, *BODIES), key=lambda holder: -box_of(holder).area)
 
 
 def layouts_of(deck: Any) -> dict[str, Any]:
     """Choose layouts by their placeholders, since names vary and types are often missing."""
-    titled = [one for m in deck.slide_masters for one in m.slide_layouts if holders(one, *TITLES)]
+    layouts = [layout for master in deck.slide_masters for layout in master.slide_layouts]
+    titled = [layout for layout in layouts if placeholders_of(layout, *TITLES)]
     typed = {layout.element.get("type"): layout for layout in reversed(titled)}
-    usable = [layout for layout in titled if holders(layout, "obj", "body")]
+    usable = [layout for layout in titled if placeholders_of(layout, "obj", "body")]
     if not usable:
         raise Refusal("The template has no layout with placeholders for both a title and text.")
     content = typed.get("obj") if typed.get("obj") in usable else None
     content = content or max(usable, key=lambda layout: box_of(bodies(layout)[0]).area)
-    cover = next((one for one in titled if holders(one, "ctrTitle", "subTitle")), content)
+    cover = next((one for one in titled if placeholders_of(one, "ctrTitle", "subTitle")), content)
     found = {"content": content, "cover": cover, "section": typed.get("secHead", cover)}
     if "twoObj" in typed and len(bodies(typed["twoObj"])) == 2:
         found["pair"] = typed["twoObj"]

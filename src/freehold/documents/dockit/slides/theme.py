@@ -7,7 +7,7 @@ from PIL import Image
 from pptx import Presentation
 
 from ..basics import EMU, Box
-from ..ooxml import emus, fill, find, holders, move, remove, set_theme, theme_of, xml
+from ..ooxml import emus, fill, find, move, placeholders_of, remove, set_theme, theme_of, xml
 
 _NAMES = ("dk1", "lt1", "dk2", "lt2", *(f"accent{n}" for n in range(1, 7)), "hlink", "folHlink")
 _COLOURS = {
@@ -27,12 +27,12 @@ def built_in(shade: str, family: str = "Arial", logo: Path | None = None) -> Any
         deck.slide_layouts.remove(layouts[kind])
     _colour(master, shade, family)
     _master(master)
-    left, right = holders(layouts["twoObj"], "obj")
+    left, right = placeholders_of(layouts["twoObj"], "obj")
     for holder, box in ((left, _BODY._replace(right=462)), (right, _BODY._replace(left=498))):
         _place(holder, box, "t", _level(1, 22, "tx1") + _level(2, 19, "tx2"))
-    ground, ink = ("accent1", "bg1") if shade == "light" else ("bg2", "tx1")
-    _opening(layouts["title"], ground, 42, ink, ink if shade == "light" else "tx2")
-    _opening(layouts["secHead"], "bg2", 36, "tx1", "tx2")
+    backdrop, colour = ("accent1", "bg1") if shade == "light" else ("bg2", "tx1")
+    _title_layout(layouts["title"], backdrop, 42, colour, colour if shade == "light" else "tx2")
+    _title_layout(layouts["secHead"], "bg2", 36, "tx1", "tx2")
     tint = "bg1" if shade == "light" else "accent1"
     for step, opacity in enumerate((10, 18, 30)):
         box = Box(750 + 70 * step, 360 - 130 * step, 820 + 70 * step, 540)
@@ -75,20 +75,20 @@ def _master(master: Any) -> None:
         level[:1] = [before, xml('<a:buClr><a:schemeClr val="accent1"/></a:buClr>')]
         find(level, "a:defRPr")[0].set("sz", str((2400, 2000, 1800)[min(depth, 2)]))
         find(level, "a:defRPr//a:schemeClr")[0].set("val", "tx2" if depth else "tx1")
-    _place(holders(master, "title")[0], _TITLE, "ctr")
-    _place(holders(master, "body")[0], _BODY, "t")
-    feet = {"ftr": (60, 560, "l"), "dt": (570, 720, "r"), "sldNum": (855, 900, "r")}
-    for name, (left, right, side) in feet.items():
+    _place(placeholders_of(master, "title")[0], _TITLE, "ctr")
+    _place(placeholders_of(master, "body")[0], _BODY, "t")
+    footers = {"ftr": (60, 560, "l"), "dt": (570, 720, "r"), "sldNum": (855, 900, "r")}
+    for name, (left, right, side) in footers.items():
         style = _level(1, 11, "tx2", f'algn="{side}"')
-        _place(holders(master, name)[0], Box(left, 496, right, 520), "ctr", style)
+        _place(placeholders_of(master, name)[0], Box(left, 496, right, 520), "ctr", style)
 
 
-def _opening(layout: Any, ground: str, size: int, ink: str, soft: str) -> None:
-    layout.element.set("showMasterSp", "0" if ground == "accent1" else "1")
-    background = xml(f"<p:bg><p:bgPr>{fill(ground)}<a:effectLst/></p:bgPr></p:bg>")
+def _title_layout(layout: Any, backdrop: str, size: int, colour: str, soft: str) -> None:
+    layout.element.set("showMasterSp", "0" if backdrop == "accent1" else "1")
+    background = xml(f"<p:bg><p:bgPr>{fill(backdrop)}<a:effectLst/></p:bgPr></p:bg>")
     find(layout.element, "p:cSld")[0].insert(0, background)
-    title, below = holders(layout, "ctrTitle", "title", "subTitle", "body")
-    _place(title, Box(60, 110, 740, 296), "b", _level(1, size, ink))
+    title, below = placeholders_of(layout, "ctrTitle", "title", "subTitle", "body")
+    _place(title, Box(60, 110, 740, 296), "b", _level(1, size, colour))
     flush = 'marL="0" indent="0" algn="l"'
     _place(below, Box(60, 310, 730, 460), "t", _level(1, 22, soft, flush, "<a:buNone/>"))
 

@@ -14,6 +14,7 @@ from .prose import Paragraph, Span
 
 _MONO = "Courier New"
 _MIN_FONT_SIZE = 16
+_SMALLER_SCALES = (0.92, 0.84, 0.75, 0.67, 0.58)
 _LISTED = ("bullet", "number")
 
 
@@ -49,7 +50,8 @@ class Typesetter:
         total = 0.0
         for paragraph in paragraphs:
             style, level, size = self._style, paragraph.level, self._size(paragraph, scale)
-            indent = float(style.text(level, "@marL", "0")) / EMU * (paragraph.kind in _LISTED)
+            is_listed = paragraph.kind in _LISTED
+            indent = float(style.text(level, "@marL", "0")) / EMU if is_listed else 0
             bold = paragraph.kind == "lead" or any(span.bold for span in paragraph.spans)
             bold = bold or style.text(level, "a:defRPr/@b", "0") == "1"
             capitals = style.text(level, "a:defRPr/@cap", "") == "all"
@@ -88,10 +90,7 @@ class Typesetter:
     @property
     def _scales(self) -> list[float]:
         size = self._size(Paragraph([]), 1)
-        return [
-            1,
-            *(s for s in (0.92, 0.84, 0.75, 0.67, 0.58) if round(size * s) >= _MIN_FONT_SIZE),
-        ]
+        return [1, *(scale for scale in _SMALLER_SCALES if round(size * scale) >= _MIN_FONT_SIZE)]
 
     def _size(self, paragraph: Paragraph, scale: float) -> float:
         size = float(self._style.text(paragraph.level, "a:defRPr/@sz", "1800")) / 100
