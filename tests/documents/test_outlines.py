@@ -28,7 +28,7 @@ def slides(tmp_path):
 
 
 def texts(slide):
-    bodies = ooxml.holders(slide, *ooxml.BODIES)
+    bodies = ooxml.placeholders_of(slide, *ooxml.BODIES)
     return [p.text for s in bodies if s.has_text_frame for p in s.text_frame.paragraphs]
 
 
@@ -202,7 +202,7 @@ def in_reading_order(slide):
             yield "Chart"
         elif hasattr(shape, "image"):
             yield "Picture"
-        elif shape in ooxml.holders(slide, *ooxml.BODIES):
+        elif shape in ooxml.placeholders_of(slide, *ooxml.BODIES):
             yield from shape.text_frame.text.split("\n")
 
 

@@ -60,10 +60,12 @@ class Toolchain:
         """The names of all the brand packs."""
         return [*brands.packs(self._home)]
 
+    def packs(self, grants: Collection[str]) -> dict[str, Path]:
+        return brands.granted(self._home, grants)
+
     def equip(self, launch: Launch, grants: Collection[str]) -> Launch:
         """Add Python to a sandbox, with the brand packs and the kit if the grants allow them."""
-        granted = brands.granted(self._home, grants)
-        packs = {f"{brands.MOUNT}/{name}": str(path) for name, path in granted.items()}
+        packs = {f"{brands.MOUNT}/{name}": str(path) for name, path in self.packs(grants).items()}
         launch = replace(
             launch,
             binds={**launch.binds, **packs},
