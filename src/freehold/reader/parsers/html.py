@@ -31,7 +31,7 @@ _EMPHASIS: dict[str, dict[str, Any]] = {
     **{tag: {"is_italic": True} for tag in ("i", "em")},
     **{tag: {"is_struck": True} for tag in ("s", "del", "strike")},
     **{tag: {"is_code": True} for tag in ("code", "kbd", "samp", "tt")},
-    "sup": {"is_raised": True},
+    "sup": {"is_superscript": True},
 }
 _NOT_SHOWN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _FLEX_OR_GRID = re.compile(r"display\s*:\s*(?:inline-|-webkit-)?(?:flex|grid)", re.I)
