@@ -78,7 +78,7 @@ from freehold.worker.worker import Worker
 from freehold.workspace.commands import Commands
 from freehold.workspace.space import Space
 
-_OPENING, _INDEXING = "opening", "indexing"
+_STARTUP_LOCK, _INDEXING_JOB = "opening", "indexing"
 #: Tools block a thread while they read files or wait for a parser, so the default is too few.
 _THREADS = 32
 
@@ -87,14 +87,14 @@ log = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator["App"]:
-    """Yield Freehold with its worker at work. On SQLite only one process may do this for a home."""
+    """Start the app and its worker, and yield it. On SQLite, a home allows only one at a time."""
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     agents = Roster(home, BUILT_IN, names_of(settings), settings.named_agents)
     policy = WatchedPolicy(home, rules_of(agents))
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(home, settings.database_url(home)))
         vault = Vault(home, database, settings.secrets_key)
-        vault.guard_logs()
+        vault.mask_logs()
         node = Node(home, database, settings.cluster, role)
         await stack.enter_async_context(node.joined())
         app = App(home, settings, vault, node, agents, policy)
@@ -152,20 +152,22 @@ class App(Services):
             log.error(problem)
 
     async def catch_up(self) -> None:
-        """Take in what an admin changed through another process while this one was starting."""
+        """Reload the models and agents, which an admin may have changed while the app started."""
         self.catalogue.read_added()
         async with self.policy.turn:
-            with self.policy.with_agents(rules_of(agents := self.agents.on_disk())):
+            agents = self.agents.on_disk()
+            with self.policy.with_agents(rules_of(agents)):
                 self.agents.adopt(agents)
 
     async def follow_agent(self, name: str, text: str | None) -> None:
-        """Take in an agent's file that another process has saved or deleted."""
+        """Apply an agent's file that another process has saved, or deleted if `text` is None."""
         async with self.policy.turn:
-            with self.policy.with_agents(rules_of(agents := self.agents.with_file(name, text))):
+            agents = self.agents.with_file(name, text)
+            with self.policy.with_agents(rules_of(agents)):
                 self.agents.adopt(agents)
 
     def _open_ledger(self, tx: sa.Connection) -> Ledger:
-        advisory_lock(tx, _OPENING)
+        advisory_lock(tx, _STARTUP_LOCK)
         spending.close_abandoned(tx)
         return Ledger.open(tx, self.home)
 
@@ -182,8 +184,9 @@ class App(Services):
     def _build_models(self) -> None:
         self._tiers = self.exit_stack.enter_context(closing(Tiers(self.home, self.settings.engine)))
         self.prefix_tiers = self._tiers if sys.platform == "linux" else None
-        for name in filter(self.agents.holds_its_name, self.catalogue.models):
-            raise FreeholdError(f"{name} names both an agent and a model. Rename one of them.")
+        for name in self.catalogue.models:
+            if self.agents.holds_its_name(name):
+                raise FreeholdError(f"{name} names both an agent and a model. Rename one of them.")
         self.model_scheduler = ModelScheduler(
             lambda: self.settings.mode(self.catalogue.switches.mode).concurrency, self.semaphore
         )
@@ -195,7 +198,7 @@ class App(Services):
         self.library.require_room = self.space.require_library_room
         self.cleanups = Cleanups(self.database, self.space.reserve)
         self.cleanups.work[DELETE_FILES] = self.library.remove_hidden
-        self._in_background(self.space.keep_reserve())
+        self._in_background(self.space.maintain_reserve())
         self._in_background(self._remove_unfinished_uploads())
         # After an upgrade, a large library is finished in the background.
         await asyncio.wait([self._in_background(self.library.identify_old_files())], timeout=3)
@@ -216,7 +219,14 @@ class App(Services):
         documents = Index("knowledge", database, embedder, reranker)
         facts = Index("memory", database, embedder, reranker)
         sync = Sync(
-            home, settings, documents, self.library, self.reader, self._hear, vault, self.node.bus
+            home,
+            settings,
+            documents,
+            self.library,
+            self.reader,
+            self._transcribe,
+            vault,
+            self.node.bus,
         )
         self.knowledge = Knowledge(database, documents, sync)
         self.memories = Memories(database, facts, vault)
@@ -224,7 +234,7 @@ class App(Services):
         self.cleanups.work[DROP_WORDS] = self.knowledge.drop_traces
 
         def open_indexes(tx: sa.Connection) -> None:
-            advisory_lock(tx, _OPENING)
+            advisory_lock(tx, _STARTUP_LOCK)
             for part in (documents, facts, sync):
                 part.open(tx)
 
@@ -234,13 +244,14 @@ class App(Services):
                     loops.create_task(part.run_forever(self.live.lull))
 
         await database.write(open_indexes)
-        await self._as_leader(_INDEXING, keep_indexing)
+        await self._as_leader(_INDEXING_JOB, keep_indexing)
 
     async def _build_runs(self, ledger: Ledger) -> None:
         home, settings, database = self.home, self.settings, self.database
         loop = asyncio.get_running_loop()
 
         def halt(run_id: str) -> None:
+            """Stop what a cancelled run still has going. Any thread may call this."""
             asyncio.run_coroutine_threadsafe(self.stopping.halt(run_id), loop)
 
         returns = ReturnSender(home, settings.returns, self.vault)
@@ -271,7 +282,7 @@ class App(Services):
             slots,
             self._open_checkout,
         )
-        self.automation = Automation(home, settings, self.vault, self.chats, self.stopping)
+        self.automation = Automation(home, settings, self.vault, self.chats, self.stopping, halt)
         self.schedules = self.automation.schedules
         self.cli_agents = CliAgents(self)
         self.reviews = Reviews(Proposals(self.chats), self.skills, settings.skills.review_after)
@@ -302,7 +313,11 @@ class App(Services):
         self._in_background(PromptWarmer(self, toolsets).run_forever())
 
     def _follow_other_processes(self) -> None:
-        """Any process can store what falls due, but only a leader acts on it and sees faults."""
+        """Keep this process in step with the others.
+
+        Any process can store work, but only a leader acts on it. So at each heartbeat the leader
+        looks for new work, and sends the others the problems that only it can see.
+        """
         node, files, index = self.node, self.automation.files, self.knowledge.index
 
         async def on_beat() -> None:
@@ -310,15 +325,15 @@ class App(Services):
                 return
             await asyncio.gather(index.look(), self.memories.index.look())
             if node.leads:
-                self.automation.ring()
+                self.automation.wake_pollers()
                 node.bus.tell("schedule files", dict(files.problems))
-            if node.does(_INDEXING):
+            if node.does(_INDEXING_JOB):
                 self.knowledge.sync.wake()
                 node.bus.tell("index", index.problem)
 
         node.on_beat.append(on_beat)
-        for chore in (spending.close_abandoned, drop_full_buckets):
-            node.on_loss.append(partial(self.database.write, chore))
+        for cleanup in (spending.close_abandoned, drop_full_buckets):
+            node.on_loss.append(partial(self.database.write, cleanup))
         node.bus.on("agent", self.follow_agent)
         node.bus.on("endpoint", self.catalogue.follow)
         node.bus.on("schedule files", partial(setattr, files, "problems"))
@@ -337,7 +352,9 @@ class App(Services):
         evidence = self.workspaces.evidence_of(task_id, account)
         return Checkout(self.sandbox, self.workspaces.of(task_id, account), evidence)
 
-    async def _hear(self, owner: Account | None, data_class: DataClass, recording: bytes) -> str:
+    async def _transcribe(
+        self, owner: Account | None, data_class: DataClass, recording: bytes
+    ) -> str:
         payer = Payer(owner, self.settings.cloud) if owner else None
         return await self.speech.text_of(payer, data_class, recording)
 

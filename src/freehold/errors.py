@@ -51,7 +51,7 @@ class Unavailable(FreeholdError):
 
 
 class Service(NamedTuple):
-    """Something that runs depend on, and that can be down."""
+    """Names something that runs depend on and that can be down, such as a model."""
 
     #: `responses` is a model as it is reached through OpenAI's Responses API.
     kind: Literal["model", "responses", "tools", "store", "search", "images", "database", "disk"]

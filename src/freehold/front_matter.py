@@ -52,7 +52,8 @@ def parse_strictly(text: str, where: str) -> tuple[dict[str, Any], str]:
 
     Anything that could lose a field is refused, since that field could be a safeguard.
     """
-    if not (text := "\n".join(text.removeprefix("\ufeff").strip().splitlines())):
+    text = "\n".join(text.removeprefix("\ufeff").strip().splitlines())
+    if not text:
         raise Invalid(f"{where} is empty.")
     block, body = split(text, max_characters=len(text))
     if block is None:

@@ -18,6 +18,7 @@ def higher(one: DataClass, other: DataClass) -> DataClass:
 
 
 def up_to(data_class: DataClass) -> tuple[DataClass, ...]:
+    """Return this data class and all the lower ones."""
     classes: tuple[DataClass, ...] = get_args(DataClass)
     return classes[: classes.index(data_class) + 1]
 
@@ -39,10 +40,12 @@ class Labels(BaseModel, frozen=True):
 
     @classmethod
     def of_stored(cls, store: str, data_class: DataClass) -> "Labels":
+        """Return the labels of data that was read from a store, such as the library."""
         return cls(data_class=data_class, stores=() if data_class == "public" else (store,))
 
     @classmethod
     def having_read(cls, source: str | None) -> "Labels":
+        """Return the labels of content from an untrusted source, or empty ones for None."""
         return cls(untrusted=True, sources=(source[:200],)) if source else cls()
 
     def without_origins(self) -> "Labels":

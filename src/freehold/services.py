@@ -81,7 +81,7 @@ class Services:
     packs: Packs
     schedules: Schedules
 
-    # A command does without these.
+    # These are None in a command, which works without them.
     node: Node | None = None
     semaphore: ClusterSemaphore | None = None
     space: Space | None = None

@@ -23,7 +23,7 @@ from freehold.errors import FreeholdError, Invalid, NotFound
 from freehold.home import write_atomically
 from freehold.settings.values import SECRET_NAME, OutsideSecret, Secret
 from freehold.store.database import Database
-from freehold.store.schema import metadata, now
+from freehold.store.schema import Row, metadata, now
 
 #: The owner id of secrets that belong to the installation and not to an account.
 INSTALLATION = ""
@@ -73,7 +73,7 @@ class Vault:
         if checked:
             with database.reading() as tx:
                 rows = tx.execute(sa.select(table)).all()
-            if rows and not any(self.can_unseal(r.sealed, f"{r.owner_id}/{r.name}") for r in rows):
+            if rows and not any(map(self._can_read, rows)):
                 source = "secrets_key" if key else home / "secrets.key"
                 wrong = f"{source} does not open the stored secrets."
                 raise FreeholdError(f"{wrong} {LOST_KEY_REMEDY}")
@@ -87,10 +87,7 @@ class Vault:
 
     def drop_unreadable(self, tx: sa.Connection) -> list[str]:
         """Delete the secrets that were stored with another key, and return their names."""
-        rows = tx.execute(sa.select(table)).all()
-        lost = [
-            row for row in rows if not self.can_unseal(row.sealed, f"{row.owner_id}/{row.name}")
-        ]
+        lost = [row for row in tx.execute(sa.select(table)) if not self._can_read(row)]
         for row in lost:
             self.put(tx, row.owner_id, row.name, None)
         return [row.name for row in lost]
@@ -131,7 +128,8 @@ class Vault:
         """Validate and save a secret that a person entered."""
         if not re.fullmatch(SECRET_NAME, name):
             raise Invalid("A secret's name has up to 64 letters, digits and . - _")
-        if not (value := value.strip()) or not value.isprintable() or len(value) > MAX_CHARACTERS:
+        value = value.strip()
+        if not value or not value.isprintable() or len(value) > MAX_CHARACTERS:
             raise Invalid(f"A secret is one line of up to {MAX_CHARACTERS} characters.")
         if len({*names(tx, owner_id), name}) > MAX_SECRETS:
             raise Invalid(f"That is past the limit of {MAX_SECRETS} secrets. Delete one first.")
@@ -161,7 +159,7 @@ class Vault:
                 self._known[owner_id] = [*others[-2 * MAX_SECRETS :], value]
         return value
 
-    def learn_all(self, settings: BaseModel) -> None:
+    def mask_settings(self, settings: BaseModel) -> None:
         """Start masking every secret in the settings now, before any of them is first used."""
         for _, secret in secrets_in(settings):
             with suppress(FreeholdError, OSError):  # Whatever needs it will say what is wrong.
@@ -174,7 +172,7 @@ class Vault:
                 for _, password in _PASSWORD.findall(value):
                     self.learn(INSTALLATION, unquote(password))
 
-    def screen(self, tx: sa.Connection, owner_ids: Iterable[str]) -> Callable[[str], str]:
+    def masker(self, tx: sa.Connection, owner_ids: Iterable[str]) -> Callable[[str], str]:
         """Return a function that masks outgoing text, even secrets this process has not used."""
         owners = {INSTALLATION, *owner_ids}
         stored = (self.get(tx, owner, name) or "" for owner in owners for name in names(tx, owner))
@@ -186,7 +184,7 @@ class Vault:
     def mask(self, text: str, owner_id: str, also: Iterable[str] = ()) -> str:
         return _mask(text, {*self._known[INSTALLATION], *self._known[owner_id], *also})
 
-    def guard_logs(self) -> None:
+    def mask_logs(self) -> None:
         for handler in (*logging.getLogger().handlers, *logging.getLogger("freehold").handlers):
             handler.addFilter(self)
 
@@ -201,6 +199,9 @@ class Vault:
         if record.exc_info:
             record.exc_text = _mask(logging.Formatter().formatException(record.exc_info), known)
         return True
+
+    def _can_read(self, row: Row) -> bool:
+        return self.can_unseal(row.sealed, f"{row.owner_id}/{row.name}")
 
     def _load_key_file(self, checked: bool) -> bytes:
         path = self._home / "secrets.key"

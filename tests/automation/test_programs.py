@@ -385,7 +385,7 @@ def test_after_a_crash_its_outcome_is_unknown_and_it_does_not_run_again(
 
 
 def vet(wire, **body):
-    return wire().vet(json.dumps(body).encode(), "big-one", 2000)
+    return wire().sanitize(json.dumps(body).encode(), "big-one", 2000)
 
 
 def said(*parts):

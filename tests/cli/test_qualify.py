@@ -9,7 +9,7 @@ import pytest
 
 from freehold.cli.qualify.checks import judge
 from freehold.cli.qualify.claims import false_claims
-from freehold.cli.qualify.house import AT_FIRST
+from freehold.cli.qualify.house import INITIAL_STATE
 from freehold.cli.qualify.jobs import load_jobs
 from freehold.cli.qualify.outcome import Outcome, Reminder
 from tests.support.embedder import searching
@@ -109,7 +109,7 @@ def outcome_of(job, answer, *, files=None, home=None, **more):
         began=NOW,
         answers=[answer] * len(job.say),
         files=job.files | (files or {}),
-        home=AT_FIRST | (home or {}),
+        home=INITIAL_STATE | (home or {}),
         **{"memories": job.memories} | more,
     )
 

@@ -25,8 +25,8 @@ from freehold.store.migrate import open_database
 from freehold.tools.tool import digest_of
 from freehold.upkeep import trees
 from freehold.upkeep.backup import Backup
+from freehold.upkeep.integrity import check_backup
 from freehold.upkeep.restore import Restore
-from freehold.upkeep.soundness import check_backup
 from tests.support.documents import add, indexed, titles
 from tests.support.embedder import Embedder
 from tests.support.installation import eventually, free_port, table

@@ -71,7 +71,7 @@ def move_unmigrated(home, url):
         new.writing() as tx,
     ):
         revisions.upgrade(tx, RELEASED_SCHEMA)
-        for table in snapshot.lasting_tables(RELEASED_SCHEMA):
+        for table in snapshot.persistent_tables(RELEASED_SCHEMA):
             _copy(tx, source, table)
         for chunks, _ in TABLES.values():
             sequence = sa.func.pg_get_serial_sequence(chunks.name, "id")
@@ -185,7 +185,7 @@ def test_a_released_home_opens_whole(bare, released, facts, own_model, new_datab
     if not freehold.database:
         with freehold.transaction() as tx:
             ours = {table.name for table in revisions.tables_at("head")}
-            assert all(map(revisions.is_machinery, {*sa.inspect(tx).get_table_names()} - ours))
+            assert all(map(revisions.is_auxiliary, {*sa.inspect(tx).get_table_names()} - ours))
     assert changed_answers(freehold, facts) == []
     assert_usable(freehold, facts, own_model)
 

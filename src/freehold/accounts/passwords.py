@@ -45,9 +45,8 @@ class Passwords:
 
     async def redeem(self, token: str, name: str, password: str) -> str:
         """Use up a link to set a password, and return a cookie."""
-        await self._database.write(
-            link_account, token
-        )  # Refuse a bad link before the slow hashing.
+        # Refuse a bad link before the slow hashing.
+        await self._database.write(link_account, token)
         hashed = await self._hash_new(password)
 
         def redeem(tx: sa.Connection) -> str:

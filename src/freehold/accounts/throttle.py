@@ -46,37 +46,36 @@ class SharedThrottle:
 
     def __init__(self, database: Database, secret: bytes, seconds: float, refusal: str) -> None:
         self._database, self._secret, self._seconds = database, secret, seconds
-        self._own = Throttle(seconds, refusal)
+        self._local = Throttle(seconds, refusal)
 
     async def take(self, key: str, limit: int) -> None:
         # Whoever is past the limit here is past it everywhere, and costs the database nothing.
-        self._own.take(key, limit)
+        self._local.take(key, limit)
         if not self._database.is_sqlite:
             try:
                 await self._database.write(self._take, key, limit)
             except FreeholdError:
-                self._own.give_back(key, limit)
+                self._local.give_back(key, limit)
                 raise
 
     async def give_back(self, key: str, limit: int) -> None:
-        self._own.give_back(key, limit)
+        self._local.give_back(key, limit)
         if not self._database.is_sqlite:
             earlier = rates.c.full_at - self._seconds / limit
-            change = rates.update().filter_by(key=self._hidden(key)).values(full_at=earlier)
+            change = rates.update().filter_by(key=self._hashed(key)).values(full_at=earlier)
             await self._database.write(lambda tx: tx.execute(change))
 
-    def _hidden(self, key: str) -> str:
+    def _hashed(self, key: str) -> str:
         """Return the key's HMAC, since people sometimes type their password as their name."""
         return hmac.digest(self._secret, key.encode(errors="replace"), "sha256").hex()
 
     def _take(self, tx: sa.Connection, key: str, limit: int) -> None:
         now, step = _seconds(tx), self._seconds / limit
-        first = nodes.insert(tx, rates).values(key=self._hidden(key), full_at=now + step)
+        first = nodes.insert(tx, rates).values(key=self._hashed(key), full_at=now + step)
         later = {"full_at": sa.func.greatest(rates.c.full_at, now) + step}
         taking = first.on_conflict_do_update(index_elements=["key"], set_=later)
-        self._own.require_room(
-            tx.execute(taking.returning(rates.c.full_at - now)).scalar_one(), limit
-        )
+        full_in = tx.execute(taking.returning(rates.c.full_at - now)).scalar_one()
+        self._local.require_room(full_in, limit)
 
 
 def drop_full_buckets(tx: sa.Connection) -> None:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.errors import NotFound, Unauthenticated
-from freehold.store.schema import metadata, now
+from freehold.store.schema import DAY_MS, metadata, now
 from freehold.store.statement import Statement, given
 
 Kind = Literal["key", "cookie", "terminal", "link"]
@@ -80,7 +80,8 @@ def issue(
     days: float | None = None,
 ) -> str:
     """Make a token. A link without an account creates the first admin."""
-    token, days = f"fh-{secrets.token_urlsafe(32)}", days or LIFETIME_DAYS[kind]
+    token = f"fh-{secrets.token_urlsafe(32)}"
+    days = days or LIFETIME_DAYS[kind]
     tx.execute(tokens.delete().where(tokens.c.expires_at < now()))
     tx.execute(
         tokens.insert().values(
@@ -88,7 +89,7 @@ def issue(
             kind=kind,
             account_id=account_id,
             created_at=now(),
-            expires_at=now() + int(days * 86_400_000) if days else None,
+            expires_at=now() + int(days * DAY_MS) if days else None,
             name=name,
             scopes=scopes,
         )

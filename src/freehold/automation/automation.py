@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -18,7 +19,7 @@ from freehold.automation.reports import Reports
 from freehold.automation.schedules import service
 from freehold.automation.schedules.clock import ClockGuard
 from freehold.automation.schedules.files import ScheduleFiles
-from freehold.automation.schedules.service import SPENT_REMINDER, Schedules
+from freehold.automation.schedules.service import IS_DELIVERED, Schedules
 from freehold.automation.schedules.ticker import Ticker
 from freehold.automation.sender import NotificationSender
 from freehold.automation.taps import Taps
@@ -26,7 +27,7 @@ from freehold.chats.service import Chats
 from freehold.home import signing_key
 from freehold.notifications.channels.output import open_channels
 from freehold.settings import Settings
-from freehold.store.schema import first_id, now
+from freehold.store.schema import DAY_MS, first_id, now
 from freehold.times.poller import Poller
 from freehold.vault import Vault
 from freehold.worker.stopping import RunStopper
@@ -40,14 +41,15 @@ _FIRST_PRUNE_SECONDS = 3600
 
 class Automation:
     def __init__(
-        self, home: Path, settings: Settings, vault: Vault, chats: Chats, stopping: RunStopper
+        self,
+        home: Path,
+        settings: Settings,
+        vault: Vault,
+        chats: Chats,
+        stopping: RunStopper,
+        halt: Callable[[str], None],
     ) -> None:
         database, journal = vault.database, chats.journal
-        loop = asyncio.get_running_loop()
-
-        def halt(run_id: str) -> None:
-            asyncio.run_coroutine_threadsafe(stopping.halt(run_id), loop)
-
         self.outbox = Outbox(settings)
         self.inbox = Inbox(chats, self.outbox, settings.inbox)
         self.schedules = Schedules(chats, self.outbox, settings, halt, stopping.toolbox.servers)
@@ -86,7 +88,7 @@ class Automation:
             for poller, poll in polls.items():
                 loops.create_task(poller.run_forever(poll, self._clock.observe))
 
-    def ring(self) -> None:
+    def wake_pollers(self) -> None:
         """Have every loop poll now, since another process may have stored something."""
         for part in (self.schedules, self.alerts, self._reminders, self.outbox):
             part.poller.wake()
@@ -95,7 +97,7 @@ class Automation:
         if self._clock.was_set_back:
             await self._reminders.correct_stored_times()
             await self._clock.correct_stored_times()
-            self.ring()
+            self.wake_pollers()
         return now() + _CLOCK_MS
 
     async def _stop_orphans(self) -> None:
@@ -112,13 +114,14 @@ class Automation:
 
 
 def _delete_old_rows(tx: sa.Connection) -> None:
-    outbox, alerts, cases = tables.outbox, tables.alerts, tables.investigations
-    before = now() - KEPT_DAYS * 86_400_000
+    outbox, alerts, investigations = tables.outbox, tables.alerts, tables.investigations
+    before = now() - KEPT_DAYS * DAY_MS
     old_id = first_id(before)
     tx.execute(outbox.delete().where(outbox.c.id < old_id, outbox.c.status != "pending"))
     tx.execute(alerts.delete().where(alerts.c.resolved_at < before))
     schedule = tables.schedules.c
-    old_reminder = SPENT_REMINDER, schedule.ticked_at < before, schedule.file.is_(None)
+    old_reminder = IS_DELIVERED, schedule.ticked_at < before, schedule.file.is_(None)
     tx.execute(tables.schedules.delete().where(*old_reminder))
-    has_alerts = sa.exists().where(alerts.c.investigation_id == cases.c.id)
-    tx.execute(cases.delete().where(cases.c.id < old_id, cases.c.state == "closed", ~has_alerts))
+    has_alerts = sa.exists().where(alerts.c.investigation_id == investigations.c.id)
+    closed = investigations.delete().filter_by(state="closed")
+    tx.execute(closed.where(investigations.c.id < old_id, ~has_alerts))

@@ -19,7 +19,7 @@ from freehold.notifications.channels.output import OutgoingMessage
 from freehold.runs import status
 from freehold.runs.decisions import Principal
 from freehold.settings.channels import CHAT_SERVICES
-from freehold.store.schema import Row, now, time_of
+from freehold.store.schema import DAY_MS, Row, now, time_of, to_milliseconds
 
 _VERDICTS = {
     "approval": {"Approve": "approve", "Deny": "deny"},
@@ -31,7 +31,7 @@ _DECISION_TITLES = {
     "unknown_outcome": "Did this happen?",
 }
 _RATINGS = {"Useful": "useful", "Acted on": "acted", "Noise": "noise"}
-_RATING_MS = 14 * 86_400_000
+_RATING_MS = 14 * DAY_MS
 _SHOWN_CALLS = 5
 
 
@@ -87,7 +87,7 @@ class MessageComposer:
         if item.way == "alert":
             fetched = [call for call in calls if call.effect == "read" and call.status == "ok"]
             footer.append(f"Evidence fetched: {_tally(fetched) or 'none'}.")
-            footer += investigations.gaps_in(tx, owner.id, item.source)
+            footer += investigations.coverage_gaps(tx, owner.id, item.source)
             details = text.plain("\n".join(map(_summary_of, fetched[-_SHOWN_CALLS:])))
             message = replace(message, details=details)
         if item.state == "cancelled":  # Only an investigation whose alerts resolved reports this.
@@ -131,7 +131,7 @@ class MessageComposer:
             id=decision.id,
             verdict="",
             digest=digest_for(decision),
-            expires_at=int(expiry.timestamp() * 1000),
+            expires_at=to_milliseconds(expiry),
         )
         arguments = [f"{_quoted(name)}: {_quoted(v)}" for name, v in decision.arguments.items()]
         warning = " It has read untrusted content." if decision.labels.untrusted else ""

@@ -84,7 +84,7 @@ class Notices:
     ) -> OutgoingMessage | None:
         named = sa.select(tables.schedules).filter_by(id=row.about["schedule"], owner_id=owner.id)
         schedule = tx.execute(named).first()
-        if schedule is None or schedule.paused in (None, service.BY_ITS_OWNER):
+        if schedule is None or not service.paused_itself(schedule.paused):
             return None
         job = schedule.definition
         agent = self.chats.agents.get(job["agent"])

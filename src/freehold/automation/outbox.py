@@ -19,7 +19,7 @@ from freehold.runs.tables import runs
 from freehold.settings import Settings
 from freehold.settings.channels import CHANNELS, OutputSettings
 from freehold.store.database import after_commit
-from freehold.store.schema import Page, Row, new_id, time_of
+from freehold.store.schema import Page, Row, new_id, page_of_rows, time_of
 from freehold.times.poller import Poller
 
 Kind = Literal["report", "failure", "decision", "notice"]
@@ -41,10 +41,11 @@ class Delivery(BaseModel):
 def deliveries(
     tx: sa.Connection, /, owner_id: str, cursor: str | None, limit: int, **only: str
 ) -> Page[Delivery]:
-    query = sa.select(outbox).filter_by(owner_id=owner_id, **only).order_by(outbox.c.id.desc())
-    rows = tx.execute((query.where(outbox.c.id < cursor) if cursor else query).limit(limit + 1))
-    found = [Delivery(**row._asdict(), created_at=time_of(row.id)) for row in rows]
-    return Page.of(found, limit, lambda delivery: delivery.id)
+    def convert(row: Row) -> Delivery:
+        return Delivery(**row._asdict(), created_at=time_of(row.id))
+
+    query = sa.select(outbox).filter_by(owner_id=owner_id, **only)
+    return page_of_rows(tx, query, cursor, limit, convert)
 
 
 def is_owner(output: OutputSettings, account: Account) -> bool:
@@ -86,7 +87,7 @@ class Outbox:
         owner = people.get(tx, item.owner_id)
         names = self._named(owner, item)
         if failed:
-            names = self._for_people([*names, *self._usual(owner, item)])
+            names = self._notifying([*names, *self._defaults(owner, item)])
         if item.reply:
             names.append(self._output_for_answer(tx, item))
         kind: Kind = "failure" if failed else "report"
@@ -94,30 +95,30 @@ class Outbox:
 
     def task(self, tx: sa.Connection, owner_id: str, run_id: str, *, failed: bool) -> None:
         """Tell the owner that a task's run has ended, with a report or without."""
-        names = self._usual(people.get(tx, owner_id), None)
+        names = self._defaults(people.get(tx, owner_id), None)
         about = {"topic": "task", "run": run_id}
         if failed:
-            self._add(tx, owner_id, self._for_people(names), "failure", about, None)
+            self._add(tx, owner_id, self._notifying(names), "failure", about, None)
         else:
             self._add(tx, owner_id, names, "report", about, None)
 
     def outage(self, tx: sa.Connection, owner_id: str, item: Row | None, overdue: Event) -> None:
         """Tell the owner that a run has waited long. Only one notice for each outage is sent."""
         owner = people.get(tx, owner_id)
-        names = self._for_people(self._usual(owner, item))
+        names = self._notifying(self._defaults(owner, item))
         if item and item.reply:
             names.append(sender_output(item.way))
         elif item:
-            names += self._for_people(self._named(owner, item))
+            names += self._notifying(self._named(owner, item))
         about = {"topic": "outage", "run": overdue.run_id, "seq": overdue.seq}
         self._add(tx, owner_id, names, "notice", about, item.id if item else None)
 
     def decision(self, tx: sa.Connection, owner_id: str, item: Row | None, about: Json) -> None:
         owner = people.get(tx, owner_id)
-        names = self._usual(owner, item)
+        names = self._defaults(owner, item)
         if item and not about["chased"]:
             names += self._named(owner, item)
-        names = self._for_people(names)
+        names = self._notifying(names)
         if item and item.reply:
             if not about["chased"]:
                 self._point_to_direct_message(tx, item, "a question")
@@ -138,7 +139,7 @@ class Outbox:
         Freehold's own words as a `title`, a `text` and a `path`.
         """
         owner = people.get(tx, owner_id)
-        names = self._for_people(self._named(owner, item) if item else self._usual(owner, None))
+        names = self._notifying(self._named(owner, item) if item else self._defaults(owner, None))
         self._add(
             tx, owner_id, [only] if only else names, "notice", about, item.id if item else None
         )
@@ -150,13 +151,16 @@ class Outbox:
             outbox.update().filter_by(status="pending").where(theirs).values(status="dropped")
         )
 
-    def release(self, tx: sa.Connection, item_id: str, *, heard: bool) -> None:
-        """Send what was held while a caller waited. If they heard the answer, skip the defaults."""
+    def release(self, tx: sa.Connection, item_id: str, *, answered: bool) -> None:
+        """Send the messages that were held back while a caller waited for the answer.
+
+        If the caller got the answer, the report does not also go to the default outputs.
+        """
         tx.execute(tables.items.update().filter_by(id=item_id).values(held_until=0))
         held = outbox.update().filter_by(item_id=item_id, status="pending")
         item = tx.execute(sa.select(tables.items).filter_by(id=item_id)).first()
-        if heard and item and item.outputs is None:
-            to_people = outbox.c.output.in_(self._for_people(self.outputs))
+        if answered and item and item.outputs is None:
+            to_people = outbox.c.output.in_(self._notifying(self.outputs))
             tx.execute(held.where(to_people, outbox.c.kind == "report").values(status="dropped"))
         tx.execute(held.values(due_at=0))
         after_commit(tx, self.poller.wake)
@@ -177,12 +181,13 @@ class Outbox:
             self._add(tx, item.owner_id, [conversation_output(item.way)], "notice", about, item.id)
 
     def _named(self, owner: Account, item: Row) -> list[str]:
+        """Return the outputs that an item asked for, or the defaults if none of those is usable."""
         if item.outputs is None:
-            return [] if item.reply else self._usual(owner, item)
+            return [] if item.reply else self._defaults(owner, item)
         usable = [name for name in item.outputs if name in self.usable(owner)]
-        return usable if usable or not item.outputs else self._usual(owner, item)
+        return usable if usable or not item.outputs else self._defaults(owner, item)
 
-    def _usual(self, owner: Account, item: Row | None) -> list[str]:
+    def _defaults(self, owner: Account, item: Row | None) -> list[str]:
         """Return the owner's default outputs, except those of the service that gets the reply."""
         replies_on = item.way if item and item.reply else None
         return [
@@ -191,7 +196,8 @@ class Outbox:
             if output.default and is_owner(output, owner) and output.service != replies_on
         ]
 
-    def _for_people(self, names: Iterable[str]) -> list[str]:
+    def _notifying(self, names: Iterable[str]) -> list[str]:
+        """Keep the outputs that notify a person, and leave out those that only store reports."""
         return [name for name in names if CHANNELS[self.outputs[name].service].notifies]
 
     def _add(

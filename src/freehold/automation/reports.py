@@ -41,9 +41,9 @@ class Reports:
             case RunStarted(request=str(item_id)) if body.terms:
                 self._reopen(tx, item_id, event.run_id)
             case RunWaiting() | RunEnded():
-                self._on_rest(tx, event, body)
+                self._on_wait_or_end(tx, event, body)
 
-    def _on_rest(self, tx: sa.Connection, event: Event, body: RunWaiting | RunEnded) -> None:
+    def _on_wait_or_end(self, tx: sa.Connection, event: Event, body: RunWaiting | RunEnded) -> None:
         if (run := _RUN.first(tx, run=event.run_id)) is None:
             return
         item = items.of_run(tx, event.run_id) if run["origin"] in UNATTENDED else None

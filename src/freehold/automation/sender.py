@@ -15,12 +15,13 @@ from freehold.errors import NotFound
 from freehold.notifications.channels.output import Channel, ChatChannel, Output
 from freehold.notifications.outbox import UNSENT, OutboxSender, Send
 from freehold.settings.channels import CHAT_SERVICES
-from freehold.store.schema import Row, made_at, now
+from freehold.store.schema import DAY_MS, Row, made_at, now
 from freehold.vault import Vault
 
 GIVE_UP_DAYS = 30
 
-#: Age alone gives no message up, since the clock may be wrong or Freehold may have been off.
+#: A message is never given up for its age alone, since the clock may be wrong or Freehold may
+#: have been off.
 _MIN_ATTEMPTS = 15
 #: This maps the output names that stand for replies to their chat services.
 _REPLIES = {name(s): s for s in CHAT_SERVICES for name in (conversation_output, sender_output)}
@@ -41,11 +42,10 @@ class NotificationSender(OutboxSender):
         self._outbox, self._channels, self._composer = outbox, channels, composer
 
     def next_rows(self, tx: sa.Connection) -> dict[str, Row]:
-        """Of the rows that are due, decisions come first. With none due, the earliest does."""
+        """Return each queue's next row. Among those that are due, decisions come first."""
         column, outputs = self.table.c, defaultdict[str, list[str]](list)
-        for name in tx.scalars(
-            sa.select(column.output).where(column.status.in_(UNSENT)).distinct()
-        ):
+        unsent = sa.select(column.output).where(column.status.in_(UNSENT)).distinct()
+        for name in tx.scalars(unsent):
             outputs[self._queue_of(name)].append(name)
         wait = sa.case((column.due_at > now(), column.due_at), else_=0)
         query = sa.select(self.table).where(column.status.in_(UNSENT)).limit(1)
@@ -73,7 +73,7 @@ class NotificationSender(OutboxSender):
         return partial(self._channels[output.settings.service].send, output, message)
 
     def should_give_up(self, row: Row) -> bool:
-        is_old = now() - made_at(row.id) > GIVE_UP_DAYS * 86_400_000
+        is_old = now() - made_at(row.id) > GIVE_UP_DAYS * DAY_MS
         return is_old and row.attempts >= _MIN_ATTEMPTS
 
     def is_repeatable(self, row: Row) -> bool:
@@ -81,9 +81,10 @@ class NotificationSender(OutboxSender):
         return output is not None and self._channels[output.service].repeatable
 
     def _queue_of(self, name: str) -> str:
-        """Outputs on one server share a queue, since its rate limit is for all of them together.
+        """Return the name of an output's queue. Outputs on one server share a queue.
 
-        ntfy can also mistake a request with a key for one without, if both come at once.
+        The server's rate limit is for all of them together. ntfy can also mistake a request with
+        a key for one without, if both come at once.
         """
         output = self._outbox.outputs.get(name)
         service = output.service if output else _REPLIES.get(name, "")

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import inert, tell
 from freehold.errors import FreeholdError
-from freehold.monitoring.checks.check import Finding, trying
+from freehold.monitoring.checks.check import Finding, running_checks
+from freehold.monitoring.checks.context import CheckContext
 from freehold.monitoring.checks.home import DATABASE_REMEDY
 from freehold.monitoring.checks.listing import checks_of
-from freehold.monitoring.checks.subject import CheckContext
 from freehold.monitoring.logs import start_logging
 
 #: Findings that arrive within this time are printed in order, and the rest as they come.
@@ -32,17 +32,18 @@ def doctor(*, thorough: bool = False) -> bool:
             return _show(Finding(name=name, status="fail", detail=str(error), remedy=remedy))
         home, settings = installation.home, installation.settings
         start_logging(home, settings, tell)
-        vault.guard_logs()
-        vault.learn_all(settings)
+        vault.mask_logs()
+        vault.mask_settings(settings)
         host = installation.host()
-        subject = CheckContext(home, settings, vault, host.address if host else None)
-        return asyncio.run(_examine(subject, thorough))
+        context = CheckContext(home, settings, vault, host.address if host else None)
+        return asyncio.run(_examine(context, thorough))
 
 
-async def _examine(subject: CheckContext, thorough: bool) -> bool:
+async def _examine(context: CheckContext, thorough: bool) -> bool:
     # With the usual few threads, some checks that hang would leave none for the others.
-    (loop := asyncio.get_running_loop()).set_default_executor(ThreadPoolExecutor(64))
-    async with subject, trying(subject, checks_of(subject), thorough=thorough) as tasks:
+    loop = asyncio.get_running_loop()
+    loop.set_default_executor(ThreadPoolExecutor(64))
+    async with context, running_checks(context, checks_of(context), thorough=thorough) as tasks:
         done, late = await asyncio.wait(tasks, timeout=_IN_ORDER_SECONDS)
         passed = [_show(task.result()) for task in tasks if task in done]
         passed += [_show(await task) for task in asyncio.as_completed(late)]

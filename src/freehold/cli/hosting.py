@@ -17,9 +17,9 @@ from freehold.models.catalogue import Catalogue
 from freehold.monitoring.logs import start_logging
 from freehold.monitoring.watching import monitored
 from freehold.server.listen import address_of, serving
+from freehold.upkeep.integrity import require_model_keys
 from freehold.upkeep.leftovers import remove_leftovers
 from freehold.upkeep.resuming import resuming
-from freehold.upkeep.soundness import require_model_keys
 
 
 @asynccontextmanager
@@ -29,7 +29,8 @@ async def hosting(
     """Start the app and serve it on `listener`. `try_to_join` must have succeeded first."""
     start_logging(installation.home, installation.settings, tell)
     # Uploads use temporary files. The system's folder for them is shared, and may be in memory.
-    (scratch := installation.home / "tmp").mkdir(exist_ok=True)
+    scratch = installation.home / "tmp"
+    scratch.mkdir(exist_ok=True)
     tempfile.tempdir = str(scratch)
     remove_leftovers(installation.home)
     if any(added.sealed_key for added in load_added(installation.home)):
@@ -48,7 +49,7 @@ async def hosting(
         if app.sandbox.problem:
             tell(app.sandbox.problem)
         default_model = asyncio.create_task(_start_default_model(app.catalogue))
-        ouster_watch = asyncio.create_task(_cancel_if_ousted(app, asyncio.current_task()))
+        lease_watch = asyncio.create_task(_cancel_if_lease_lost(app, asyncio.current_task()))
         try:
             yield app
         except asyncio.CancelledError:
@@ -60,11 +61,11 @@ async def hosting(
             raise
         finally:
             default_model.cancel()
-            ouster_watch.cancel()
+            lease_watch.cancel()
             presence.withdraw(installation.home, app.node.id)
 
 
-async def _cancel_if_ousted(app: App, host: asyncio.Task[object] | None) -> None:
+async def _cancel_if_lease_lost(app: App, host: asyncio.Task[object] | None) -> None:
     await app.node.ousted.wait()
     if host:
         host.cancel()
@@ -72,9 +73,9 @@ async def _cancel_if_ousted(app: App, host: asyncio.Task[object] | None) -> None
 
 async def _start_default_model(catalogue: Catalogue) -> None:
     now, runtime = catalogue.circumstances(), catalogue.runtime
-    if now.default in runtime.tenants.keys() - now.barred and (
-        starting := runtime.start(now.default)
-    ):
+    if now.default not in runtime.tenants or now.default in now.barred:
+        return
+    if starting := runtime.start(now.default):
         with download_bar() as show:
             while not starting.done():
                 if (progress := runtime.download_for(now.default)) and progress.total:

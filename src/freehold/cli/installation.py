@@ -16,6 +16,7 @@ from freehold.store.reserve import Reserve
 
 if TYPE_CHECKING:
     from freehold.agents.roster import Roster
+    from freehold.library.library import Library
     from freehold.store.database import Database
     from freehold.vault import Vault
 
@@ -50,6 +51,12 @@ class Installation:
 
         with self.database() as database:
             yield Vault(self.home, database, self.settings.secrets_key)
+
+    def library(self, vault: "Vault") -> "Library":
+        from freehold.library.library import Library
+        from freehold.library.stores import Stores
+
+        return Library(vault.database, Stores(self.home, self.settings.library, vault))
 
     def agents(self) -> "Roster":
         from freehold.agents.roster import Roster

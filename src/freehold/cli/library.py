@@ -11,8 +11,6 @@ from freehold.cli.terminal import inert, tell
 
 library = typer.Typer(help="Look after the library.", no_args_is_help=True)
 
-_DAY_MS = 86_400_000
-
 
 def import_chats(
     file: Annotated[Path, typer.Argument(help="Open WebUI's chat export.")],
@@ -22,15 +20,12 @@ def import_chats(
     from freehold.accounts import people
     from freehold.chats.open_webui import importer
     from freehold.ledger.chain import Ledger
-    from freehold.library.library import Library
-    from freehold.library.stores import Stores
 
     installation = Installation()
     with installation.vault() as vault, file.open("rb") as export:
         with vault.database.writing() as tx:
             owner, ledger = people.named(tx, user), Ledger.open(tx, installation.home)
-        stores = Stores(installation.home, installation.settings.library, vault)
-        files = Library(vault.database, stores)
+        files = installation.library(vault)
         report = asyncio.run(importer.import_chats(files, ledger, owner, export))
     for problem in report.problems:
         tell(problem)
@@ -43,17 +38,15 @@ def import_chats(
 @library.command()
 def sweep() -> None:
     """Remove what crashes left behind, and list objects and records that do not match."""
-    from freehold.library.library import Library
-    from freehold.library.stores import Stores
-    from freehold.store.schema import now
+    from freehold.store.schema import DAY_MS, now
 
     installation = Installation()
     # A running server may be in the middle of an upload.
-    before = now() - (0 if installation.try_to_host() else _DAY_MS)
+    before = now() - (0 if installation.try_to_host() else DAY_MS)
     with installation.vault() as vault:
-        stores = Stores(installation.home, installation.settings.library, vault)
-        files = Library(vault.database, stores)
+        files = installation.library(vault)
         print(f"Removed {asyncio.run(files.sweep(before))} unfinished files.")
-        for mismatch in (found := asyncio.run(files.mismatches())):
+        found = asyncio.run(files.mismatches())
+        for mismatch in found:
             print(inert(mismatch))
     raise typer.Exit(bool(found))

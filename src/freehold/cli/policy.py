@@ -19,8 +19,6 @@ policy = typer.Typer(help="Check and try the policy.", no_args_is_help=True)
 _DRAFT = "A draft: a file that stands in for the one of its name, or a folder for them all."
 Drafts = Annotated[list[Path] | None, typer.Argument(help=_DRAFT)]
 
-_DAY_MS = 86_400_000
-
 
 def rulebook_of(installation: Installation, drafts: list[Path] | None = None) -> "Rulebook":
     from freehold.agents import rules_of
@@ -35,8 +33,10 @@ def check(drafts: Drafts = None) -> None:
     """Exit 0 only if the policy is valid and its tools exist, and print it in plain words."""
     from freehold.policy.words import describe_all
 
-    rulebook = rulebook_of(installation := Installation(), drafts)
-    for rule in (rules := describe_all(rulebook)):
+    installation = Installation()
+    rulebook = rulebook_of(installation, drafts)
+    rules = describe_all(rulebook)
+    for rule in rules:
         print(inert(f"{rule.name}: {rule.words}"))
     asyncio.run(_require_tools(installation, rulebook))
     tell(f"The {len(rules)} rules are valid. The digest is {rulebook.digest[:12]}.")
@@ -50,11 +50,11 @@ async def _require_tools(installation: Installation, rulebook: "Rulebook") -> No
     mentions = mentions_in(rulebook.rules)
     if not ToolNames({}, {}).faults(mentions):
         return  # The rules name only built-in tools, so no database or server is needed.
-    from freehold.monitoring.checks.subject import CheckContext
+    from freehold.monitoring.checks.context import CheckContext
 
     with installation.vault() as vault:
-        async with CheckContext(installation.home, installation.settings, vault, None) as subject:
-            names = ToolNames.for_admins(subject.servers, await subject.accounts())
+        async with CheckContext(installation.home, installation.settings, vault, None) as context:
+            names = ToolNames.for_admins(context.servers, await context.accounts())
             await names.ask(mentions)
     for server in names.unanswered(mentions):
         tell(f"The tool server {server} did not list its tools, so their names were not checked.")
@@ -100,16 +100,19 @@ def replay(
 ) -> None:
     """List every past call whose outcome a draft would change."""
     from freehold.audit.replay import replay
-    from freehold.store.schema import now
+    from freehold.store.schema import DAY_MS, now
 
     installation, calls, changed = Installation(), 0, 0
     rulebook = rulebook_of(installation, drafts)
     with installation.database() as database, database.reading() as tx:
-        for change in replay(tx, rulebook, now() - days * _DAY_MS if days else 0):
-            calls, changed = calls + 1, changed + bool(change)
-            if change and as_json:
+        for change in replay(tx, rulebook, now() - days * DAY_MS if days else 0):
+            calls += 1
+            if not change:
+                continue
+            changed += 1
+            if as_json:
                 print(json.dumps(change.model_dump(mode="json")))
-            elif change:
+            else:
                 call = f"{change.tool} {json.dumps(change.arguments, ensure_ascii=False)[:200]}"
                 outcome = f"{change.before} -> {change.after} ({', '.join(change.rules_after)})"
                 print(inert(f"{change.run_id}  {change.owner}  {outcome}  {call}"))

@@ -18,8 +18,8 @@ from freehold.cluster.nodes import Role
 from freehold.errors import FreeholdError
 from freehold.server.listen import address_of, bind
 from freehold.store.reserve import Reserve
-from freehold.upkeep.nightly.timer import keep_backing_up
-from freehold.upkeep.retention import keep_tidy
+from freehold.upkeep.nightly.timer import BackupTimer
+from freehold.upkeep.retention import run_retention
 
 
 def serve(host: str, port: int, role: Role = "serve") -> None:
@@ -56,14 +56,14 @@ async def _serve(
         node = app.node
         async with (
             node.run_as_leader(LEAD, app.automation.run_forever),
-            node.run_as_leader("retention", lambda: keep_tidy(app)),
-            node.run_as_leader("backups", lambda: keep_backing_up(app)),
+            node.run_as_leader("retention", lambda: run_retention(app)),
+            node.run_as_leader("backups", BackupTimer(app).run_forever),
         ):
             gc.freeze()
             gc.enable()
             link = _admin_link(app)
             on_ready()
-            _greet(installation, app, address_of(listener), link)
+            _print_ready(installation, app, address_of(listener), link)
             checking = asyncio.create_task(app.check_agents())
             await signals.acquire()
             checking.cancel()
@@ -88,7 +88,7 @@ def _admin_link(app: App) -> str | None:
         return None if people.has_admin(tx) else passwords.new_link(tx, None)
 
 
-def _greet(installation: Installation, app: App, address: str, link: str | None) -> None:
+def _print_ready(installation: Installation, app: App, address: str, link: str | None) -> None:
     name = "The worker" if app.node.role == "worker" else "Freehold"
     tell(f"{name} is ready at {address} (home: {installation.home})")
     if link:

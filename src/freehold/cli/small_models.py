@@ -43,16 +43,19 @@ async def _pull_speech(home: Path, settings: SpeechSettings) -> None:
     async with AsyncExitStack() as workers:
         if not settings.transcription.url:
             require_installed("av", "faster_whisper")
-            workers.push_async_callback((transcriber := SpeechProcess(home, "whisper")).close)
+            transcriber = SpeechProcess(home, "whisper")
+            workers.push_async_callback(transcriber.close)
             whisper = Whisper(home, settings.transcription.whisper)
             _announce(whisper.title, whisper.folder.exists())
             await transcriber.ask(load=whisper.orders)
             print(f"Ready: {whisper.title}")
         if not settings.synthesis.url:
             require_installed("piper")
-            workers.push_async_callback((synthesiser := SpeechProcess(home, "piper")).close)
+            synthesiser = SpeechProcess(home, "piper")
+            workers.push_async_callback(synthesiser.close)
             for voice in settings.synthesis.voices:
-                _announce(f"the voice {voice}", (folder := folder_of(home, voice)).exists())
+                folder = folder_of(home, voice)
+                _announce(f"the voice {voice}", folder.exists())
                 await synthesiser.ask(folder=str(folder), text="Hello", speed=1)
                 print(f"Ready: the voice {voice}")
 

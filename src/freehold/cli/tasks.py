@@ -98,7 +98,8 @@ def wait(
             if not _is_running(found) or left < 60:
                 return found
 
-    _print(found := _with_client(user, watch), as_json)
+    found = _with_client(user, watch)
+    _print(found, as_json)
     raise typer.Exit(EXIT_STILL_RUNNING if _is_running(found) else 0)
 
 

@@ -10,6 +10,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u20
 
 
 def inert(text: str) -> str:
+    """Escape the characters with which text could control a terminal, or hide from the reader."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 

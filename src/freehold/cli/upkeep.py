@@ -68,12 +68,11 @@ def restore(
     from freehold.store import age
     from freehold.store.archive import ArchiveReader
 
-    reader = ArchiveReader(
-        file, read_passphrase(passphrase_file) if age.is_encrypted(file) else None
-    )
+    passphrase = read_passphrase(passphrase_file) if age.is_encrypted(file) else None
+    reader = ArchiveReader(file, passphrase)
     taken = f"{datetime.fromtimestamp(reader.header.taken_at / 1000, UTC):%Y-%m-%d %H:%M} UTC"
     if check:
-        from freehold.upkeep.soundness import check_backup
+        from freehold.upkeep.integrity import check_backup
 
         entries, broken = check_backup(reader, open_home())
         _raise_for_faults(broken)
@@ -87,7 +86,7 @@ def restore(
     job.carry_out()
     what = "the backup" if reader.header.whole else "the database and keys"
     print(inert(f"Restored {what} of {taken} into {installation.home}."))
-    for kind, count in job.doubted.items():
+    for kind, count in job.held_back.items():
         print(f"{kind}: {count}")
     for change in [*job.changes, *job.lost]:
         print(inert(change))

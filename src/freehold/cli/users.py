@@ -51,14 +51,13 @@ def link(name: Name) -> None:
 def export(name: Name, file: Annotated[Path, typer.Argument(help="The zip to write.")]) -> None:
     """Write all of an account's data to a zip, as its owner would get it."""
     from freehold.accounts import people
-    from freehold.library.stores import Stores
     from freehold.upkeep.export import Export
 
     installation = Installation()
     with installation.vault() as vault:
         with vault.database.reading() as tx:
             account = people.named(tx, name)
-        stores = Stores(installation.home, installation.settings.library, vault)
+        stores = installation.library(vault).stores
         archive = Export(installation.home, vault.database, stores, account)
         with file.open("xb") as output:
             try:

@@ -30,7 +30,7 @@ class Collector:
         self._version = version("freehold")
 
     async def send(self, spans: Sequence[trace_pb2.Span]) -> None:
-        """Raises `Later` or `Unanswered` where another try may work."""
+        """Send spans. Raise `RetryLater` or `Unanswered` if another try may work."""
         export = ExportTraceServiceRequest()
         if spans:
             ours = export.resource_spans.add()

@@ -26,8 +26,8 @@ async def gauges(app: App) -> CollectorRegistry:
 
     each("build_info", "The version of this process.", "version", {version("freehold"): 1})
     loads = {name: app.model_scheduler.load(model) for name, model in app.catalogue.models.items()}
-    for at, (name, meaning) in enumerate([("working", "In flight."), ("waiting", "In line.")]):
-        each(f"model_calls_{name}", meaning, "model", {m: load[at] for m, load in loads.items()})
+    each("model_calls_working", "In flight.", "model", {m: n for m, (n, _) in loads.items()})
+    each("model_calls_waiting", "In line.", "model", {m: n for m, (_, n) in loads.items()})
     one("sandbox_up", "Whether commands can run here.", not app.sandbox.problem)
     await app.policy.current()
     one("policy_valid", "Whether the policy's files are in force.", not app.policy.problem)

@@ -25,7 +25,7 @@ from freehold.ledger import events as e
 from freehold.store.schema import now
 
 #: A run that another process ends is never seen to end here, so the oldest are forgotten.
-_MAX_FOLLOWED = 10_000
+_MAX_TRACKED_RUNS = 10_000
 _SLOW = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, INF)
 _QUICK = (0.005, 0.025, 0.1, 0.5, 2.5, 10, INF)
 _TOKENS = {"input": "prompt_tokens", "cached": "cached_tokens", "output": "output_tokens"}
@@ -68,8 +68,8 @@ class Metrics:
             "http_request_seconds", "Until the reply's headers.", ["area"], buckets=_QUICK
         )
         logged = counter("log_messages", "Warnings and errors in the log.", ["level"])
-        self._followed: OrderedDict[str, _Work] = OrderedDict()
-        self._following = threading.Lock()
+        self._in_progress: OrderedDict[str, _Work] = OrderedDict()
+        self._lock = threading.Lock()
 
         # Prometheus sees no increase in a series that begins at one.
         for state in get_args(e.Ending):
@@ -80,19 +80,21 @@ class Metrics:
             for outcome in ("ok", "error"):
                 self._model_calls.labels(model, outcome)
 
-        app.journal.observers.append(self._recorded)
-        app.live.first_tokens.append(self._began_reply)
+        app.journal.observers.append(self._on_events)
+        app.live.first_tokens.append(self._on_first_token)
         logging.getLogger().addHandler(_LogCounter(logged))
 
-    def answered(self, method: str, route: str, area: str, status: int, seconds: float) -> None:
+    def count_request(
+        self, method: str, route: str, area: str, status: int, seconds: float
+    ) -> None:
         self._requests.labels(method, route, status).inc()
         self._request_time.labels(area).observe(seconds)
 
-    def _began_reply(self, run_id: str) -> None:
-        if (work := self._followed.get(run_id)) and work.model:
+    def _on_first_token(self, run_id: str) -> None:
+        if (work := self._in_progress.get(run_id)) and work.model:
             self._first_token.labels(work.model).observe(_seconds(work.asked_at, now()))
 
-    def _recorded(self, events: list[e.Event]) -> None:
+    def _on_events(self, events: list[e.Event]) -> None:
         for event in events:
             self._count(event)
 
@@ -126,23 +128,23 @@ class Metrics:
                 assert_never(body)
 
     def _work(self, event: e.Event) -> _Work:
-        with self._following:
-            work = self._followed.setdefault(event.run_id, _Work())
-            self._followed.move_to_end(event.run_id)
-            if len(self._followed) > _MAX_FOLLOWED:
-                self._followed.popitem(last=False)
+        with self._lock:
+            work = self._in_progress.setdefault(event.run_id, _Work())
+            self._in_progress.move_to_end(event.run_id)
+            if len(self._in_progress) > _MAX_TRACKED_RUNS:
+                self._in_progress.popitem(last=False)
         return work
 
     def _count_pause(self, event: e.Event) -> None:
-        with self._following:
+        with self._lock:
             # A call that waits for a person or a subagent can end without another ruling.
-            if (work := self._followed.pop(event.run_id, None)) and work.tools:
-                self._followed[event.run_id] = _Work(tools=work.tools)
+            if (work := self._in_progress.pop(event.run_id, None)) and work.tools:
+                self._in_progress[event.run_id] = _Work(tools=work.tools)
 
     def _count_end(self, event: e.Event, body: e.RunEnded) -> None:
         self._ended.labels(body.state).inc()
-        with self._following:
-            work = self._followed.pop(event.run_id, None)
+        with self._lock:
+            work = self._in_progress.pop(event.run_id, None)
         if work and work.model:
             self._model_calls.labels(work.model, "interrupted").inc()
 
@@ -164,10 +166,11 @@ class Metrics:
 
     def _count_result(self, event: e.Event, body: e.CallFinished) -> None:
         work = self._work(event)
-        tool, called_at, work.called_at = work.tools.pop(body.call, "other"), work.called_at, 0
+        tool = work.tools.pop(body.call, "other")
         self._tool_calls.labels(tool, body.status).inc()
-        if called_at:
-            self._tool_time.labels(tool).observe(_seconds(called_at, event.at))
+        if work.called_at:
+            self._tool_time.labels(tool).observe(_seconds(work.called_at, event.at))
+        work.called_at = 0
 
 
 class _LogCounter(logging.Handler):

@@ -13,7 +13,7 @@ from freehold.models.apis.table import APIS
 MAX_CHARACTERS = 20_000
 MAX_MESSAGES = 50
 
-Screen = Callable[[str], str]
+Mask = Callable[[str], str]
 
 _OPTIONS = ("max_tokens", "temperature", "top_p")
 _USAGE = {
@@ -52,49 +52,52 @@ class RunSpans:
         #: For each subagent, the span of the call that began it.
         self.children: dict[str, bytes] = {}
         name = f"invoke_agent {started.agent}" if started.agent else started.purpose or "completion"
-        facts = {
+        attributes = {
             "gen_ai.operation.name": started.agent and "invoke_agent",
             "gen_ai.agent.name": started.agent,
             "freehold.origin": started.origin,
             "freehold.purpose": started.purpose,
         }
-        self._run = Span(_id(events[0]), parent, name, events[0].at, facts)
+        self._run = Span(_id(events[0]), parent, name, events[0].at, attributes)
         self.spans = [self._run]
         self._open: dict[str, Span] = {}
         self._system = ""
         #: What the next request adds to the one before. Whole prompts would grow as a square.
-        self._new = [*map(_carried, started.history)]
+        self._new = [*map(_from_stored, started.history)]
         if started.text:
-            self._new.append(_said("user", started.text))
+            self._new.append(_message("user", started.text))
             self._run.content["gen_ai.input.messages"] = self._new[-1:]
         for event in events[1:]:
-            self._of_run(event)
-            self._of_model(event)
-            self._of_call(event)
+            self._add_run_event(event)
+            self._add_model_event(event)
+            self._add_call_event(event)
 
-    def _begin(self, key: str, event: e.Event, name: str, facts: e.Json, under: str = "") -> Span:
+    def _begin(
+        self, key: str, event: e.Event, name: str, attributes: e.Json, under: str = ""
+    ) -> Span:
         if cut := self._open.get(key):  # A crash came before its end.
             cut.finish(event.at, "interrupted")
         parent = self._open.get(under, self._run)
-        self._open[key] = span = Span(_id(event), parent.id, name, event.at, facts)
+        self._open[key] = span = Span(_id(event), parent.id, name, event.at, attributes)
         self.spans.append(span)
         return span
 
-    def _of_run(self, event: e.Event) -> None:
+    def _add_run_event(self, event: e.Event) -> None:
         match body := event.body:
             case e.RunSteered():
-                self._new.append(_said("user", body.text))
+                self._new.append(_message("user", body.text))
             case e.PromptBuilt():
                 self._system = body.system
                 if not self.started.agent:
-                    self._new = [*map(_carried, body.messages)]
+                    self._new = [*map(_from_stored, body.messages)]
             case e.HandedOver():
                 self._run.attributes["freehold.handed_to"] = body.agent
             case e.DecisionOpened():
                 span = self._begin(body.id, event, f"decision {body.kind}", {}, f"call {body.call}")
                 span.content["langfuse.observation.input"] = body.question or body.reason
             case e.DecisionSettled() if body.id in self._open:
-                (span := self._open.pop(body.id)).finish(event.at)
+                span = self._open.pop(body.id)
+                span.finish(event.at)
                 span.attributes["freehold.verdict"] = body.verdict
             case e.RunEnded():
                 for span in self._open.values():
@@ -103,35 +106,34 @@ class RunSpans:
                 self._run.finish(event.at, failure, body.error)
                 self._run.attributes["freehold.state"] = body.state
                 if body.answer:
-                    answer = _said("assistant", body.answer)
-                    self._run.content["gen_ai.output.messages"] = [_ending(answer, body)]
+                    self._run.content["gen_ai.output.messages"] = [_reply(body.answer, body)]
             case _ if not isinstance(body, e.KnownEvent):
                 assert_never(body)
 
-    def _of_model(self, event: e.Event) -> None:
+    def _add_model_event(self, event: e.Event) -> None:
         body = event.body
         if isinstance(body, e.AsideReplied) and body.purpose == "program":
             # The ledger has only the sum of a command-line agent's requests.
-            facts = {"gen_ai.operation.name": "chat", "freehold.purpose": body.purpose}
-            self._begin("model", event, "chat (program)", facts)
+            attributes = {"gen_ai.operation.name": "chat", "freehold.purpose": body.purpose}
+            self._begin("model", event, "chat (program)", attributes)
         if isinstance(body, e.Requested):
-            self._ask(event, body)
+            self._begin_request(event, body)
         elif isinstance(body, e.Spent) and (span := self._open.pop("model", None)):
             span.attributes |= {f"gen_ai.usage.{k}": getattr(body, v) for k, v in _USAGE.items()}
             # Otherwise Langfuse would price a local model by its name.
             cost = json.dumps({"total": body.dollars or 0})
             span.attributes["langfuse.observation.cost_details"] = cost
             if isinstance(body, e.ModelReplied | e.AsideReplied):
-                reply = _ending(_said("assistant", body.text, getattr(body, "calls", [])), body)
+                reply = _reply(body.text, body)
                 span.attributes["gen_ai.response.finish_reasons"] = [reply["finish_reason"]]
                 span.content["gen_ai.output.messages"] = [reply]
                 span.finish(event.at)
             elif isinstance(body, e.ModelFailed):
                 span.finish(event.at, "model_error", body.error)
 
-    def _ask(self, event: e.Event, asked: e.Requested) -> None:
+    def _begin_request(self, event: e.Event, asked: e.Requested) -> None:
         model = asked.options.get("model", asked.model)
-        facts = {
+        attributes = {
             "gen_ai.operation.name": "chat",
             "gen_ai.provider.name": APIS[asked.dialect.api].provider,
             "gen_ai.request.model": model,
@@ -139,19 +141,20 @@ class RunSpans:
         }
         for name in _OPTIONS:
             if isinstance(value := asked.options.get(name), int | float):
-                facts[f"gen_ai.request.{name}"] = value
-        span = self._begin("model", event, f"chat {model}", facts)
+                attributes[f"gen_ai.request.{name}"] = value
+        span = self._begin("model", event, f"chat {model}", attributes)
         span.is_client = True
         if isinstance(asked, e.AsideRequested):
-            facts["freehold.purpose"], messages = asked.purpose, [*map(_carried, asked.messages)]
+            attributes["freehold.purpose"] = asked.purpose
+            messages = [*map(_from_stored, asked.messages)]
         else:
             messages, self._new = self._new, []
             if self._system:
-                span.content["gen_ai.system_instructions"] = _said("", self._system)["parts"]
+                span.content["gen_ai.system_instructions"] = _message("", self._system)["parts"]
                 self._system = ""
         span.content["gen_ai.input.messages"] = messages[-MAX_MESSAGES:]
 
-    def _of_call(self, event: e.Event) -> None:
+    def _add_call_event(self, event: e.Event) -> None:
         body = event.body
         if isinstance(body, e.CallJudged):
             span = self._call(event, body.call, body.tool)
@@ -171,26 +174,26 @@ class RunSpans:
 
     def _call(self, event: e.Event, call: str, tool: str) -> Span:
         if f"call {call}" not in self._open:
-            facts = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
-            span = self._begin(f"call {call}", event, f"execute_tool {tool}", facts)
+            attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
+            span = self._begin(f"call {call}", event, f"execute_tool {tool}", attributes)
             span.content["gen_ai.tool.call.id"] = call  # Some models write their own.
         return self._open[f"call {call}"]
 
 
-def shown(span: Span, screen: Screen) -> e.Json:
+def content_attributes(span: Span, mask: Mask) -> e.Json:
     """Return a span's content as attributes. Texts are masked and cut, and the rest is JSON."""
 
-    def screened(value: Any) -> Any:
+    def masked(value: Any) -> Any:
         if isinstance(value, dict):
-            return {screen(key): screened(inner) for key, inner in value.items()}
+            return {mask(key): masked(inner) for key, inner in value.items()}
         if isinstance(value, list):
-            return [*map(screened, value)]
+            return [*map(masked, value)]
         if not isinstance(value, str):
             return value
-        text = screen(value)  # First, or the cut could leave half of a secret.
+        text = mask(value)  # First, or the cut could leave half of a secret.
         return text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]} […]"
 
-    safe = {name: screened(value) for name, value in span.content.items() if value}
+    safe = {name: masked(value) for name, value in span.content.items() if value}
     return {
         k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in safe.items()
     }
@@ -200,15 +203,18 @@ def _id(event: e.Event) -> bytes:
     return hashlib.sha256(f"{event.run_id}.{event.seq}".encode()).digest()[:8]
 
 
-def _said(role: str, text: str, calls: Sequence[e.ProposedCall] = ()) -> e.Json:
+def _message(role: str, text: str, calls: Sequence[e.ProposedCall] = ()) -> e.Json:
     parts = [{"type": "text", "content": text}] if text else []
     return {"role": role, "parts": parts + [{"type": "tool_call", **dict(c)} for c in calls]}
 
 
-def _carried(message: e.Json) -> e.Json:
-    return _said(message["role"], plain_text(message.get("content")))
+def _from_stored(message: e.Json) -> e.Json:
+    return _message(message["role"], plain_text(message.get("content")))
 
 
-def _ending(message: e.Json, body: e.Body) -> e.Json:
-    usual = "tool_call" if getattr(body, "calls", None) else "stop"
-    return message | {"finish_reason": "length" if getattr(body, "truncated", False) else usual}
+def _reply(text: str, body: e.Body) -> e.Json:
+    """Return the assistant's message for an event, with the reason why it finished."""
+    calls = getattr(body, "calls", [])
+    usual = "tool_call" if calls else "stop"
+    reason = "length" if getattr(body, "truncated", False) else usual
+    return _message("assistant", text, calls) | {"finish_reason": reason}

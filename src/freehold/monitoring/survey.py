@@ -7,28 +7,29 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from freehold.accounts.people import accounts
-from freehold.automation.schedules.service import BY_ITS_OWNER
+from freehold.automation.schedules.service import paused_itself
 from freehold.automation.tables import items, outbox, schedules
 from freehold.cluster.nodes import Member, alive
 from freehold.ledger.chain import events, heads
 from freehold.models.billing import spending
+from freehold.notifications.outbox import UNSENT
 from freehold.runs.tables import UNFINISHED, decisions, runs
 from freehold.store.schema import made_at, now
 
-UNDELIVERED = ("pending", "sending", "failed", "uncertain")
+UNDELIVERED = (*UNSENT, "failed", "uncertain")
 
 
 class Survey(BaseModel):
     nodes: list[Member]
     #: The number of unfinished runs in each state.
     runs: dict[str, int]
-    #: Those of them that will go on by themselves, once a model or a server is back or allowed.
+    #: The unfinished runs that go on by themselves, once a model or a server is back or allowed.
     deferred: int
     #: The longest that a run has now been queued, of those that someone is waiting for.
     queued_seconds: float
     decisions: int
     decision_seconds: float
-    #: Those of them that ask whether an outward effect happened.
+    #: The waiting decisions that ask whether an outward effect happened.
     unknown_outcomes: int
     #: Undelivered messages, by status.
     outbox: dict[str, int]
@@ -43,7 +44,7 @@ def survey(tx: sa.Connection) -> Survey:
     pending = decisions.c.run_id.in_(unfinished) & decisions.c.pending
     asked = sa.select(sa.func.count(), sa.func.min(decisions.c.id))
     waiting, first = tx.execute(asked.where(pending)).one()
-    unsent = sa.select(outbox.c.id).where(outbox.c.status.in_(UNDELIVERED[:2]))
+    unsent = sa.select(outbox.c.id).where(outbox.c.status.in_(UNSENT))
     reasons = tx.scalars(sa.select(schedules.c.paused).where(schedules.c.paused.is_not(None)))
     spent = sa.select(sa.func.sum(spending.table.c.micros))
     micros = tx.scalar(spent.filter_by(paid=True, day=spending.today()))
@@ -59,7 +60,7 @@ def survey(tx: sa.Connection) -> Survey:
         outbox=_counts(tx, outbox.c.status, UNDELIVERED),
         outbox_seconds=_seconds_since(min(map(made_at, tx.scalars(unsent)), default=None)),
         dead_letters=_dead_letters(tx),
-        paused_schedules=sum(reason != BY_ITS_OWNER for reason in reasons),
+        paused_schedules=sum(map(paused_itself, reasons)),
         dollars_today=int(micros or 0) / spending.MICROS,
     )
 

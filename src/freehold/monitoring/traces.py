@@ -17,7 +17,7 @@ from freehold.labels import higher
 from freehold.ledger import chain
 from freehold.ledger.events import Event, RunEnded
 from freehold.monitoring.collector import Collector, encoded
-from freehold.monitoring.spans import RunSpans, shown
+from freehold.monitoring.spans import RunSpans, content_attributes
 from freehold.notifications.channels.output import RetryLater
 from freehold.runs import family
 from freehold.runs.journal import Journal
@@ -28,7 +28,7 @@ from freehold.vault import Vault
 MAX_WAITING = 10_000
 
 _BATCH_BYTES, _BATCH_RUNS = 1 << 20, 50
-_GATHER_SECONDS, _LONGEST_PAUSE, _PARTING_SECONDS = 0.5, 60, 5
+_GATHER_SECONDS, _LONGEST_PAUSE, _SHUTDOWN_SECONDS = 0.5, 60, 5
 
 log = logging.getLogger(__name__)
 
@@ -46,23 +46,23 @@ class Traces:
 
     @asynccontextmanager
     async def following(self, journal: Journal) -> AsyncIterator[None]:
-        journal.observers.append(self._recorded)
-        sending = asyncio.create_task(self._keep_sending())
+        journal.observers.append(self._on_events)
+        sending = asyncio.create_task(self._send_forever())
         try:
             yield
         finally:
-            journal.observers.remove(self._recorded)
+            journal.observers.remove(self._on_events)
             sending.cancel()
             await asyncio.wait([sending])
             with suppress(TimeoutError, FreeholdError):
-                await asyncio.wait_for(self._send_all(), _PARTING_SECONDS)
+                await asyncio.wait_for(self._send_all(), _SHUTDOWN_SECONDS)
 
-    def _recorded(self, events: list[Event]) -> None:
+    def _on_events(self, events: list[Event]) -> None:
         if any(type(event.body) is RunEnded for event in events):
             self._ended.append(events[0].run_id)
             self._loop.call_soon_threadsafe(self._has_work.set)
 
-    async def _keep_sending(self) -> None:
+    async def _send_forever(self) -> None:
         pause = _GATHER_SECONDS
         while await self._has_work.wait():
             await asyncio.sleep(pause)
@@ -103,10 +103,7 @@ class Traces:
             self._batch.clear()
 
     def _trace(self, tx: sa.Connection, run_id: str) -> list[trace_pb2.Span]:
-        """Return a run's spans.
-
-        A subagent has none of its own, as they go with the top-level run.
-        """
+        """Return a run's spans. A subagent's are sent with those of its top-level run."""
         try:
             return [] if family.root_of(tx, run_id) else [*self._spans(tx, run_id)]
         except sa.exc.SQLAlchemyError:
@@ -117,7 +114,7 @@ class Traces:
             return []
 
     def _spans(self, tx: sa.Connection, root_id: str) -> Iterator[trace_pb2.Span]:
-        waiting, screen, shared = [(root_id, b"")], None, {}
+        waiting, mask, shared = [(root_id, b"")], None, {}
         while waiting:
             run_id, parent = waiting.pop()
             if not (events := chain.read(tx, run_id)):
@@ -130,7 +127,7 @@ class Traces:
                 of_chat = tx.scalar(sa.select(chats.c.data_class).filter_by(id=started.chat))
                 data_class = higher(family.read(tx, root_id).labels.data_class, of_chat or "public")
                 if data_class in self._readable:
-                    screen = self._vault.screen(tx, {started.owner, started.account or ""})
+                    mask = self._vault.masker(tx, {started.owner, started.account or ""})
                 # Langfuse filters by these only where every span has them.
                 shared = {
                     "user.id": started.owner,
@@ -140,5 +137,5 @@ class Traces:
                     "freehold.data_class": data_class,
                 }
             for span in run.spans:
-                content = shown(span, screen) if screen else {}
+                content = content_attributes(span, mask) if mask else {}
                 yield encoded(root_id, span, shared | {"freehold.run_id": run_id} | content)

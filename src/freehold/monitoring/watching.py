@@ -22,7 +22,7 @@ async def monitored(app: App) -> AsyncIterator[None]:
             loop.call_soon_threadsafe(_log_failure, events[-1].run_id)
 
     log_as(app.node.id)
-    app.vault.learn_all(app.settings)
+    app.vault.mask_settings(app.settings)
     async with AsyncExitStack() as stack:
         app.journal.observers.append(note_failure)
         stack.callback(app.journal.observers.remove, note_failure)

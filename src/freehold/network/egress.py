@@ -21,7 +21,10 @@ class Egress:
         self.is_in_touch: Callable[[], bool] = lambda: True
 
     async def in_touch(self) -> None:
-        """Wait while this process could miss the news that a workspace has turned local-only."""
+        """Wait while this process is cut off from the cluster.
+
+        It could otherwise miss the message that a workspace has turned local-only.
+        """
         while not self.is_in_touch():  # noqa: ASYNC110
             await asyncio.sleep(0.2)
 

@@ -10,9 +10,9 @@ from freehold.errors import Forbidden, FreeholdError, Invalid
 from freehold.network.egress import Egress, connect
 from freehold.settings.hosts import HostPattern
 
-#: It is called with a host, its port, and the addresses to be tried, which are none if refused.
+#: A hook gets a host, its port, and the addresses to be tried, which are none if it was refused.
 #: It may raise to stop the connection.
-Witness = Callable[[str, int, list[str]], Awaitable[None]]
+ConnectionHook = Callable[[str, int, list[str]], Awaitable[None]]
 
 MAX_CONNECTIONS = 128
 MAX_HOSTS = 256
@@ -25,14 +25,14 @@ class Proxy:
     def __init__(
         self,
         egress: Egress,
-        witness: Witness,
+        on_connect: ConnectionHook,
         only: Sequence[str] = (),
         max_hosts: int | None = MAX_HOSTS,
     ) -> None:
         #: Why connections were refused. Most programs do not show what a proxy says.
         self.refusals: dict[str, None] = {}
         self._egress = egress
-        self._witness = witness
+        self._on_connect = on_connect
         self._max_hosts = max_hosts
         self._only = [HostPattern.parse(text) for text in only]
         self._asked: set[tuple[str, int]] = set()
@@ -54,7 +54,8 @@ class Proxy:
         if len(self._tasks) >= MAX_CONNECTIONS:
             writer.close()
             return
-        self._tasks.add(task := asyncio.create_task(self._answer(reader, writer)))
+        task = asyncio.create_task(self._answer(reader, writer))
+        self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         task.add_done_callback(lambda _: writer.close())
 
@@ -64,20 +65,31 @@ class Proxy:
             await self._egress.in_touch()
             try:
                 host, port, forwarded = _parse(head)
-                far_reader, far_writer = await connect(await self._admit(host, port), port)
+                remote_reader, remote_writer = await connect(await self._admit(host, port), port)
             except FreeholdError as error:
                 if len(self.refusals) < 10:
                     self.refusals[str(error)] = None
                 status = "403 Forbidden" if isinstance(error, Forbidden) else "502 Bad Gateway"
                 writer.write(f"HTTP/1.1 {status}\r\nConnection: close\r\n\r\n{error}\n".encode())
                 return
-            with closing(far_writer):
+            with closing(remote_writer):
                 if forwarded:
-                    far_writer.write(forwarded)
+                    remote_writer.write(forwarded)
                 else:
                     writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-                ways = (reader, far_writer), (far_reader, writer)
-                await asyncio.gather(*(_pipe(*way, self._egress) for way in ways))
+                await asyncio.gather(
+                    self._pipe(reader, remote_writer), self._pipe(remote_reader, writer)
+                )
+
+    async def _pipe(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+        try:
+            while chunk := await source.read(1 << 16):
+                await self._egress.in_touch()
+                sink.write(chunk)
+                await sink.drain()
+            sink.write_eof()
+        except OSError:
+            sink.close()
 
     async def _admit(self, host: str, port: int) -> list[str]:
         if (host, port) not in self._asked and len(self._asked) == self._max_hosts:
@@ -97,7 +109,7 @@ class Proxy:
     async def _record(self, host: str, port: int, addresses: list[str]) -> None:
         async with self._recording:
             if (host, port, bool(addresses)) not in self._recorded:
-                await self._witness(host, port, addresses)
+                await self._on_connect(host, port, addresses)
                 self._recorded.add((host, port, bool(addresses)))
 
 
@@ -118,14 +130,3 @@ def _parse(head: bytes) -> tuple[str, int, bytes | None]:
     lines = [f"{method} {path} {version}", f"Host: {url.netloc.rpartition('@')[2]}"]
     kept = [field for field in fields if not field.lower().startswith(_NOT_FORWARDED)]
     return host, port, b"\r\n".join([*map(str.encode, lines), *kept, b"Connection: close\r\n\r\n"])
-
-
-async def _pipe(source: asyncio.StreamReader, sink: asyncio.StreamWriter, egress: Egress) -> None:
-    try:
-        while chunk := await source.read(1 << 16):
-            await egress.in_touch()
-            sink.write(chunk)
-            await sink.drain()
-        sink.write_eof()
-    except OSError:
-        sink.close()

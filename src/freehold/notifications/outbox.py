@@ -77,15 +77,13 @@ class OutboxSender(ABC):
         # sent since would be taken for one that a crash left behind.
         busy = set(self._sending)
         rows = await self.vault.database.read(self.next_rows)
-        self._paused_until = {
-            q: at for q, at in self._paused_until.items() if at > time.monotonic()
-        }
         later = []
         for queue, row in rows.items():
             if queue in busy:
                 continue
-            if queue in self._paused_until:
-                later.append(now() + int((self._paused_until[queue] - time.monotonic()) * 1000) + 1)
+            pause = self._paused_until.get(queue, 0) - time.monotonic()
+            if pause > 0:
+                later.append(now() + int(pause * 1000) + 1)
             elif row.due_at > now():
                 later.append(row.due_at)
             else:

@@ -29,14 +29,15 @@ def failure(message: str, kind: str, code: str | None = None) -> Json:
 
 
 def handle_failures(api: FastAPI) -> None:
-    for kind in (errors.FreeholdError, RequestValidationError, HTTPException, ClientDisconnect):
+    expected = errors.FreeholdError, RequestValidationError, HTTPException, ClientDisconnect
+    for kind in (*expected, Exception):
         api.add_exception_handler(kind, _respond)
-    api.add_exception_handler(Exception, _respond)
 
 
 async def _respond(request: Request, error: Exception) -> JSONResponse:
     status, kind = _KINDS.get(type(error), (500, "server_error"))
-    message, headers = str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    message = str(error)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     match error:
         case RequestValidationError():
             faults = [fault | {"loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors()]

@@ -32,10 +32,8 @@ class HostGuard:
                     headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
-        if (
-            self._is_known_host(Headers(scope=scope).get("host", ""))
-            or scope["path"] in _ANY_HOST_PATHS
-        ):
+        host = Headers(scope=scope).get("host", "")
+        if self._is_known_host(host) or scope["path"] in _ANY_HOST_PATHS:
             await self._app(scope, receive, send_guarded)
         else:
             message = "This host name is unknown. Add it to allowed_hosts, or set public_url."

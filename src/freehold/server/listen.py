@@ -15,6 +15,7 @@ from freehold.app import App
 from freehold.errors import FreeholdError
 from freehold.server.application import build_api
 from freehold.server.failures import failure
+from freehold.server.requests import http_url
 
 _OPEN_FILES = 16_384
 
@@ -37,11 +38,10 @@ def bind(host: str, port: int) -> socket.socket:
 
 def address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return http_url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
 
 
-class _Server(uvicorn.Server):
+class EmbeddedServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # The command that runs the server handles signals.
@@ -57,6 +57,8 @@ def _raise_open_file_limit() -> None:
 
 
 def _with_node_rules(app: App, api: ASGIApp) -> ASGIApp:
+    """Wrap the API so that a worker, or a process that is stopping, refuses what it must."""
+
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
         path, reply = scope["path"], api
         # While draining, other work is queued for the next start, but a /v1 client cannot wait.
@@ -68,12 +70,14 @@ def _with_node_rules(app: App, api: ASGIApp) -> ASGIApp:
             message = "This is a worker. The app and the API are at freehold serve."
             reply = JSONResponse(failure(message, "invalid_request_error"), 404)
         # A GET can be repeated at another server, so shutdown waits only for other requests.
-        blocks_drain = scope.get("method", "GET") != "GET"
-        app.node.requests += blocks_drain
+        if scope.get("method", "GET") == "GET":
+            await reply(scope, receive, send)
+            return
+        app.node.requests += 1
         try:
             await reply(scope, receive, send)
         finally:
-            app.node.requests -= blocks_drain
+            app.node.requests -= 1
 
     return answer
 
@@ -93,7 +97,7 @@ async def serving(app: App, listener: socket.socket) -> AsyncIterator[None]:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=3,
     )
-    server = _Server(config)
+    server = EmbeddedServer(config)
     task = asyncio.create_task(server.serve([listener]))
     try:
         yield

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, Concatenate, ParamSpec
 from urllib.parse import urlsplit
 
 import orjson
@@ -18,6 +19,8 @@ from freehold.errors import Forbidden, Invalid, TooLarge, Unauthenticated
 from freehold.ledger.events import Origin
 from freehold.runs.decisions import Principal
 from freehold.runs.idempotency import Key, once
+
+P = ParamSpec("P")
 
 COOKIE = "freehold"
 MAX_BODY_BYTES = 16 << 20
@@ -104,6 +107,7 @@ def _parse(content: bytes) -> Any:
 
 
 def refuse_other_sites(request: HTTPConnection) -> None:
+    """Raise if a request that relies on the cookie was sent by another site's page."""
     # SameSite ignores ports, so on its own it trusts every other page served from this machine.
     if "authorization" not in request.headers:
         require_own_site(request)
@@ -123,7 +127,7 @@ async def _app(request: Request) -> App:
     return app
 
 
-TheApp = Annotated[App, Depends(_app)]
+AppDep = Annotated[App, Depends(_app)]
 
 
 class _Authenticator(HTTPBearer):
@@ -135,24 +139,25 @@ class _Authenticator(HTTPBearer):
 
 
 _authenticate = _Authenticator(scheme_name="HTTPBearer")
-Who = Annotated[Principal, Depends(_authenticate)]
+Caller = Annotated[Principal, Depends(_authenticate)]
 
 
-async def _within_rate_limit(person: Who, app: TheApp) -> Principal:
+async def _within_rate_limit(person: Caller, app: AppDep) -> Principal:
     await count_start(app, person)
     return person
 
 
 async def count_start(app: App, person: Principal) -> None:
+    """Count a new run against the account's limit for each minute. Raise if it is past that."""
     limit = person.account.runs_per_minute or app.settings.runs.per_minute
     await app.starts.take(person.account.id, limit)
 
 
 async def identify(request: HTTPConnection, scope: str) -> Principal:
+    """Return who sent a request. Raise unless their key or cookie is good for this scope."""
     # A key that is wrong must fail, and not fall back to the cookie.
-    scheme, _, token = request.headers.get(
-        "authorization", f"Bearer {request.cookies.get(COOKIE, '')}"
-    ).partition(" ")
+    from_cookie = f"Bearer {request.cookies.get(COOKIE, '')}"
+    scheme, _, token = request.headers.get("authorization", from_cookie).partition(" ")
     if scheme.lower() != "bearer" or not token:
         raise Unauthenticated("Sign in, or send the header Authorization: Bearer KEY.")
     app: App = request.app.state.app
@@ -166,10 +171,15 @@ async def identify(request: HTTPConnection, scope: str) -> Principal:
         account = account.model_copy(update={"grants": sorted({*account.grants} - {"library"})})
     limited = kind == "key" and bool(key.scopes or key.expires_at)
     scopes = frozenset(key.scopes) if key.scopes else None
-    person = Principal(account, _ORIGINS[kind], limited, scopes, "tasks" in (scopes or ()))
+    is_a_model = "tasks" in (scopes or ())
+    person = Principal(account, _ORIGINS[kind], limited, scopes, is_a_model)
     if scope == "credentials":
         person.require_unlimited()
     return person
+
+
+def http_url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def address_of(request: Request) -> str:
@@ -190,13 +200,20 @@ async def _idempotency_key(
 
 
 async def write_once(
-    app: App, person: Principal, key: Key | None, create: Callable[[sa.Connection], str]
+    app: App,
+    person: Principal,
+    key: Key | None,
+    create: Callable[Concatenate[sa.Connection, P], str],
+    *args: P.args,
+    **kwargs: P.kwargs,
 ) -> str:
     """Run `create` in a transaction and return its id, or the id that this key gave before."""
-    return await app.database.write(lambda tx: once(tx, person.account.id, key, lambda: create(tx)))
+    return await app.database.write(
+        lambda tx: once(tx, person.account.id, key, partial(create, tx, *args, **kwargs))
+    )
 
 
 #: The caller of a route that starts work, which counts against their limit of runs per minute.
-Starter = Annotated[Principal, Depends(_within_rate_limit)]
+RunStarter = Annotated[Principal, Depends(_within_rate_limit)]
 #: The Idempotency-Key header with a digest of the request, for `write_once`.
 KeyHeader = Annotated[Key | None, Depends(_idempotency_key)]

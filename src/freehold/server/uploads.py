@@ -55,7 +55,8 @@ async def form_of(
     async def receive_within_limits() -> Message:
         nonlocal size
         message = await request.receive()
-        if (size := size + len(message.get("body", b""))) > max_bytes:
+        size += len(message.get("body", b""))
+        if size > max_bytes:
             raise TooLarge(too_large)
         # The disk needs room for the rest of the upload, and then for the stored copy.
         whole = max(length, size)

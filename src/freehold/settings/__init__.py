@@ -1,7 +1,8 @@
 """The typed contents of `freehold.toml`."""
 
 import tomllib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -188,7 +189,7 @@ class Settings(ChannelTables):
         return {**self.mcp, **self.openapi, **self.http, **self.packages, **self.services}
 
     @model_validator(mode="after")
-    def _servers_differ(self) -> Self:
+    def _check_server_names(self) -> Self:
         names = [*self.mcp, *self.openapi, *self.http, *self.packages, *self.services]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two tool servers are named {twice[0]}")
@@ -200,43 +201,41 @@ class Settings(ChannelTables):
         return value if isinstance(value, str) else OutsideSecret.model_validate(value)
 
     @model_validator(mode="after")
-    def _names_lead_somewhere(self) -> Self:
+    def _check_references(self) -> Self:
         if not (self.models or self.profiles):
             self.profiles = {EMBEDDED: ProfileSettings()}
-        for name in self.models.keys() & self.profiles.keys():
-            raise ValueError(f"{name} names both a model and a profile")
-        for name in self.artifacts.keys() & {*RESERVED_ARTIFACTS}:
-            raise ValueError(f"artifacts.{name}: that is the name of a built-in one")
-        _among("default_model", [self.default_model], [*self.profiles, *self.models])
+        if both := self.models.keys() & self.profiles.keys():
+            raise ValueError(f"{min(both)} names both a model and a profile")
+        if reserved := self.artifacts.keys() & {*RESERVED_ARTIFACTS}:
+            raise ValueError(f"artifacts.{min(reserved)}: that is the name of a built-in one")
+        _require_among("default_model", [self.default_model], [*self.profiles, *self.models])
         cloud = [name for name, model in self.models.items() if model.location == "cloud"]
-        _among("cloud.escalate_to", self.cloud.escalate_to, cloud)
+        _require_among("cloud.escalate_to", self.cloud.escalate_to, cloud)
         if tool := self.research.tool:
-            searching = [
-                name for name, server in self.servers.items() if server.location == "cloud"
-            ]
-            if tool.partition("__")[0] not in searching:
+            server = self.servers.get(tool.partition("__")[0])
+            if server is None or server.location != "cloud":
                 raise ValueError(
                     'research.tool: it must be of a tool server with location = "cloud"'
                 )
         for name, program in self.programs.items():
-            _among(f"programs.{name}.model", [program.model], cloud)
+            _require_among(f"programs.{name}.model", [program.model], cloud)
         for name, profile in self.profiles.items():
             used = [profile.artifact, profile.draft]
-            _among(f"profiles.{name}", used, [*self.artifacts, *BUILT_IN_ARTIFACTS])
+            _require_among(f"profiles.{name}", used, [*self.artifacts, *BUILT_IN_ARTIFACTS])
         for name, mode in self.modes.items():
             whole = [pattern for pattern in mode.profiles if "*" not in pattern]
-            _among(f"modes.{name}.profiles", whole, self.profiles)
+            _require_among(f"modes.{name}.profiles", whole, self.profiles)
         return self
 
     @model_validator(mode="after")
-    def _outputs_can_be_reached(self) -> Self:
+    def _check_outputs(self) -> Self:
         services = {output.service for output in self.outputs.values()}
         if (self.bots or any(CHANNELS[name].notifies for name in services)) and not self.public_url:
             raise ValueError("public_url is required, for the links in notifications")
         if missing := services.intersection(CHAT_SERVICES) - self.bots.keys():
             raise ValueError(f"an output to {min(missing)} needs the table [{min(missing)}]")
         for key, table in self._routes.items():
-            _among(f"{key}.outputs", getattr(table, "outputs", None) or (), self.outputs)
+            _require_among(f"{key}.outputs", getattr(table, "outputs", None) or (), self.outputs)
         return self
 
     @property
@@ -263,17 +262,26 @@ class Settings(ChannelTables):
         return self.database
 
 
-def _among(key: str, given: Iterable[str | None], known: Collection[str]) -> None:
-    for name in (name for name in given if name is not None and name not in known):
-        raise ValueError(f"{key}: {name} must be one of {', '.join(known) or 'none configured'}")
+def _require_among(key: str, given: Iterable[str | None], known: Collection[str]) -> None:
+    choices = ", ".join(known) or "none configured"
+    for name in given:
+        if name is not None and name not in known:
+            raise ValueError(f"{key}: {name} must be one of {choices}")
 
 
 def load_settings(home: Path) -> Settings:
     path = home / "freehold.toml"
     if not path.exists():
         return Settings()
-    try:
+    with settings_errors(path):
         return Settings.model_validate(tomllib.loads(read_text(path)))
+
+
+@contextmanager
+def settings_errors(path: Path) -> Iterator[None]:
+    """Report bad TOML or invalid settings as a fault in the file at `path`."""
+    try:
+        yield
     except tomllib.TOMLDecodeError as error:
         raise FreeholdError(f"{path} is not valid TOML: {error}.") from error
     except ValidationError as error:

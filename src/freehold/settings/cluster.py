@@ -1,4 +1,4 @@
-"""How the processes of one installation look after each other."""
+"""The settings for running several processes on one database."""
 
 from typing import Annotated
 

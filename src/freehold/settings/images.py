@@ -53,7 +53,7 @@ class ImageSettings(Table):
         return ASSUMED_DOLLARS_PER_IMAGE if self.location == "cloud" else 0
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_keys(self) -> Self:
         if not self.url:
             if self.model_fields_set:
                 raise ValueError(f"{min(self.model_fields_set)} goes with url")

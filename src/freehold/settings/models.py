@@ -94,7 +94,7 @@ class ModelSettings(Offer):
     stall_timeout: PositiveFloat = 180
 
     @model_validator(mode="after")
-    def _state_what_cannot_be_guessed(self) -> Self:
+    def _check_location_and_price(self) -> Self:
         self.require_location(self.url)
         if self.location == "cloud" and self.price is None:
             raise ValueError('price is required where location is "cloud"')
@@ -133,26 +133,24 @@ class ProfileSettings(Offer):
     flags: dict[Annotated[str, Field(pattern="^[a-z][a-z0-9-]*$")], str | bool | int | float] = {}
 
     @model_validator(mode="after")
-    def _fits_its_engine(self) -> Self:
-        sglang, taken = self.engine == "sglang", sorted(self.flags.keys() & _OWN_FLAGS)
-        faults = {
-            'draft goes with speculation = "draft"': bool(self.draft)
-            != (self.speculation == "draft"),
-            'token_map goes with sglang and speculation = "mtp"': self.token_map
-            and not (sglang and self.speculation == "mtp"),
-            "flags go with the engines llama-server and sglang": self.flags
-            and self.engine in ("auto", "embedded"),
-            f"flags: Freehold sets {', '.join(taken)} itself": taken,
-            "sglang needs a GPU": sglang and self.gpu is False,
-            "sglang needs an artifact of your own": sglang
-            and self.artifact in (None, *RESERVED_ARTIFACTS),
-            'sglang has no recipe for speculation = "ngram"': sglang
-            and self.speculation == "ngram",
-            f"this engine has no cache format {self.cache}": self.cache
-            in (("q8_0", "q4_0") if sglang else ("fp8_e4m3",)),
-        }
-        for fault in (fault for fault, found in faults.items() if found):
-            raise ValueError(fault)
+    def _check_engine_options(self) -> Self:
+        sglang = self.engine == "sglang"
+        if bool(self.draft) != (self.speculation == "draft"):
+            raise ValueError('draft goes with speculation = "draft"')
+        if self.token_map and not (sglang and self.speculation == "mtp"):
+            raise ValueError('token_map goes with sglang and speculation = "mtp"')
+        if self.flags and self.engine in ("auto", "embedded"):
+            raise ValueError("flags go with the engines llama-server and sglang")
+        if taken := sorted(self.flags.keys() & _OWN_FLAGS):
+            raise ValueError(f"flags: Freehold sets {', '.join(taken)} itself")
+        if sglang and self.gpu is False:
+            raise ValueError("sglang needs a GPU")
+        if sglang and self.artifact in (None, *RESERVED_ARTIFACTS):
+            raise ValueError("sglang needs an artifact of your own")
+        if sglang and self.speculation == "ngram":
+            raise ValueError('sglang has no recipe for speculation = "ngram"')
+        if self.cache in (("q8_0", "q4_0") if sglang else ("fp8_e4m3",)):
+            raise ValueError(f"this engine has no cache format {self.cache}")
         return self
 
 

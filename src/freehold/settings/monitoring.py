@@ -5,9 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from freehold.labels import DataClass, up_to
-from freehold.settings.values import ExactUrl, Location, Secret, Table
+from freehold.settings.values import ExactUrl, HeaderName, Location, Secret, Table
 
-HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Printable = Annotated[str, Field(pattern=r"^[ -~]+$")]
 
 
@@ -28,7 +27,7 @@ class TraceSettings(Table):
         return up_to(self.data_class or usual) if self.content else ()
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _check_keys(self) -> Self:
         self.require_location(self.url)
         if bool(self.username) != bool(self.password):
             raise ValueError("username and password go together")

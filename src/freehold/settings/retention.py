@@ -10,7 +10,7 @@ Days = Annotated[float, Field(gt=0, le=36500)]
 
 
 class RetentionSettings(Table):
-    """What is given no number of days is kept for ever."""
+    """If a number of days is not set, that kind of data is kept for ever."""
 
     #: The days since a chat's last use. Its runs go together, as each prompt rests on the last.
     run_days: Days | None = None

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from freehold.labels import DataClass
-from freehold.settings.values import Credential, ExactUrl, Location, Secret, Table, Url
+from freehold.settings.values import Credential, ExactUrl, HeaderName, Location, Secret, Table, Url
 
 
 def check_name(name: str) -> str:
@@ -16,7 +16,6 @@ def check_name(name: str) -> str:
 
 
 ServerName = Annotated[str, AfterValidator(check_name)]
-HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Values = dict[str, Credential | str]
 
 _WEB = ("token", "headers", "query")
@@ -75,7 +74,7 @@ class OAuthSettings(Table):
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_keys(self) -> Self:
         if self.client_id and not self.issuer:
             raise ValueError("client_id needs issuer, the provider that it is registered with")
         if not self.client_id and (self.client_secret or self.grant == "client_credentials"):
@@ -111,7 +110,7 @@ class RestSettings(WebSettings):
     url: Url
 
     @model_validator(mode="after")
-    def _located(self) -> Self:
+    def _check_location(self) -> Self:
         self.require_location(self.url)
         return self
 
@@ -130,7 +129,7 @@ class HttpTool(Table):
     body: Literal["json", "form"] = "json"
 
     @model_validator(mode="after")
-    def _well_formed(self) -> Self:
+    def _check_request(self) -> Self:
         if not re.fullmatch(r"(GET|POST|PUT|PATCH|DELETE) /[^\s?#]*(\?[^\s{}#]+)?", self.request):
             raise ValueError('request: write it like "GET /things/{id}", with {} only in the path')
         if unknown := {*self.optional} - self.parameters.keys():
@@ -154,11 +153,11 @@ class ServiceSettings(RestSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_osv_is(cls, given: Any) -> Any:
+    def _fill_in_osv_defaults(cls, given: Any) -> Any:
         return _OSV | given if isinstance(given, dict) and given.get("kind") == "osv" else given
 
     @model_validator(mode="after")
-    def _located(self) -> Self:
+    def _check_location(self) -> Self:
         needed, optional = _SERVICE_KEYS[self.kind]
         if not getattr(self, needed):
             raise ValueError(f"{self.kind} needs {needed}")

@@ -32,7 +32,7 @@ class SpeechService(SearchService):
         return (usual if self.price is None else self.price) / self.priced_units
 
     @model_validator(mode="after")
-    def _served(self) -> Self:
+    def _check_server_keys(self) -> Self:
         if self.url and not self.model:
             raise ValueError("url goes with model, the name that the server knows")
         if self.gpu and not self.url:
@@ -63,7 +63,7 @@ class SynthesisSettings(SpeechService):
     ]
 
     @model_validator(mode="after")
-    def _voiced(self) -> Self:
+    def _check_voices(self) -> Self:
         if self.url and "voices" not in self.model_fields_set:
             raise ValueError("url goes with voices, the names that the server knows")
         if not self.url and not all(map(PIPER_VOICE.fullmatch, self.voices)):

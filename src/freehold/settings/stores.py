@@ -21,7 +21,7 @@ class SearchService(Table):
         return up_to("local-only" if self.location == "local" else self.data_class)
 
     @model_validator(mode="after")
-    def _located(self) -> Self:
+    def _check_location(self) -> Self:
         if self.url:
             self.require_location(self.url)
         elif misplaced := self.model_fields_set & {"model", "api_key", "location", "data_class"}:
@@ -52,7 +52,7 @@ class CollectionSettings(Table):
     seconds: Annotated[float, Field(ge=0.1)] = 60
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_keys(self) -> Self:
         if (self.folder is None) == (self.paperless is None):
             raise ValueError("give either folder or paperless")
         if (self.owner is None) == (self.group is None):

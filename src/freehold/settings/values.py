@@ -35,6 +35,7 @@ def is_loopback(url: str) -> bool:
 ExactUrl = Annotated[str, AfterValidator(_check_url)]
 Url = Annotated[ExactUrl, AfterValidator(lambda url: url.rstrip("/"))]
 Location = Literal["local", "cloud"]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 SecretName = Annotated[str, Field(pattern=SECRET_NAME)]
 
 

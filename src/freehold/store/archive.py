@@ -61,10 +61,10 @@ class ArchiveEntry:
     target: str = ""
 
     @classmethod
-    def of(cls, path: str, about: os.stat_result, target: str = "") -> "ArchiveEntry":
-        kind: Kind = "link" if target else "folder" if stat.S_ISDIR(about.st_mode) else "file"
-        size = about.st_size if kind == "file" else 0
-        return cls(path, kind, size, about.st_mode & 0o777, int(about.st_mtime), target)
+    def of(cls, path: str, info: os.stat_result, target: str = "") -> "ArchiveEntry":
+        kind: Kind = "link" if target else "folder" if stat.S_ISDIR(info.st_mode) else "file"
+        size = info.st_size if kind == "file" else 0
+        return cls(path, kind, size, info.st_mode & 0o777, int(info.st_mtime), target)
 
     def line(self, sha256: str) -> bytes:
         return json.dumps(vars(self) | {"sha256": sha256}).encode() + b"\n"
@@ -136,7 +136,8 @@ def writing(
                 gzip.GzipFile("", "wb", compresslevel=1, fileobj=encryptor or file) as output,
                 tempfile.TemporaryFile(dir=scratch or path.parent) as manifest,
             ):
-                yield (writer := ArchiveWriter(path, output, manifest, header))
+                writer = ArchiveWriter(path, output, manifest, header)
+                yield writer
                 writer.finish()
             if encryptor:
                 encryptor.finish()
@@ -188,13 +189,13 @@ class ArchiveReader:
     def _members(self) -> Iterator[Iterator[tuple[tarfile.TarInfo, Iterator[bytes]]]]:
         def members(file: gzip.GzipFile) -> Iterator[tuple[tarfile.TarInfo, Iterator[bytes]]]:
             not_a_backup = FreeholdError(f"{self.path} is not a backup of Freehold.")
-            with self._plain_errors(not_a_backup):
+            with self._translated_errors(not_a_backup):
                 tar = tarfile.TarFile(fileobj=file)
                 if not (member := tar.next()) or member.name != _HEADER:
                     raise not_a_backup
             while member:
                 yield member, self._content(tar, member)
-                with self._plain_errors():
+                with self._translated_errors():
                     tar.members.clear()  # type: ignore[attr-defined]
                     if not (member := tar.next()):
                         file.seek(0, io.SEEK_END)  # gzip's own checksum is at its end.
@@ -203,12 +204,12 @@ class ArchiveReader:
             yield members(file)
 
     def _content(self, tar: tarfile.TarFile, member: tarfile.TarInfo) -> Iterator[bytes]:
-        with self._plain_errors():
+        with self._translated_errors():
             if member.isreg() and (file := tar.extractfile(member)):
                 yield from chunks_of(file)
 
     @contextmanager
-    def _plain_errors(self, instead: FreeholdError | None = None) -> Iterator[None]:
+    def _translated_errors(self, instead: FreeholdError | None = None) -> Iterator[None]:
         try:
             yield
         except EOFError as error:
@@ -219,8 +220,7 @@ class ArchiveReader:
     def _header_in(self, text: bytes) -> Header:
         try:
             fields = json.loads(text)
-            newer = fields["format"] > FORMAT or fields["revision"] not in revisions.known()
-            if newer:
+            if fields["format"] > FORMAT or fields["revision"] not in revisions.known():
                 raise FreeholdError(
                     f"{self.path} was written by a newer version of Freehold "
                     f"({fields['version']}). Upgrade Freehold to restore it."

@@ -1,6 +1,6 @@
-"""The backups that this home has made, and how its nightly ones stand.
+"""The backups that this home has made, and the state of its nightly backups.
 
-It is a file, so that it can be read and written while the database is damaged.
+The history is a file, so that it can be read and written while the database is damaged.
 """
 
 from collections.abc import Iterator
@@ -72,5 +72,6 @@ def read_history(home: Path) -> BackupHistory:
 @contextmanager
 def changing_history(home: Path) -> Iterator[BackupHistory]:
     with FileLock(home / "backup-history.lock"):
-        yield (history := read_history(home))
+        history = read_history(home)
+        yield history
         write_atomically(home / HISTORY, history.model_dump_json(indent=2).encode())

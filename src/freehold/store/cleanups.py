@@ -6,7 +6,7 @@ only delays it. Each kind of work must be safe to do twice.
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -42,12 +42,9 @@ class Cleanup:
 
 
 def record(tx: sa.Connection, /, kind: str, **about: Any) -> Cleanup:
-    tx.execute(table.insert(), vars(cleanup := Cleanup(new_id(), kind, about)))
+    cleanup = Cleanup(new_id(), kind, about)
+    tx.execute(table.insert(), vars(cleanup))
     return cleanup
-
-
-def strike(tx: sa.Connection, cleanup: Cleanup) -> None:
-    tx.execute(table.delete().filter_by(id=cleanup.id))
 
 
 def ask_for_vacuum(tx: sa.Connection) -> None:
@@ -61,7 +58,7 @@ def ask_for_vacuum(tx: sa.Connection) -> None:
 def _finish(tx: sa.Connection, cleanup: Cleanup) -> None:
     if cleanup.kind != VACUUM:
         ask_for_vacuum(tx)
-    strike(tx, cleanup)
+    tx.execute(table.delete().filter_by(id=cleanup.id))
 
 
 def unfinished(tx: sa.Connection) -> list[Cleanup]:
@@ -88,11 +85,14 @@ class Cleanups:
             self._running[cleanup.id] = asyncio.create_task(self._try(cleanup, work))
         return await asyncio.shield(self._running[cleanup.id])
 
+    async def carry_out_all(self, cleanups: Iterable[Cleanup]) -> None:
+        for cleanup in cleanups:
+            await self.carry_out(cleanup)
+
     async def resume(self) -> None:
         """Do the work that was left unfinished when Freehold last stopped."""
         self._seen = await self._database.read(unfinished)
-        for cleanup in self._seen:
-            await self.carry_out(cleanup)
+        await self.carry_out_all(self._seen)
 
     async def retry(self) -> None:
         """Retry the cleanups that were seen before. Another process may be doing a newer one."""
@@ -105,7 +105,8 @@ class Cleanups:
                 await self.carry_out(cleanup)
 
     async def close(self) -> None:
-        for task in (tasks := list(self._running.values())):
+        tasks = list(self._running.values())
+        for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 

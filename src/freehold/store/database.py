@@ -116,7 +116,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """Yield a transaction that reads one consistent snapshot."""
-        with _plain_errors(), self._reader.connect() as tx:
+        with _translated_errors(), self._reader.connect() as tx:
             if self.is_sqlite:
                 run_raw(tx, "BEGIN")
             yield tx
@@ -125,7 +125,7 @@ class Database:
     def writing(self) -> Iterator[sa.Connection]:
         """Yield a transaction that is on disk when the block ends."""
         callbacks: list[Callable[[], object]] = []
-        with _plain_errors(), self.engine.begin() as tx:
+        with _translated_errors(), self.engine.begin() as tx:
             if self.is_sqlite:
                 # The driver would begin only at the first write, leaving earlier reads unlocked.
                 run_raw(tx, "BEGIN IMMEDIATE")
@@ -156,8 +156,9 @@ class Database:
         """Read a few short rows. On SQLite it stays on the loop, which is quicker than a thread."""
         if not self.is_sqlite:
             return await self.read(query, *args, **kwargs)
-        with _plain_errors():
-            run_raw(tx := self._inline_connection, "BEGIN")
+        with _translated_errors():
+            tx = self._inline_connection
+            run_raw(tx, "BEGIN")
             try:
                 return query(tx, *args, **kwargs)
             finally:
@@ -177,7 +178,7 @@ class Database:
         """Drop the copies of deleted rows that SQLite's write-ahead log still holds."""
 
         def checkpoint() -> None:
-            with _plain_errors(), self.engine.connect() as connection:
+            with _translated_errors(), self.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
         if self.is_sqlite:
@@ -202,7 +203,7 @@ class Database:
         return future
 
     def _commit_batch(self) -> None:
-        """SQLite has one writer, so the changes that wait for it share one trip to the disk."""
+        """Commit the waiting changes. On SQLite several share one transaction, and one fsync."""
         most = min(len(self._changes), _MAX_BATCH) if self.is_sqlite else 1
         taken = [self._changes.popleft() for _ in range(most)]
         if not (changes := [change for change in taken if not change.future.cancelled()]):
@@ -216,19 +217,19 @@ class Database:
                         change.result = change.make(tx)
         except BaseException as error:  # noqa: BLE001 (It is raised to every caller.)
             for change in changes:
-                change.error = error  # Its own may have rested on a change that is now undone.
+                change.error = error  # Its own error may be due to a change that is now undone.
         for change in changes:
             change.future.get_loop().call_soon_threadsafe(change.resolve)
 
 
 def _make_in_savepoint(tx: sa.Connection, change: _Change) -> None:
     """Make a change in a savepoint, so that its failure does not undo the others."""
-    callbacks_before, last_parts = len(tx.info[_AFTER_COMMIT]), tx.info[_BEFORE_COMMIT]
+    callbacks_before, before_commit_callbacks = len(tx.info[_AFTER_COMMIT]), tx.info[_BEFORE_COMMIT]
     run_raw(tx, "SAVEPOINT change")
     try:
-        with _plain_errors():
+        with _translated_errors():
             change.result = change.make(tx)
-            for callback in last_parts:
+            for callback in before_commit_callbacks:
                 callback()
     except Exception as error:
         if not getattr(tx.connection.dbapi_connection, "in_transaction", False):
@@ -236,7 +237,7 @@ def _make_in_savepoint(tx: sa.Connection, change: _Change) -> None:
         run_raw(tx, "ROLLBACK TO change")
         del tx.info[_AFTER_COMMIT][callbacks_before:]
         change.error = error
-    last_parts.clear()
+    before_commit_callbacks.clear()
     run_raw(tx, "RELEASE change")
 
 
@@ -279,25 +280,23 @@ def _postgres(url: str, **options: Any) -> sa.Engine:
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def _translated_errors() -> Iterator[None]:
+    """Turn the driver's errors about a busy, full or unreachable database into Freehold's."""
     try:
         yield
     except sa.exc.TimeoutError as error:
         raise Outage("The database is too busy to answer. Try again.", _DATABASE) from error
     except sa.exc.DatabaseError as error:
-        if getattr(error.orig, "sqlstate", None) == _POSTGRES_DENIED:
+        cause, sqlstate = error.orig, getattr(error.orig, "sqlstate", None)
+        if sqlstate == _POSTGRES_DENIED:
             denied = "The PostgreSQL user lacks a permission. Make it the owner of the database."
             raise FreeholdError(denied) from error
         # SQLite reports a damaged file with the base class; other subclasses are our own bugs.
-        outside = type(error) in (sa.exc.OperationalError, sa.exc.DatabaseError)
-        standing_by = getattr(error.orig, "sqlstate", None) == _POSTGRES_READ_ONLY
-        if not (outside or standing_by or error.connection_invalidated):
+        is_external = type(error) in (sa.exc.OperationalError, sa.exc.DatabaseError)
+        if not (is_external or sqlstate == _POSTGRES_READ_ONLY or error.connection_invalidated):
             raise
-        cause = error.orig
-        if (
-            getattr(cause, "sqlite_errorcode", None) in _SQLITE_DISK_FULL
-            or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
-        ):
+        sqlite_code = getattr(cause, "sqlite_errorcode", None)
+        if sqlite_code in _SQLITE_DISK_FULL or sqlstate == _POSTGRES_DISK_FULL:
             raise DiskFull(_FULL) from error
         reason = str(cause).partition("\n")[0]
         raise Outage(f"Cannot use the database: {reason}.", _DATABASE) from error

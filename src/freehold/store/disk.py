@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-_MOST_KEPT_FREE = 512 << 20
-_MOST_WARNED_AT = 2 << 30
+_MAX_KEPT_FREE = 512 << 20
+_MAX_WARNING_LEVEL = 2 << 30
 #: The size given to a file system that reports none, such as a tmpfs with no limit.
 _UNBOUNDED = 1 << 60
 
@@ -22,11 +22,11 @@ class Disk:
     @classmethod
     def of(cls, path: Path) -> Self:
         """Measure the disk that holds `path`, or that will hold it once it is created."""
-        about = os.statvfs(path if path.exists() else path.parent)
-        if not about.f_blocks:
+        info = os.statvfs(path if path.exists() else path.parent)
+        if not info.f_blocks:
             return cls(_UNBOUNDED, _UNBOUNDED, 0, 0)
-        block = about.f_frsize
-        return cls(about.f_blocks * block, about.f_bavail * block, about.f_files, about.f_favail)
+        block = info.f_frsize
+        return cls(info.f_blocks * block, info.f_bavail * block, info.f_files, info.f_favail)
 
     @property
     def free(self) -> int:
@@ -38,7 +38,7 @@ class Disk:
     @property
     def spare(self) -> int:
         """Return the bytes that people's files may still take. The rest is for the database."""
-        return self.free - min(self.total // 32, _MOST_KEPT_FREE)
+        return self.free - min(self.total // 32, _MAX_KEPT_FREE)
 
     @property
     def bytes_per_inode(self) -> int:
@@ -46,7 +46,7 @@ class Disk:
 
     @property
     def is_low(self) -> bool:
-        return self.free < min(self.total // 4, _MOST_WARNED_AT)
+        return self.free < min(self.total // 4, _MAX_WARNING_LEVEL)
 
     def describe(self) -> str:
         if self.is_low and self.free < self.free_bytes // 2:

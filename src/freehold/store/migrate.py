@@ -41,7 +41,7 @@ def open_database(home: Path, url: str | None) -> Iterator[Database]:
 
 
 def _require_not_lost(home: Path) -> None:
-    """SQLite would take a missing or empty file for a new database, and hide the loss."""
+    """Raise if a used home has no database file. SQLite would create a new one, and hide that."""
     # The key is made after the database, so it must be looked for first.
     was_used, file = (home / "ledger.key").exists(), home / "freehold.db"
     if was_used and not (file.exists() and file.stat().st_size):
@@ -98,10 +98,11 @@ def _require_alone(tx: sa.Connection) -> None:
 
 
 def _back_up(home: Path, database: Database, revision: str) -> None:
-    """Keep one backup for each schema, so that a migration that keeps failing evicts none."""
+    """Back up before a migration. Each schema has one file, so failed attempts evict no others."""
     from freehold.store import archive, snapshot
 
-    (folder := home / BACKUPS).mkdir(exist_ok=True)
+    folder = home / BACKUPS
+    folder.mkdir(exist_ok=True)
     with (
         snapshot.taken(database, folder / ".migrating") as copy,
         archive.writing(folder / f"schema-{revision}.tar.gz", copy.header(whole=False)) as backup,

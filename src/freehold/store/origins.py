@@ -57,8 +57,9 @@ def record_making(tx: sa.Connection, labels: Labels, made: str) -> Labels:
     """
     current = record_reading(tx, labels, made)
     holders = ("chat", "project") if kind_of(made) == "file" else ("chat",)
-    for holder in (origin for origin in labels.origins if kind_of(origin) in holders):
-        _record(tx, [made], holder)
+    for origin in labels.origins:
+        if kind_of(origin) in holders:
+            _record(tx, [made], origin)
     return current
 
 

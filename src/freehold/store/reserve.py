@@ -19,7 +19,8 @@ from freehold.store.disk import Disk
 
 FOLDER = "cache/reserve"
 
-_LEAST, _MOST = 16 << 20, 256 << 20
+_MIB = 1 << 20
+_MIN_BYTES, _MAX_BYTES = 16 * _MIB, 256 * _MIB
 _INODES = 16
 _BLOCK, _LONGEST_STEP = 4096, 16 << 20
 
@@ -42,9 +43,10 @@ class Reserve:
     def owed(self) -> int:
         """Return how many bytes the reserve has lent, and will take back."""
         try:
-            return (about := self._file.stat()).st_size - _held(about)
+            info = self._file.stat()
         except FileNotFoundError:
             return 0
+        return info.st_size - _held(info)
 
     def take(self) -> None:
         """Take back what was lent, and grow to the full size if the disk has room for that."""
@@ -61,8 +63,8 @@ class Reserve:
                 for path in self._empty_files:
                     path.touch()
 
-    def give_up_most(self) -> None:
-        """Let chats go on after a command has used the last free space. A quarter is kept."""
+    def shrink(self) -> None:
+        """Shrink the reserve to a quarter if the disk is full, so that chats can go on."""
         if Disk.of(self._home).spare < 0 and self._file.exists():
             with self._locked(fcntl.LOCK_SH) as file:
                 os.ftruncate(file, min(os.fstat(file).st_size, self._wanted() // 4))
@@ -103,10 +105,10 @@ class Reserve:
 
     def _wanted(self) -> int:
         """Return the full size. It grows with SQLite's file, since deleting rewrites pages."""
-        size = _LEAST
+        size = _MIN_BYTES
         with suppress(FileNotFoundError):
-            size += (self._home / "freehold.db").stat().st_size >> 20 << 20
-        return min(size, _MOST, Disk.of(self._home).total // 8) // _BLOCK * _BLOCK
+            size += (self._home / "freehold.db").stat().st_size // _MIB * _MIB
+        return min(size, _MAX_BYTES, Disk.of(self._home).total // 8) // _BLOCK * _BLOCK
 
     @contextmanager
     def _locked(self, how: int) -> Iterator[int]:
@@ -118,16 +120,16 @@ class Reserve:
             os.close(file)
 
 
-def _held(about: os.stat_result) -> int:
-    return min(about.st_blocks * 512, about.st_size)
+def _held(info: os.stat_result) -> int:
+    return min(info.st_blocks * 512, info.st_size)
 
 
 def _fill(file: int) -> None:
     """Give the file as many of its blocks as the disk has left."""
-    about = os.fstat(file)
-    held, step = _held(about), _LONGEST_STEP
-    while held < about.st_size and step >= _BLOCK:
-        length = min(step, about.st_size - held)
+    info = os.fstat(file)
+    held, step = _held(info), _LONGEST_STEP
+    while held < info.st_size and step >= _BLOCK:
+        length = min(step, info.st_size - held)
         try:
             _allocate(file, held, length)
             held += length

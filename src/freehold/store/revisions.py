@@ -34,10 +34,11 @@ def tables_at(revision: str) -> tuple[sa.Table, ...]:
     engine, found = sa.create_engine("sqlite://"), sa.MetaData()
     with engine.begin() as tx:
         upgrade(tx, revision)
-        found.reflect(tx, only=lambda name, _: not is_machinery(name))
+        found.reflect(tx, only=lambda name, _: not is_auxiliary(name))
     engine.dispose()
     return tuple(found.sorted_tables)
 
 
-def is_machinery(table: str) -> bool:
+def is_auxiliary(table: str) -> bool:
+    """Return whether a table is Alembic's, or a part of a keyword index."""
     return table == "alembic_version" or "_chunks_words" in table

@@ -15,10 +15,20 @@ Row = sa.Row[*tuple[Any, ...]]
 
 metadata = sa.MetaData()
 
+MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
+
 
 def now() -> int:
     """Return the milliseconds since the epoch, which is how times are stored."""
     return time.time_ns() // 1_000_000
+
+
+def to_datetime(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)
+
+
+def to_milliseconds(moment: datetime) -> int:
+    return int(moment.timestamp() * 1000)
 
 
 def new_id(*, at: int | None = None, after: str = "") -> str:
@@ -33,6 +43,7 @@ def first_id(at: int) -> str:
 
 
 def made_at(made_id: str) -> int:
+    """Return the time in milliseconds at which an id was made."""
     return int(made_id[:13], 16) // 1000
 
 
@@ -53,3 +64,19 @@ class Page(BaseModel, Generic[T]):
         """Make a page from a query that asked for one item more than `limit`."""
         more = len(found) > limit
         return cls(items=list(found[:limit]), next=cursor(found[limit - 1]) if more else None)
+
+
+def page_of_rows(
+    tx: sa.Connection,
+    query: sa.Select[*tuple[Any, ...]],
+    cursor: str | None,
+    limit: int,
+    convert: Callable[[Row], T],
+) -> Page[T]:
+    """Return a page of a query's rows, the newest first. The cursor is a row's `id`."""
+    ids = query.selected_columns.id
+    if cursor:
+        query = query.where(ids < cursor)
+    rows = tx.execute(query.order_by(ids.desc()).limit(limit + 1)).all()
+    next_cursor = rows[limit - 1].id if len(rows) > limit else None
+    return Page(items=[convert(row) for row in rows[:limit]], next=next_cursor)

@@ -20,7 +20,7 @@ from freehold.store.disk import Disk
 from freehold.store.schema import now
 
 DATABASE = "freehold.db"
-#: These say which processes are alive and what each has. `holds` is in schemas before 0018.
+#: These tables hold only the state of live processes. `holds` is in schemas before 0018.
 DISPOSABLE = ("nodes", "silent_nodes", "holds", "pins", "turns", "rates")
 
 Rows = list[tuple[Any, ...]]
@@ -60,7 +60,7 @@ def taken(source: Database, folder: Path) -> Iterator[DatabaseSnapshot]:
                 except sa.exc.InternalError as error:  # PostgreSQL reports a damaged page so.
                     raise _damaged(str(error.orig).partition("\n")[0]) from error
         if source.is_sqlite:
-            if fault := fault_in(folder / DATABASE):
+            if fault := find_damage(folder / DATABASE):
                 raise _damaged(fault)
             _strip(copy, revision)
         yield DatabaseSnapshot(folder, copy, revision, taken_at)
@@ -77,7 +77,7 @@ def scratch(folder: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def fault_in(path: Path) -> str | None:
+def find_damage(path: Path) -> str | None:
     """Check every page and index of a SQLite file, and describe the first damage."""
     try:
         with closing(sqlite3.connect(path)) as database:
@@ -87,7 +87,7 @@ def fault_in(path: Path) -> str | None:
     return None if verdict == "ok" else str(verdict).splitlines()[-1]
 
 
-def lasting_tables(revision: str) -> list[sa.Table]:
+def persistent_tables(revision: str) -> list[sa.Table]:
     return [table for table in revisions.tables_at(revision) if table.name not in DISPOSABLE]
 
 
@@ -118,7 +118,7 @@ def _damaged(how: str) -> FreeholdError:
 
 
 def _little_endian(sent: bytes) -> bytes:
-    """pgvector sends four bytes of header, and then each half float with its high byte first."""
+    """Convert pgvector's binary form, a 4-byte header and big-endian half floats, to SQLite's."""
     halves = array("H", sent[4:])
     halves.byteswap()
     return halves.tobytes()
@@ -143,14 +143,14 @@ def _strip(copy: Database, revision: str) -> None:
         for name in sa.inspect(tx).get_table_names():
             if name in DISPOSABLE:
                 tx.execute(sa.table(name).delete())
-            elif name not in ours and not revisions.is_machinery(name):
+            elif name not in ours and not revisions.is_auxiliary(name):
                 tx.execute(sa.schema.DropTable(sa.Table(name, sa.MetaData())))
 
 
 def _copy_rows(source: sa.Connection, copy: Database, revision: str, folder: Path) -> None:
     with copy.writing() as tx:
         revisions.upgrade(tx, revision)
-        for table in lasting_tables(revision):
+        for table in persistent_tables(revision):
             tx.execute(table.delete())  # A migration may have put in a first row.
             insert = f"INSERT INTO {columns_of(table)} VALUES ({', '.join('?' * len(table.c))})"
             for rows in rows_of(source, table):

@@ -47,21 +47,21 @@ async def vacuum(engine: sa.Engine) -> None:
     options = {**given, "autocommit": True, "connect_timeout": 10}
     try:
         async with await Connection.connect(**options) as db:
-            await _outwait_older_readers(db)
+            await _wait_for_older_readers(db)
             await db.execute(f"SET lock_timeout = {_LOCK_MILLISECONDS}")
             tables = await (await db.execute(_TABLES, [list(DISPOSABLE)])).fetchall()
             for name, size, is_sampled in tables:
                 await _vacuum_table(db, name, size, is_sampled=is_sampled)
             # The planner's samples of each column are rows too, and they have just been replaced.
-            await _outwait_older_readers(db)
+            await _wait_for_older_readers(db)
             await _vacuum_table(db, _STATISTICS, 0, is_sampled=False)
     except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction) as error:
         reason = str(error).partition("\n")[0]
         raise Unavailable(f"PostgreSQL's files still hold deleted rows: {reason}.") from error
 
 
-async def _outwait_older_readers(db: Connection) -> None:
-    """No vacuum removes a row that an open transaction, such as a backup's, can still see."""
+async def _wait_for_older_readers(db: Connection) -> None:
+    """Wait for older transactions to end, since a vacuum keeps the rows that they can see."""
     newest = await (await db.execute(_NEXT_TRANSACTION)).fetchone()
     deadline = time.monotonic() + _OLDER_READERS_SECONDS
     while (await db.execute(_OLDER_READERS, newest)).rowcount:

@@ -22,13 +22,13 @@ from freehold.store.disk import Disk
 from freehold.store.migrate import BACKUPS, HALF_RESTORED
 from freehold.store.schema import Row
 from freehold.upkeep import objects, outside_secrets, trees
+from freehold.upkeep.integrity import LOST_FILES, broken_chains, require_model_keys
 from freehold.upkeep.leftovers import (
     BACKUP_SCRATCH,
     RESTORE_SCRATCH,
     backup_lock,
     noting_destination,
 )
-from freehold.upkeep.soundness import LOST_FILES, broken_chains, require_model_keys
 from freehold.vault import Vault
 
 LIBRARY, WORKSPACES = "library", "workspaces"
@@ -178,9 +178,8 @@ class Backup:
         """Add the workspaces. They are newer than the snapshot, so they hold all that it names."""
         writer.add(ArchiveEntry(WORKSPACES, "folder", mode=0o700))
         for root in sorted((self.home / WORKSPACES).glob("*")):
-            if not root.name.endswith(BROWSER) and _is_in_snapshot(
-                copy, root.name.partition(".")[0]
-            ):
+            owner = root.name.partition(".")[0]
+            if not root.name.endswith(BROWSER) and _is_in_snapshot(copy, owner):
                 for entry, content in trees.walk(root, f"{WORKSPACES}/{root.name}", self.note):
                     self._add(writer, entry, content)
 
@@ -197,10 +196,10 @@ class Backup:
 
     def _add_object(self, writer: ArchiveWriter, file: Row, scratch: Path) -> bool:
         try:
-            with objects.spooled(self.stores.read(file.store, file.id), scratch) as held:
+            with objects.spooled(self.stores.read(file.store, file.id), scratch) as spooled:
                 changed = file.created_at // 1000
-                entry = ArchiveEntry(f"{LIBRARY}/{file.id}", size=held.size, changed=changed)
-                self._add(writer, entry, held.chunks())
+                entry = ArchiveEntry(f"{LIBRARY}/{file.id}", size=spooled.size, changed=changed)
+                self._add(writer, entry, spooled.chunks())
         except Unavailable as error:
             with self.database.reading() as tx:
                 if not tx.scalar(sa.select(files.c.ready).filter_by(id=file.id)):
@@ -209,7 +208,7 @@ class Backup:
                 raise
             self.faults.append(f"{file.store}: the file {file.id} has no object")
             return False
-        if held.sha256 != file.sha256:
+        if spooled.sha256 != file.sha256:
             self.faults.append(f"{file.store}: the file {file.id} is not as it was stored")
         return True
 

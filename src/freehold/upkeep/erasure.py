@@ -31,7 +31,7 @@ from freehold.worker.stopping import DROP_PREFIXES
 ERASE_ACCOUNT, DELETE_FOLDERS = "erase account", "delete folders"
 
 _ROUNDS = 3
-_AT_ONCE = 500
+_BATCH = 500
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Erased(BaseModel):
 class Erasure:
     def __init__(self, app: App, account: Account) -> None:
         self._app, self._account = app, account
-        self._theirs = ownership.rows_of(account.id)
+        self._owned = ownership.rows_of(account.id)
         self._erased = Erased()
         #: Why some things are still there. One that fails does not keep the rest from going.
         self._problems: list[str | None] = []
@@ -116,12 +116,12 @@ class Erasure:
                 self._problems.append(await app.moving.delete_project(owner_id, project_id))
 
     def _hide_files(self, tx: sa.Connection) -> Cleanup:
-        app, theirs = self._app, self._theirs[files]
+        app, owned = self._app, self._owned[files]
         self._erased.documents += len(self._ids(tx, documents.table, documents.LISTED))
         self._erased.files += len(self._ids(tx, files, files.c.ready))
-        made_from = documents.table.c.file_id.in_(sa.select(files.c.id).where(theirs))
-        documents.remove(tx, app.knowledge.index, self._theirs[documents.table] | made_from)
-        return app.library.hide(tx, theirs)
+        made_from = documents.table.c.file_id.in_(sa.select(files.c.id).where(owned))
+        documents.remove(tx, app.knowledge.index, self._owned[documents.table] | made_from)
+        return app.library.hide(tx, owned)
 
     async def _erase_folders(self) -> None:
         app, account = self._app, self._account
@@ -140,16 +140,17 @@ class Erasure:
             await app.database.write(personal.delete, account, name)
 
     def _erase_the_rest(self, tx: sa.Connection) -> Cleanup | None:
-        """Return None if work has come in, and another round is needed."""
+        """Delete the remaining rows. Return None if new work has come in since the other steps."""
         app, account, whole = self._app, self._account, ownership.ERASED_BY_STEPS
         if any(self._ids(tx, table) for table in whole) or self._ids(tx, files, files.c.ready):
             return None
-        self._erased.memories = len(memory_ids := self._ids(tx, memories))
-        shared = records.where(tx, account, self._theirs[memories], memories.c.scope == "shared")
+        memory_ids = self._ids(tx, memories)
+        self._erased.memories = len(memory_ids)
+        shared = records.where(tx, account, self._owned[memories], memories.c.scope == "shared")
         reminded = forgetting.forget(tx, app.memories.index, shared, lambda text: ())
-        for start in range(0, len(memory_ids), _AT_ONCE):
-            app.memories.index.remove(tx, memory_ids[start : start + _AT_ONCE])
-        self._delete(tx, *(table for table in self._theirs if table not in (events, files, *whole)))
+        for start in range(0, len(memory_ids), _BATCH):
+            app.memories.index.remove(tx, memory_ids[start : start + _BATCH])
+        self._delete(tx, *(table for table in self._owned if table not in (events, files, *whole)))
         for index in (app.memories.index, app.knowledge.index):
             index.remove(tx, [], without_trace=True)
         people.change(tx, account.id, guidance="", preferences={}, timezone=None, language=None)
@@ -158,15 +159,15 @@ class Erasure:
 
     def _departures(self, tx: sa.Connection) -> list[Departure]:
         app, owner_id = self._app, self._account.id
-        trips = [
+        transfers = [
             *departures.from_runs(tx, app, run.runs.c.owner_id == owner_id),
             *departures.from_memories(tx, uses.c.account_id == owner_id),
         ]
         for table in (documents.table, memories):
-            theirs = sa.select(table.c.data_class, table.c.id).where(self._theirs[table])
-            for row in tx.execute(theirs):
-                trips += departures.from_the_index(app, *row)
-        return departures.summed_up(trips)
+            owned = sa.select(table.c.data_class, table.c.id).where(self._owned[table])
+            for row in tx.execute(owned):
+                transfers += departures.from_index(app, *row)
+        return departures.summarize(transfers)
 
     def _kept(self, tx: sa.Connection) -> list[str]:
         """Describe what stays, because others use it or the settings would make it again."""
@@ -182,16 +183,17 @@ class Erasure:
         self._problems.append(await self._app.cleanups.carry_out(cleanup))
 
     def _ids(self, tx: sa.Connection, table: sa.Table, *only: sa.ColumnElement[bool]) -> list[str]:
-        return list(tx.scalars(sa.select(table.c.id).where(self._theirs[table], *only)))
+        return list(tx.scalars(sa.select(table.c.id).where(self._owned[table], *only)))
 
     def _delete(self, tx: sa.Connection, *tables: sa.Table) -> None:
         for table in tables:
-            tx.execute(table.delete().where(self._theirs[table]))
+            tx.execute(table.delete().where(self._owned[table]))
 
 
 async def resume(app: App, account_id: str) -> None:
     """Finish an interrupted erasure. Nobody waits for it, so a failure is shown to admins."""
-    erasure = Erasure(app, account := await app.database.read(people.get, account_id))
+    account = await app.database.read(people.get, account_id)
+    erasure = Erasure(app, account)
     await erasure.finish()
     if erasure.failure:
         problem = f"The data of {account.name} must be erased again. {erasure.failure}"

@@ -53,7 +53,7 @@ what tool servers keep are not here. If anything else is missing, left-out.txt s
 """
 
 #: What one system or another refuses in a name, or takes for a path.
-_UNFIT = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]|[. ]$')
+_UNSAFE_IN_NAME = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]|[. ]$')
 
 
 @dataclass
@@ -88,23 +88,23 @@ class Export:
                 "secrets": vault.names(tx, self.account.id),
             }
         yield "account.json", [orjson.dumps(about, option=orjson.OPT_INDENT_2)]
-        theirs = ownership.rows_of(self.account.id)
-        for row in self._rows(run.chats, theirs[run.chats]):
+        owned = ownership.rows_of(self.account.id)
+        for row in self._rows(run.chats, owned[run.chats]):
             yield from self._chat(row)
-        for row in self._rows(run.projects, theirs[run.projects]):
+        for row in self._rows(run.projects, owned[run.projects]):
             folder = self._unused_path("projects", row.name)
             yield f"{folder}/instructions.md", [row.instructions.encode()]
             yield from self._workspace(row.id, folder)
-        for row in self._rows(files, theirs[files] & files.c.ready):
+        for row in self._rows(files, owned[files] & files.c.ready):
             yield from self._file(row)
-        for row in self._rows(documents.table, theirs[documents.table]):
+        for row in self._rows(documents.table, owned[documents.table]):
             yield from self._document(row)
-        yield "memories.md", map(_memory, self._rows(memories, theirs[memories]))
+        yield "memories.md", map(_memory, self._rows(memories, owned[memories]))
         yield from self._skills()
         # Run by run, or each page of events would list all their runs again.
-        yield "records/events.jsonl", self._events(theirs[run.runs])
-        theirs[spending.table] = spending.table.c.owner_id == self.account.id
-        for table, which in theirs.items():
+        yield "records/events.jsonl", self._events(owned[run.runs])
+        owned[spending.table] = spending.table.c.owner_id == self.account.id
+        for table, which in owned.items():
             if table not in ownership.NOT_AS_RECORDS:
                 yield f"records/{table.name}.jsonl", map(_record, self._rows(table, which))
         if self._left_out:
@@ -122,10 +122,7 @@ class Export:
             yield from self._workspace(row.id, folder)
 
     def _workspace(self, workspace_id: str, folder: str) -> Iterator[Member]:
-        """Yield a workspace's files.
-
-        Links are left out, since whoever unpacks might follow them.
-        """
+        """Yield a workspace's files, but no links, since whoever unpacks might follow them."""
         top = f"{folder}/workspace"
         folders = {folder: folder}
         for entry, content in trees.walk(self.home / "workspaces" / workspace_id, top, self._note):
@@ -153,10 +150,8 @@ class Export:
             within = tx.scalar(sa.select(collections.table.c.name).filter_by(id=row.collection_id))
         if text and within:
             folders = map(_safe_name, [within, *(row.path or "").split("/")[:-1]])
-            yield (
-                self._unused_path("/".join(["documents", *folders]), f"{row.title}.md"),
-                [text.encode()],
-            )
+            path = self._unused_path("/".join(["documents", *folders]), f"{row.title}.md")
+            yield path, [text.encode()]
 
     def _skills(self) -> Iterator[Member]:
         with self.database.reading() as tx:
@@ -170,8 +165,8 @@ class Export:
     def _events(self, runs: sa.ColumnElement[bool]) -> Iterator[bytes]:
         for one in self._rows(run.runs, runs):
             for row in self._rows(events, events.c.run_id == one.id):
-                told = {name: getattr(row, name) for name in ("run_id", "seq", "type", "at")}
-                yield _line(told | {"body": orjson.Fragment(row.body or "null")})
+                fields = {name: getattr(row, name) for name in ("run_id", "seq", "type", "at")}
+                yield _line(fields | {"body": orjson.Fragment(row.body or "null")})
 
     def _rows(self, table: sa.Table, which: sa.ColumnElement[bool]) -> Iterator[Row]:
         return objects.each_row(self.database, table, which)
@@ -209,7 +204,7 @@ class _Sink(io.RawIOBase):
 
 
 def _safe_name(name: str) -> str:
-    name = _UNFIT.sub("_", name.strip()) or "_"
+    name = _UNSAFE_IN_NAME.sub("_", name.strip()) or "_"
     if len(whole := name.encode()) > 200:  # The ending says what kind of file it is.
         return (whole[:180] + b"_" + whole[-16:]).decode(errors="ignore")
     return name

@@ -34,7 +34,8 @@ def backup_lock(home: Path) -> Iterator[None]:
 def noting_destination(home: Path, path: Path) -> Iterator[None]:
     """Note where a backup goes, so that its draft is found after a kill. Hold the backup lock."""
     _remove_draft(home)
-    (note := home / _DESTINATION).parent.mkdir(exist_ok=True)
+    note = home / _DESTINATION
+    note.parent.mkdir(exist_ok=True)
     note.write_bytes(os.fsencode(path.absolute()))
     try:
         yield
@@ -43,7 +44,10 @@ def noting_destination(home: Path, path: Path) -> Iterator[None]:
 
 
 def remove_leftovers(home: Path) -> None:
-    """Only a process that serves the home may call this. A backup under way is left alone."""
+    """Delete the working copies that killed commands left, unless a backup is under way.
+
+    Only a process that serves the home may call this.
+    """
     folders = (BACKUP_SCRATCH, CHECK_SCRATCH, MOVE_SCRATCH, RESTORE_SCRATCH)
     if any((home / name).exists() for name in (*folders, _DESTINATION)):
         with suppress(Conflict), backup_lock(home):

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from freehold.app import App
 from freehold.runs.tables import UNFINISHED, runs
 
-_AT_ONCE = 100
+_BATCH = 100
 
 
 async def erase(app: App, which: sa.ColumnElement[bool], *, even_unfinished: bool = False) -> int:
@@ -15,7 +15,7 @@ async def erase(app: App, which: sa.ColumnElement[bool], *, even_unfinished: boo
         ended = ended.where(runs.c.state.not_in(UNFINISHED))
 
     def erase(tx: sa.Connection) -> list[str]:
-        run_ids = list(tx.scalars(ended.where(which).limit(_AT_ONCE)))
+        run_ids = list(tx.scalars(ended.where(which).limit(_BATCH)))
         return app.journal.erase(tx, runs.c.id.in_(run_ids))
 
     count = 0

@@ -8,18 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import ValidationError
 
-from freehold.errors import FreeholdError, describe
+from freehold.errors import FreeholdError
 from freehold.home import read_text, write_atomically
 from freehold.library.records import files
 from freehold.library.stores import FOLDER, ObjectMissing, Stores
-from freehold.settings import Settings
+from freehold.settings import Settings, settings_errors
 from freehold.store import revisions, snapshot
 from freehold.store.database import Database
 from freehold.upkeep import objects, postgres
+from freehold.upkeep.integrity import SETTINGS
 from freehold.upkeep.leftovers import MOVE_SCRATCH
-from freehold.upkeep.soundness import SETTINGS
 from freehold.vault import Vault
 
 _TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
@@ -32,14 +31,10 @@ class Destination:
         self._path = home / SETTINGS
         self._old = read_text(self._path) if self._path.exists() else ""
         self.lines = read_text(path)
-        try:
+        with settings_errors(path):
             given = tomllib.loads(self.lines)
             self._merged = _merged(tomllib.loads(self._old), given)
             self.settings = Settings.model_validate(self._merged)
-        except tomllib.TOMLDecodeError as error:
-            raise FreeholdError(f"{path} is not valid TOML: {error}.") from error
-        except ValidationError as error:
-            raise FreeholdError(f"{path}: {describe(error.errors())}.") from error
         if not given.get("database") or given.keys() - {"database", "library"}:
             raise FreeholdError(f"{path} must set database, and may set library. Nothing else.")
         # A file's record names its store by the table, so it would seem to be there already.
@@ -52,7 +47,8 @@ class Destination:
 
     def adopt(self) -> bool:
         """Add the new lines to the settings file, if that is safe. Return whether it was done."""
-        first = found.start() if (found := _TABLE.search(self.lines)) else len(self.lines)
+        table = _TABLE.search(self.lines)
+        first = table.start() if table else len(self.lines)
         parts = (self.lines[:first], self._old, self.lines[first:])
         text = "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
         with suppress(tomllib.TOMLDecodeError, OSError):
@@ -89,19 +85,19 @@ class DatabaseMove:
                 tx.execute(files.delete().where(~files.c.ready, files.c.store == FOLDER))
             objects.assign(copy.database, stores)
             with copy.database.reading() as source, target.reading() as tx:
-                arrived = self._has_arrived(tx, source)
+                arrived = self._is_already_copied(tx, source)
             self._send_files(copy, stores)
             if not arrived:
                 with copy.database.reading() as source, target.writing() as tx:
                     self.set_aside = postgres.set_aside(tx, postgres.new_name())
                     self.rows = postgres.fill(tx, source)
 
-    def _has_arrived(self, tx: sa.Connection, source: sa.Connection) -> bool:
-        postgres.require_unserved(tx, self.to.cluster)
+    def _is_already_copied(self, tx: sa.Connection, source: sa.Connection) -> bool:
+        postgres.require_no_live_nodes(tx, self.to.cluster)
         if not postgres.is_used(tx):
             return False
         current = revisions.current(tx) == revisions.current(source)
-        if current and not postgres.differences(tx, source, snapshot.lasting_tables("head")):
+        if current and not postgres.differences(tx, source, snapshot.persistent_tables("head")):
             return True
         if not self.replace:
             raise FreeholdError(
@@ -119,12 +115,12 @@ class DatabaseMove:
             with ExitStack() as stack:
                 try:
                     source = stores.read(file.store, file.id)
-                    held = stack.enter_context(objects.spooled(source, copy.folder))
+                    spooled = stack.enter_context(objects.spooled(source, copy.folder))
                 except ObjectMissing:
                     self.faults.append(f"{file.store}: the file {file.id} has no object")
                     continue
-                if not objects.is_in(stores, store, file.id, held.sha256):
-                    objects.send(stores, store, file.id, held)
+                if not objects.has_object(stores, store, file.id, spooled.sha256):
+                    objects.send(stores, store, file.id, spooled)
             self.files += 1
 
 

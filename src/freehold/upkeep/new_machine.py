@@ -14,8 +14,8 @@ import tomlkit
 from freehold.home import read_text, write_atomically
 from freehold.settings import Settings
 from freehold.upkeep import outside_secrets
+from freehold.upkeep.integrity import SETTINGS
 from freehold.upkeep.outside_secrets import KEY, Secrets
-from freehold.upkeep.soundness import SETTINGS
 from freehold.vault import SettingPath
 
 SECRETS_FOLDER = "restored-secrets"

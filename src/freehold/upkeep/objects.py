@@ -1,6 +1,5 @@
 """Read the library's files, and copy them from one store to another."""
 
-import asyncio
 import hashlib
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -19,18 +18,18 @@ from freehold.store.archive import chunks_of
 from freehold.store.database import Database
 from freehold.store.schema import Row
 
-_ROWS_AT_ONCE = 50
+_BATCH = 50
 
 
 def each_row(database: Database, table: sa.Table, *only: sa.ColumnElement[bool]) -> Iterator[Row]:
     """Yield a table's rows in pages, so that no transaction stays open while the caller works."""
     key = table.primary_key.columns
-    query = page = sa.select(table).where(*only).order_by(*key).limit(_ROWS_AT_ONCE)
+    query = page = sa.select(table).where(*only).order_by(*key).limit(_BATCH)
     while True:
         with database.reading() as tx:
             rows = tx.execute(page).all()
         yield from rows
-        if len(rows) < _ROWS_AT_ONCE:
+        if len(rows) < _BATCH:
             return
         page = query.where(sa.tuple_(*key) > tuple(rows[-1]._mapping[c] for c in key))
 
@@ -67,7 +66,7 @@ def spooled(content: Iterable[bytes], scratch: Path) -> Iterator[SpooledObject]:
         yield SpooledObject(spool, spool.tell(), sha256.hexdigest())
 
 
-def is_in(stores: Stores, store: str, key: str, sha256: str) -> bool:
+def has_object(stores: Stores, store: str, key: str, sha256: str) -> bool:
     found = hashlib.sha256()
     with suppress(ObjectMissing):
         for chunk in stores.read(store, key):
@@ -76,13 +75,8 @@ def is_in(stores: Stores, store: str, key: str, sha256: str) -> bool:
     return False
 
 
-def require_reachable(stores: Stores, store: str) -> None:
-    """Raise unless a store can be listed. Reading cannot tell a missing bucket from a file."""
-    asyncio.run(stores.keys(store))
-
-
 def send(stores: Stores, store: str, key: str, content: SpooledObject) -> None:
     """Write an object to a store. If that is a bucket, read it back and compare."""
     stores.write(store, key, content.chunks())
-    if store != FOLDER and not is_in(stores, store, key, content.sha256):
+    if store != FOLDER and not has_object(stores, store, key, content.sha256):
         raise FreeholdError(f"The store {store} did not keep the file {key} as it was sent.")

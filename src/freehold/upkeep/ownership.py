@@ -49,7 +49,7 @@ NOT_AS_RECORDS = (
     events,
 )
 #: Retention keeps a library file for as long as its id appears in one of these columns.
-NAMING_FILES = (
+FILE_REFERENCES = (
     *(run.projects.c.file_ids, run.projects.c.instructions, documents.table.c.file_id),
     *(automation.schedules.c.definition, memories.c.text, personal.versions.c.text),
 )

@@ -32,7 +32,7 @@ def is_used(tx: sa.Connection) -> bool:
     )
 
 
-def require_unserved(tx: sa.Connection, cluster: ClusterSettings) -> None:
+def require_no_live_nodes(tx: sa.Connection, cluster: ClusterSettings) -> None:
     """Raise if a process works on this database. One of another home holds no lock in ours."""
     if not sa.inspect(tx).has_table("nodes"):
         return
@@ -45,7 +45,7 @@ def require_unserved(tx: sa.Connection, cluster: ClusterSettings) -> None:
 
 
 def set_aside(tx: sa.Connection, name: str) -> str | None:
-    """Make room. Return the schema that has the old tables, if they were worth keeping."""
+    """Empty the database. If it was in use, move its tables to a new schema and return its name."""
     used, revision = is_used(tx), revisions.current(tx)
     tables = sa.inspect(tx).get_table_names()
     if foreign := _foreign(tx, tables, revision, used=used):
@@ -67,6 +67,7 @@ def set_aside(tx: sa.Connection, name: str) -> str | None:
 def _foreign(
     tx: sa.Connection, tables: list[str], revision: str | None, *, used: bool
 ) -> Collection[str]:
+    """Return the tables that belong to another program."""
     if not (revision and len(revision) == 4 and "heads" in tables):
         queued = sa.inspect(tx).get_table_names(_ENGINE_SCHEMA)
         return tables or [f"{_ENGINE_SCHEMA}.{name}" for name in queued]
@@ -77,13 +78,13 @@ def _foreign(
         revision = "head"
     ours = {table.name for table in revisions.tables_at(revision)}
     ours |= {f"{chunks.name}_near" for chunks, _ in TABLES.values()}
-    return [name for name in tables if name not in ours and not revisions.is_machinery(name)]
+    return [name for name in tables if name not in ours and not revisions.is_auxiliary(name)]
 
 
 def fill(tx: sa.Connection, source: sa.Connection) -> int:
     """Copy every row into an empty database, and read it back. Return their number."""
     revisions.upgrade(tx)
-    tables = snapshot.lasting_tables("head")
+    tables = snapshot.persistent_tables("head")
     count = sum(_copy(tx, source, table) for table in tables)
     for name, (chunks, _) in TABLES.items():
         sequence = sa.func.pg_get_serial_sequence(chunks.name, "id")

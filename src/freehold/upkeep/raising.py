@@ -29,10 +29,12 @@ from freehold.store.database import advisory_lock
 from freehold.store.origins import copies, raised
 from freehold.store.schema import Row
 from freehold.upkeep import departures
-from freehold.upkeep.departures import Departure, Trip
+from freehold.upkeep.departures import Departure, Transfer
 
 _TITLE_CHARACTERS = 200
-_ELSEWHERE = "a cloud model or outside service, from a chat that you cannot see"
+_ELSEWHERE = Transfer(
+    "a cloud model or outside service, from a chat that you cannot see", None, None
+)
 
 
 class Risen(BaseModel):
@@ -80,14 +82,14 @@ _KINDS: dict[ThingKind, _Kind] = {
 
 @dataclass
 class Raising:
-    """Follows pending raises, and keeps what it did for a report."""
+    """Raises the copies of things whose class has risen, and keeps what it did for a report."""
 
     app: App
     #: The things that rose, each with its owner.
     _risen: dict[str, tuple[Risen, str | None]] = field(default_factory=dict)
     #: Every thing that was reached, with the time from which it has held a copy.
     _reached: dict[str, int] = field(default_factory=dict)
-    _trips: list[Trip] = field(default_factory=list)
+    _transfers: list[Transfer] = field(default_factory=list)
     _offline: set[str] = field(default_factory=set)
 
     async def follow(self, *only: sa.ColumnElement[bool]) -> None:
@@ -116,13 +118,13 @@ class Raising:
         own = [item for item, owner in risen if owner == owner_id]
         since = _ids_of("chat", self._reached)
         own_chats = {*tx.scalars(sa.select(chats.c.id).filter_by(owner_id=owner_id))}
-        trips = list(self._trips)
-        for place, chat_id, at in departures.from_chats(tx, self.app, since):
+        transfers = list(self._transfers)
+        for transfer in departures.from_chats(tx, self.app, since):
             # Where and when another person's chat went is their own affair.
-            trips.append((place, chat_id, at) if chat_id in own_chats else (_ELSEWHERE, None, None))
+            transfers.append(transfer if transfer.chat_id in own_chats else _ELSEWHERE)
         for memory_id in _ids_of("memory", self._reached):
-            trips += departures.from_memories(tx, uses.c.memory_id == memory_id)
-        left = departures.summed_up(trips)
+            transfers += departures.from_memories(tx, uses.c.memory_id == memory_id)
+        left = departures.summarize(transfers)
         return Raised(items=own, others=len(risen) - len(own), left=left)
 
     def _raise_copies(self, tx: sa.Connection, pending: dict[str, DataClass]) -> bool:
@@ -130,7 +132,7 @@ class Raising:
         advisory_lock(tx, raised.name)
         has_risen = False
         for data_class in {*pending.values()}:
-            reached = _reach(tx, [thing for thing in pending if pending[thing] == data_class])
+            reached = _find_copies(tx, [thing for thing in pending if pending[thing] == data_class])
             origins.record_raising(tx, reached, data_class, is_pending=False)
             self._reached |= reached
             for thing in sorted(reached):
@@ -138,16 +140,18 @@ class Raising:
         return has_risen
 
     def _raise(self, tx: sa.Connection, thing: str, data_class: DataClass) -> bool:
-        kind = _KINDS[name := kind_of(thing)]
+        name = kind_of(thing)
+        kind = _KINDS[name]
         same = kind.table.c.id == thing.partition(":")[2]
         row = tx.execute(sa.select(kind.table).where(same).with_for_update()).first()
         if row is None:
             return False
         if name == "chat":
-            self._tell_runs(tx, row.id, data_class)
+            self._raise_unfinished_runs(tx, row.id, data_class)
         if name in ("chat", "project") and data_class == "local-only":
             self._offline.add(row.id)
-        if higher(old_class := kind.data_class(row), data_class) == old_class:
+        old_class = kind.data_class(row)
+        if higher(old_class, data_class) == old_class:
             return False
         match name:
             case "project":
@@ -163,13 +167,15 @@ class Raising:
             case _:
                 tx.execute(kind.table.update().where(same), {"data_class": data_class})
         if name in ("document", "memory"):
-            self._trips += departures.from_the_index(self.app, old_class, row.id)
+            self._transfers += departures.from_index(self.app, old_class, row.id)
         item = Risen(kind=name, id=row.id, title=kind.title(row)[:_TITLE_CHARACTERS])
         if name != "skill" or row.current:
             self._risen[thing] = item, getattr(row, kind.owner)
         return True
 
-    def _tell_runs(self, tx: sa.Connection, chat_id: str, data_class: DataClass) -> None:
+    def _raise_unfinished_runs(
+        self, tx: sa.Connection, chat_id: str, data_class: DataClass
+    ) -> None:
         """Record the new class in unfinished runs, which take their labels from their events."""
         journal = self.app.journal
         under_way = sa.select(runs.c.id).filter_by(chat_id=chat_id).order_by(runs.c.id)
@@ -184,7 +190,7 @@ class Raising:
                     journal.append(tx, head, [LabelsRaised(labels=labels), *woken])
 
 
-def _reach(tx: sa.Connection, roots: Collection[str]) -> dict[str, int]:
+def _find_copies(tx: sa.Connection, roots: Collection[str]) -> dict[str, int]:
     """Return these things and all copies of them, each with the time from which it was one."""
     # For each thing, the id and time of the first row that brought it a copy.
     since, left = dict.fromkeys(roots, ("", 0)), list(roots)

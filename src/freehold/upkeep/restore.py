@@ -1,5 +1,6 @@
 """Restore a backup into a home. All is prepared beside the old contents, which are kept."""
 
+import asyncio
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -20,11 +21,11 @@ from freehold.store.archive import ArchiveReader
 from freehold.store.database import Database
 from freehold.store.disk import sync
 from freehold.store.migrate import HALF_RESTORED, KEYS
-from freehold.upkeep import doubts, objects, outside_secrets, postgres, trees
+from freehold.upkeep import objects, outside_secrets, pending_work, postgres, trees
 from freehold.upkeep.backup import LIBRARY, is_database, is_disposable
+from freehold.upkeep.integrity import SETTINGS, pop_lost_files, require_database
 from freehold.upkeep.leftovers import RESTORE_SCRATCH
 from freehold.upkeep.new_machine import SettingsEditor
-from freehold.upkeep.soundness import SETTINGS, require_database, take_lost
 from freehold.vault import Vault
 
 #: A start makes these, even if nobody ever signs in.
@@ -41,7 +42,7 @@ class Restore:
     replace: bool
     keep_settings: bool
     #: How much pending work of each kind was held back.
-    doubted: Counter[str] = field(default_factory=Counter)
+    held_back: Counter[str] = field(default_factory=Counter)
     #: Where the old contents are now.
     set_aside: list[str] = field(default_factory=list)
     #: How the backup's settings were changed to fit this machine.
@@ -55,7 +56,7 @@ class Restore:
         self._require_unused(kept)
         with snapshot.scratch(self.home / RESTORE_SCRATCH) as stage, ExitStack() as stack:
             self._unpack(stage, kept)
-            self.lost = take_lost(stage)
+            self.lost = pop_lost_files(stage)
             if self.backup.is_encrypted and whole:
                 self._fit_settings(stage)
             settings = self._staged_settings(stage)
@@ -68,7 +69,7 @@ class Restore:
             with staged.writing() as tx:
                 revisions.upgrade(tx)
                 taken_at = self.backup.header.taken_at
-                self.doubted = doubts.hold_back(tx, Ledger.open(tx, stage), taken_at)
+                self.held_back = pending_work.hold_back(tx, Ledger.open(tx, stage), taken_at)
             if whole:
                 self._fill_library(stage, staged, _stores(stage, staged, settings))
             new = {path.name for path in stage.iterdir() if not is_database(path.name)} - kept
@@ -162,7 +163,7 @@ class Restore:
             raise FreeholdError(f"The home {self.home} is in use: it has {', '.join(used)}. {_HOW}")
 
     def _require_free(self, tx: sa.Connection, settings: Settings) -> None:
-        postgres.require_unserved(tx, settings.cluster)
+        postgres.require_no_live_nodes(tx, settings.cluster)
         if not self.replace and postgres.is_used(tx):
             raise FreeholdError(
                 f"The PostgreSQL database that the settings name is in use. {_HOW} To restore "
@@ -194,8 +195,8 @@ class Restore:
                 with staged.reading() as tx:
                     store = tx.scalar(sa.select(files.c.store).filter_by(id=file_id))
                 if store:
-                    with objects.spooled(content, stage) as held:
-                        objects.send(stores, store, file_id, held)
+                    with objects.spooled(content, stage) as spooled:
+                        objects.send(stores, store, file_id, spooled)
 
     @contextmanager
     def _exchanged(self, stage: Path, new: set[str], kept: set[str], aside: str) -> Iterator[None]:
@@ -241,7 +242,7 @@ def _bucket_problem(stage: Path, settings: Settings) -> str | None:
         with closing(Database(stage, None)) as staged:
             stores = _stores(stage, staged, settings)
         for name in {*stores.names} - {FOLDER}:
-            objects.require_reachable(stores, name)
+            asyncio.run(stores.keys(name))  # Only a listing shows that a bucket is missing.
     except FreeholdError as error:
         return str(error)
     return None

@@ -11,7 +11,7 @@ from freehold.upkeep import erasure
 from freehold.upkeep.raising import Raising
 
 #: A store that is down must not keep Freehold from starting.
-_PATIENCE_SECONDS = 15
+_STARTUP_WAIT_SECONDS = 15
 _RETRY_SECONDS = 30
 
 
@@ -23,7 +23,7 @@ async def resuming(app: App) -> AsyncIterator[None]:
     await _follow_raises(app)
     resumed = asyncio.create_task(app.cleanups.resume())
     try:
-        await asyncio.wait([resumed], timeout=_PATIENCE_SECONDS)
+        await asyncio.wait([resumed], timeout=_STARTUP_WAIT_SECONDS)
         async with app.node.run_as_leader("cleanups", partial(_retry_forever, app)):
             yield
     finally:

@@ -19,10 +19,11 @@ from freehold.ledger import events as e
 from freehold.ledger.chain import events
 from freehold.library.records import files
 from freehold.memory.tables import uses
+from freehold.notifications.outbox import UNSENT
 from freehold.runs.tables import UNFINISHED, chats, idempotency_keys, runs
 from freehold.store.cleanups import Cleanup, ask_for_vacuum
 from freehold.store.migrate import delete_migration_backups
-from freehold.store.schema import first_id, now
+from freehold.store.schema import DAY_MS, first_id, now
 from freehold.tasks.tables import CLOSED, tasks
 from freehold.upkeep import loose_runs, ownership
 
@@ -30,24 +31,23 @@ KEY_DAYS = 30
 #: A backup from before a migration holds what people delete later, so it is not kept for long.
 MIGRATION_BACKUP_DAYS = 7
 
-_DAY_MS = 86_400_000
-_AT_ONCE = 200
+_BATCH = 200
 _CLOCK_FILE, _JUMP_DAYS = "cache/tidied", 7
 _ID = re.compile("[0-9a-f]{25}(?![0-9a-f])")
 #: The types of event in which a file is attached, fetched, published or linked to.
-_NAMING = [kind.type for kind in (e.RunStarted, e.RunSteered, e.ModelReplied, e.CallFinished)]
+_FILE_EVENTS = [kind.type for kind in (e.RunStarted, e.RunSteered, e.ModelReplied, e.CallFinished)]
 
 log = logging.getLogger(__name__)
 
 
-async def keep_tidy(app: App) -> None:
+async def run_retention(app: App) -> None:
     """Remove old data once a day, until cancelled. Only one process may run this."""
     while True:
         try:
             async with app.space.reserve.borrowed():
                 if _is_clock_steady(app.home):
-                    await _tidy(app)
-            pause = _DAY_MS / 1000
+                    await _remove_old_data(app)
+            pause = DAY_MS / 1000
         except (FreeholdError, OSError) as error:
             log.warning("Old data could not be removed, and is tried again in an hour. %s", error)
             pause = 3600
@@ -56,17 +56,17 @@ async def keep_tidy(app: App) -> None:
 
 def _is_clock_steady(home: Path) -> bool:
     """Return False for a day after the clock has jumped, since it may be wrong."""
-    last_look, steady_from = now(), 0
+    last_check, steady_from = now(), 0
     with suppress(FileNotFoundError, ValueError):
-        last_look, steady_from = map(int, (home / _CLOCK_FILE).read_text().split())
-    if abs(now() - last_look) > _JUMP_DAYS * _DAY_MS:
-        steady_from = now() + _DAY_MS
+        last_check, steady_from = map(int, (home / _CLOCK_FILE).read_text().split())
+    if abs(now() - last_check) > _JUMP_DAYS * DAY_MS:
+        steady_from = now() + DAY_MS
     (home / _CLOCK_FILE).parent.mkdir(exist_ok=True)
     write_atomically(home / _CLOCK_FILE, f"{now()} {steady_from}".encode())
     return now() >= steady_from
 
 
-async def _tidy(app: App) -> None:
+async def _remove_old_data(app: App) -> None:
     wanted, removed = app.settings.retention, dict.fromkeys(("chats", "runs", "files"), 0)
     await app.database.write(_delete_expired)
     await asyncio.to_thread(delete_migration_backups, app.home, _ago(MIGRATION_BACKUP_DAYS))
@@ -89,7 +89,7 @@ async def _tidy(app: App) -> None:
 
 
 def _ago(days: float) -> int:
-    return max(0, now() - int(days * _DAY_MS))
+    return max(0, now() - int(days * DAY_MS))
 
 
 def _active_since(time: int) -> sa.ColumnElement[bool]:
@@ -122,7 +122,7 @@ async def _remove_chats(app: App, before: int) -> int:
         ~sa.exists().where(
             items.c.chat_id == chats.c.id,
             outbox.c.item_id == items.c.id,
-            outbox.c.status.in_(["pending", "sending"]),
+            outbox.c.status.in_(UNSENT),
         ),
     )
 
@@ -146,7 +146,7 @@ async def _remove_files(app: App, before: int) -> int:
 
     def keep_named(tx: sa.Connection, run_id: str) -> str:
         """Keep the files that the next page of runs names, and return the page's last id."""
-        page = sa.select(runs.c.id).where(runs.c.id > run_id).order_by(runs.c.id).limit(_AT_ONCE)
+        page = sa.select(runs.c.id).where(runs.c.id > run_id).order_by(runs.c.id).limit(_BATCH)
         run_ids = tx.scalars(page).all()
         unused.difference_update(_named_by_runs(tx, runs.c.id.in_(run_ids)))
         return run_ids[-1] if run_ids else ""
@@ -157,22 +157,21 @@ async def _remove_files(app: App, before: int) -> int:
     def hide(tx: sa.Connection) -> list[Cleanup]:
         """Hide the unused files, after checking the runs that were active meanwhile."""
         gone = sorted(unused - _named_by_runs(tx, _active_since(began)) - _named_elsewhere(tx))
-        batches = (gone[start : start + _AT_ONCE] for start in range(0, len(gone), _AT_ONCE))
+        batches = (gone[start : start + _BATCH] for start in range(0, len(gone), _BATCH))
         return [app.library.hide(tx, files.c.id.in_(ids)) for ids in batches]
 
     hidden = await app.database.write(hide) if unused else []
-    for cleanup in hidden:
-        await app.cleanups.carry_out(cleanup)
+    await app.cleanups.carry_out_all(hidden)
     return sum(len(cleanup.about["file_ids"]) for cleanup in hidden)
 
 
 def _named_by_runs(tx: sa.Connection, which: sa.ColumnElement[bool]) -> set[str]:
     of_runs = events.c.run_id.in_(sa.select(runs.c.id).where(which))
-    return _ids_in(tx, sa.select(events.c.body).where(of_runs, events.c.type.in_(_NAMING)))
+    return _ids_in(tx, sa.select(events.c.body).where(of_runs, events.c.type.in_(_FILE_EVENTS)))
 
 
 def _named_elsewhere(tx: sa.Connection) -> set[str]:
-    texts = (sa.select(sa.cast(column, sa.Text)) for column in ownership.NAMING_FILES)
+    texts = (sa.select(sa.cast(column, sa.Text)) for column in ownership.FILE_REFERENCES)
     return set().union(*(_ids_in(tx, query) for query in texts))
 
 

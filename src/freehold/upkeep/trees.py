@@ -29,34 +29,34 @@ def _walk(
         return report(path, "its path is too long")
     with ExitStack() as stack:
         try:
-            about = os.stat(name, dir_fd=folder, follow_symlinks=False)
-            if stat.S_ISLNK(about.st_mode):
-                yield ArchiveEntry.of(path, about, os.readlink(name, dir_fd=folder)), iter(())
+            info = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            if stat.S_ISLNK(info.st_mode):
+                yield ArchiveEntry.of(path, info, os.readlink(name, dir_fd=folder)), iter(())
                 return None
-            if not _has_content(about):
+            if not _has_content(info):
                 return None
             # It may have become a link or a pipe since.
             handle = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
             stack.callback(os.close, handle)
-            if not _has_content(about := os.fstat(handle)):
+            if not _has_content(info := os.fstat(handle)):
                 return None
-            entry = ArchiveEntry.of(path, about)
+            entry = ArchiveEntry.of(path, info)
             inside = sorted(os.listdir(handle)) if entry.kind == "folder" else []  # noqa: PTH208
         except FileNotFoundError:
             return None
         except OSError as error:
             return report(path, f"it cannot be read ({error.strerror})")
-        yield entry, _exactly(handle, entry, report)
+        yield entry, _read_exactly(handle, entry, report)
         for inner in inside:
             yield from _walk(handle, inner, f"{path}/{inner}", report)
     return None
 
 
-def _has_content(about: os.stat_result) -> bool:
-    return stat.S_ISREG(about.st_mode) or stat.S_ISDIR(about.st_mode)
+def _has_content(info: os.stat_result) -> bool:
+    return stat.S_ISREG(info.st_mode) or stat.S_ISDIR(info.st_mode)
 
 
-def _exactly(handle: int, entry: ArchiveEntry, report: Report) -> Iterator[bytes]:
+def _read_exactly(handle: int, entry: ArchiveEntry, report: Report) -> Iterator[bytes]:
     """Yield exactly the size that the entry states, even if the file changes meanwhile."""
     left = entry.size
     while left and (chunk := os.read(handle, min(left, _CHUNK))):

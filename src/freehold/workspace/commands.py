@@ -154,6 +154,7 @@ class Commands:
         return command_id in self._known
 
     async def uncollected(self, workspace: Workspace) -> list[str]:
+        """Return the ids of the workspace's commands whose end no model has been told of."""
         others = await self._gather("uncollected", workspace.root.name)
         return self._uncollected(workspace.root.name) + others
 

@@ -64,6 +64,7 @@ class Workspace:
             subprocess.run(["chown", "-RhP", owner, self.root], check=False)
 
     def has(self, path: str) -> bool:
+        """Return whether the path is a regular file that can be read."""
         with suppress(FreeholdError), self.reading(path):
             return True
         return False
@@ -141,7 +142,8 @@ class Workspace:
         """Return the path relative to the workspace, with no link, `.` or `..` left in it."""
         here, remaining, steps = MOUNT, list(PurePosixPath(path).parts), 0
         while remaining:
-            if (steps := steps + 1) > _MAX_STEPS:
+            steps += 1
+            if steps > _MAX_STEPS:
                 raise Invalid(f"{path} is a loop of links, or over {_MAX_STEPS} names long.")
             name = remaining.pop(0)
             here = here.parent if name == ".." else here / name

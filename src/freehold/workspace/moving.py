@@ -41,7 +41,8 @@ def plan_moves(source: Workspace, target: Workspace, folder: str = ".") -> list[
         elif (merged := _merged(source, target, path)) is not None:
             moves += merged
         else:
-            reserved.add(free := _free_name(name, reserved))
+            free = _free_name(name, reserved)
+            reserved.add(free)
             moves.append(FileMove(path, str(PurePosixPath(folder, free))))
     return moves
 
@@ -139,7 +140,8 @@ def _walk(workspace: Workspace, top: str) -> Iterator[str]:
     """Yield `top`, if it exists, and the path of everything below it."""
     left = [top] if workspace.exists(top) else []
     while left:
-        yield (path := left.pop())
+        path = left.pop()
+        yield path
         if workspace.is_folder(path):
             with suppress(Invalid):
                 left += [str(PurePosixPath(path, name)) for name in _names_in(workspace, path)]

@@ -94,9 +94,9 @@ class Space:
         self._usages: dict[str, SpaceUsage] = {}
         self._latest = Disk.of(self.folder)
         self._disk_lock = threading.Lock()
-        bus.on("counted", self._note_count_of_peer)
+        bus.on("counted", self._on_peer_count)
 
-    async def keep_reserve(self) -> None:
+    async def maintain_reserve(self) -> None:
         while True:
             await asyncio.to_thread(self.reserve.take)
             await asyncio.sleep(_RESERVE_SECONDS)
@@ -119,40 +119,43 @@ class Space:
             self._latest = now
         return now
 
-    def known_use(self, account: str) -> SpaceUsage:
+    def cached_usage(self, account: str) -> SpaceUsage:
         """Return the account's cached usage, however old it is. This does not block."""
         return self._usages.setdefault(account, SpaceUsage())
 
-    def use(self, account: str, patience: float | None = _RECOUNT_WAIT_SECONDS) -> SpaceUsage:
-        """Recount the account's usage. Counts that take longer than `patience` arrive later."""
-        use = self.read_holdings(account)
-        if use.recount and patience is None:
-            use.recount.join()  # It began too early to show the latest changes.
-        if not (use.recount and use.recount.is_alive()):
+    def measure_usage(
+        self, account: str, timeout: float | None = _RECOUNT_WAIT_SECONDS
+    ) -> SpaceUsage:
+        """Recount the account's usage. Counts that take longer than `timeout` arrive later."""
+        usage = self.read_holdings(account)
+        if usage.recount and timeout is None:
+            usage.recount.join()  # It began too early to show the latest changes.
+        if not (usage.recount and usage.recount.is_alive()):
             recount = threading.Thread(target=self._recount, args=[account], daemon=True)
             recount.start()
-            use.recount = recount
-        use.recount.join(patience)
-        return use
+            usage.recount = recount
+        usage.recount.join(timeout)
+        return usage
 
-    def recent_use(self, account: str) -> SpaceUsage:
+    def recent_usage(self, account: str) -> SpaceUsage:
         """Return the account's usage, refreshed in the background. Only the first call waits."""
-        if (read_at := (use := self.known_use(account)).read_at) is None:
-            return self.use(account)
-        if time.monotonic() - read_at > _HOLDINGS_SECONDS:
-            return self.use(account, patience=0)
-        return use
+        usage = self.cached_usage(account)
+        if usage.read_at is None:
+            return self.measure_usage(account)
+        if time.monotonic() - usage.read_at > _HOLDINGS_SECONDS:
+            return self.measure_usage(account, timeout=0)
+        return usage
 
     def read_holdings(self, account: str) -> SpaceUsage:
-        use = self.known_use(account)
+        usage = self.cached_usage(account)
         # While the database is down, the figures that were last read still apply.
         with suppress(Unavailable):
-            use.holdings, use.read_at = self._holdings_of(account), time.monotonic()
-        return use
+            usage.holdings, usage.read_at = self._holdings_of(account), time.monotonic()
+        return usage
 
     def count(self, account: str, name: str) -> Count:
         self.disk()
-        consumed, counts = self.consumed, self.known_use(account).counts
+        consumed, counts = self.consumed, self.cached_usage(account).counts
         running = [pid for pid, workspace in self.sandboxes.copy().items() if workspace == name]
         size = measure([self.folder / name, self.folder / f"{name}{EVIDENCE}"], running)
         if name not in counts or counts[name].size != size:
@@ -164,31 +167,31 @@ class Space:
         """Return the limit of a workspace of this size. This does not block."""
         return self.quotas.read().of_workspace(size.bytes, self._taken_by(size), spare)
 
-    def person_limit(self, use: SpaceUsage, spare: int | None) -> SpaceLimit:
+    def person_limit(self, usage: SpaceUsage, spare: int | None) -> SpaceLimit:
         """Return the limit of an account with this usage. This does not block."""
-        holdings = use.holdings
-        taken = sum(self._taken_by(count.size) for count in use.counts.copy().values())
+        holdings = usage.holdings
+        taken = sum(self._taken_by(count.size) for count in usage.counts.copy().values())
         taken += holdings.library - holdings.in_buckets
-        return self.quotas.read().of_person(holdings.account_id, use.total, taken, spare)
+        return self.quotas.read().of_person(holdings.account_id, usage.total, taken, spare)
 
     def require_library_room(self, account: str, on_disk: bool) -> None:
         """Raise if an upload does not fit. Insert its row first, so that parallel ones count."""
 
-        def exceeded_limit(use: SpaceUsage) -> SpaceLimit | None:
-            spare = Disk.of(self._home / "library").spare - use.holdings.arriving
+        def exceeded_limit(usage: SpaceUsage) -> SpaceLimit | None:
+            spare = Disk.of(self._home / "library").spare - usage.holdings.arriving
             if on_disk and spare < 0:
                 return SpaceLimit("disk", 0, spare)
-            limit = self.person_limit(use, spare if on_disk else None)
+            limit = self.person_limit(usage, spare if on_disk else None)
             return limit if limit.room < 0 else None
 
-        self.recent_use(account)
+        self.recent_usage(account)
         if not exceeded_limit(self.read_holdings(account)):
             return
-        if not (limit := exceeded_limit(self.use(account))):
+        if not (limit := exceeded_limit(self.measure_usage(account))):
             return
         if limit.kind == "disk":
             raise DiskFull(f"There is no room for this file. {limit.advice}")
-        without = replace(limit, used=limit.used - self.known_use(account).holdings.arriving)
+        without = replace(limit, used=limit.used - self.cached_usage(account).holdings.arriving)
         if limit.used - without.used > limit.most:
             quota = amount(limit.most)
             raise TooLarge(f"The upload is over your whole quota of {quota}. {ASK_AN_ADMIN}")
@@ -198,19 +201,19 @@ class Space:
         return max(size.bytes, size.entries * self._latest.bytes_per_inode)
 
     def _recount(self, account: str) -> None:
-        use = self.known_use(account)
+        usage = self.cached_usage(account)
         folders = (path.name.removesuffix(EVIDENCE) for path in self.folder.glob("*"))
-        owned = {name for name in folders if name.partition(".")[0] in use.holdings.ids}
-        for name in use.counts.copy().keys() - owned:
+        owned = {name for name in folders if name.partition(".")[0] in usage.holdings.ids}
+        for name in usage.counts.copy().keys() - owned:
             if not (self.folder / name).exists():
-                use.counts.pop(name, None)
+                usage.counts.pop(name, None)
         for name in owned:
-            if (count := use.counts.get(name)) is None or count.is_old:
+            if (count := usage.counts.get(name)) is None or count.is_old:
                 self.count(account, name)
 
-    def _note_count_of_peer(self, account: str, name: str, size: int, entries: int) -> None:
+    def _on_peer_count(self, account: str, name: str, size: int, entries: int) -> None:
         count = Count(TreeSize(size, entries), time.monotonic(), self.consumed)
-        self.known_use(account).counts[name] = count
+        self.cached_usage(account).counts[name] = count
 
 
 @dataclass(frozen=True)
@@ -224,11 +227,11 @@ class WorkspaceMeter:
     @property
     def latest(self) -> Count:
         """The workspace's most recent count. This does not block."""
-        counts = self.space.known_use(self.account).counts
+        counts = self.space.cached_usage(self.account).counts
         return counts.get(self.name) or Count(TreeSize(), made_at=0, consumed=0)
 
     @property
-    def unseen(self) -> int:
+    def possible_growth(self) -> int:
         """The most that the workspace can have grown since it was counted. This does not block."""
         return self.space.consumed - self.latest.consumed
 
@@ -240,7 +243,7 @@ class WorkspaceMeter:
         size = self.latest.size
         limits = (
             space.workspace_limit(replace(size, bytes=size.bytes + uncounted), spare),
-            space.person_limit(space.known_use(self.account), spare),
+            space.person_limit(space.cached_usage(self.account), spare),
             SpaceLimit("disk", 0, spare),
         )
         return min(limits, key=lambda limit: limit.room)
@@ -250,23 +253,24 @@ class WorkspaceMeter:
 
     def add(self, size: int) -> None:
         """Note bytes that Freehold itself has written. This does not block."""
-        counts = self.space.known_use(self.account).counts
+        counts = self.space.cached_usage(self.account).counts
         if count := counts.get(self.name):
             grown = replace(count.size, bytes=max(0, count.size.bytes + size))
             counts[self.name] = replace(count, size=grown)
 
-    def count_if_in_doubt(self) -> None:
+    def count_if_stale(self) -> None:
+        """Count again if that is cheap, or if the workspace may have come near a limit."""
         limit, is_small = self.limit(), self.latest.size.entries <= _FEW_ENTRIES
-        if is_small or limit.is_near or self.unseen > limit.room // 10:
+        if is_small or limit.is_near or self.possible_growth > limit.room // 10:
             self.count()
 
     def current_limit(self, wanted: int = 0) -> SpaceLimit:
         """Return the tightest limit, recounting if that may decide whether `wanted` bytes fit."""
-        self.space.recent_use(self.account)
-        self.count_if_in_doubt()
+        self.space.recent_usage(self.account)
+        self.count_if_stale()
         limit = self.limit()
         if limit.kind == "person" and (limit.is_near or limit.room < wanted):
-            self.space.use(self.account)  # They may have deleted something elsewhere.
+            self.space.measure_usage(self.account)  # They may have deleted something elsewhere.
             return self.limit()
         return limit
 

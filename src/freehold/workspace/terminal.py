@@ -64,7 +64,7 @@ async def open_terminal(
         finally:
             os.close(slave)
         yield Terminal(master)
-        if shell.watch and shell.watch.has_stopped_it:
+        if shell.watch and shell.watch.stopped_program:
             raise FreeholdError(f"The terminal ran out of space. {shell.watch.limit.advice}")
     finally:
         if shell:

@@ -27,27 +27,27 @@ _watching: set[asyncio.Task[None]] = set()
 
 
 @dataclass(frozen=True)
-class Strictness:
+class WatchSettings:
     #: How many bytes a workspace that has no room may still grow.
     slack: int
     shortest_interval: float
 
 
-COMMAND = Strictness(32 << 10, 0.005)
+COMMAND = WatchSettings(32 << 10, 0.005)
 #: The browser and tool servers are mostly idle, and should work for someone who is over a quota.
-PROGRAM = Strictness(16 << 20, 0.05)
+PROGRAM = WatchSettings(16 << 20, 0.05)
 
 
 class SpaceWatch:
     """Stops a program at a limit, but only if its workspace grew, so that deleting always works."""
 
-    def __init__(self, meter: WorkspaceMeter, limit: SpaceLimit, strictness: Strictness) -> None:
+    def __init__(self, meter: WorkspaceMeter, limit: SpaceLimit, settings: WatchSettings) -> None:
         #: The tightest limit when the program started, and at the latest check.
         self.first_limit = self.limit = limit
-        self.has_stopped_it = False
+        self.stopped_program = False
         self._meter = meter
-        self._slack = min(strictness.slack, max(COMMAND.slack, meter.space.disk().total // 256))
-        self._shortest_interval = strictness.shortest_interval
+        self._slack = min(settings.slack, max(COMMAND.slack, meter.space.disk().total // 256))
+        self._shortest_interval = settings.shortest_interval
         self._first_size = meter.latest.size.bytes
         #: The bytes that the program may have written into folders that could not be counted.
         self._uncounted = 0
@@ -56,8 +56,8 @@ class SpaceWatch:
         self._task: asyncio.Task[None] | None = None
 
     @classmethod
-    async def prepare(cls, meter: WorkspaceMeter, strictness: Strictness) -> Self:
-        return cls(meter, await asyncio.to_thread(meter.current_limit), strictness)
+    async def prepare(cls, meter: WorkspaceMeter, settings: WatchSettings) -> Self:
+        return cls(meter, await asyncio.to_thread(meter.current_limit), settings)
 
     def follow(self, process: asyncio.subprocess.Process, stop: Callable[[], None]) -> None:
         self._task = asyncio.create_task(self._follow(process, stop))
@@ -76,7 +76,7 @@ class SpaceWatch:
         ending = asyncio.ensure_future(process.wait())
         with self._meter.running(process.pid):
             try:
-                while not self.has_stopped_it:
+                while not self.stopped_program:
                     await asyncio.wait([ending], timeout=self._interval())
                     if process.returncode is not None:
                         break
@@ -92,7 +92,7 @@ class SpaceWatch:
             await self._finish()
 
     def _interval(self) -> float:
-        room = self.limit.room - self._meter.unseen
+        room = self.limit.room - self._meter.possible_growth
         # A workspace that is already full has nothing to lose but the disk's spare room.
         if self.limit.is_reached:
             room = self._meter.space.disk().spare // 4
@@ -101,10 +101,10 @@ class SpaceWatch:
     def _may_be_over(self) -> bool:
         meter = self._meter
         meter.space.disk()
-        if meter.unseen <= self._slack - self._growth:
+        if meter.possible_growth <= self._slack - self._growth:
             return False
         self.limit = meter.limit(self._uncounted)
-        if meter.unseen < self.limit.room - self.limit.margin:
+        if meter.possible_growth < self.limit.room - self.limit.margin:
             return False
         # When the disk is being used by someone else, a large tree is not counted again at once.
         has_paused = meter.latest.age >= meter.latest.size.entries * _PAUSE_SECONDS_PER_ENTRY
@@ -112,28 +112,30 @@ class SpaceWatch:
 
     def _is_count_old(self) -> bool:
         latest = self._meter.latest
-        return self._meter.unseen > 0 and latest.is_old and latest.age > _RECOUNT_SECONDS
+        return self._meter.possible_growth > 0 and latest.is_old and latest.age > _RECOUNT_SECONDS
 
     async def _stop_if_over(
         self, process: asyncio.subprocess.Process, stop: Callable[[], None]
     ) -> None:
         if await self._is_over() and process.returncode is None:
-            self.has_stopped_it = True
+            self.stopped_program = True
             stop()
 
     async def _is_over(self) -> bool:
         meter = self._meter
-        unseen, before = meter.unseen, self._growth
+        possible_growth, before = meter.possible_growth, self._growth
         if not await self._count_in_time():
             self.limit = meter.limit()
             return True
-        self._uncounted = 0 if meter.latest.size.complete else self._uncounted + unseen
-        self._is_growing = self._growth - before > unseen // 16
+        self._uncounted = 0 if meter.latest.size.complete else self._uncounted + possible_growth
+        self._is_growing = self._growth - before > possible_growth // 16
         self.limit = meter.limit(self._uncounted)
         if not (self.limit.is_reached and self._growth > self._slack):
             return False
         if self.limit.kind == "person":  # They may have deleted something elsewhere.
-            await asyncio.to_thread(meter.space.use, meter.account, _COUNT_TIMEOUT_SECONDS)
+            await asyncio.to_thread(
+                meter.space.measure_usage, meter.account, _COUNT_TIMEOUT_SECONDS
+            )
             self.limit = meter.limit(self._uncounted)
         return self.limit.is_reached
 
@@ -151,15 +153,15 @@ class SpaceWatch:
     async def _finish(self) -> None:
         """Count what the program left. If it filled the disk, free the reserve so chats go on."""
         meter = self._meter
-        await asyncio.to_thread(meter.count_if_in_doubt)
+        await asyncio.to_thread(meter.count_if_stale)
         limit = meter.limit()
-        if not self.has_stopped_it:
+        if not self.stopped_program:
             self.limit = limit
-        if limit.kind == "disk" and (self.has_stopped_it or self._growth > self._slack):
+        if limit.kind == "disk" and (self.stopped_program or self._growth > self._slack):
             if len(meter.space.sandboxes) > 1:
                 # Another program that is still writing must be stopped first.
                 await asyncio.sleep(2 * _COUNT_TIMEOUT_SECONDS)
-            await asyncio.to_thread(meter.space.reserve.give_up_most)
+            await asyncio.to_thread(meter.space.reserve.shrink)
 
 
 @contextmanager

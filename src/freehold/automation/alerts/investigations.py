@@ -25,9 +25,9 @@ from freehold.ledger.events import RunEnded
 from freehold.ledger.terms import Terms
 from freehold.runs import family, status
 from freehold.store.database import Database, advisory_lock, after_commit
-from freehold.store.schema import Page, Row, now, time_of
+from freehold.store.schema import Page, Row, now, page_of_rows, time_of
 
-_QUOTED, _CHARACTERS, _NAMES = 12, 500, 30
+_MAX_QUOTED, _MAX_CHARACTERS, _MAX_NAMES = 12, 500, 30
 
 
 class Investigation(BaseModel):
@@ -50,7 +50,7 @@ class Investigation(BaseModel):
     @property
     def only_counted(self) -> int:
         """The number of alerts that the agent sees only in a count for each name."""
-        return max(0, self.alerts - _QUOTED)
+        return max(0, self.alerts - _MAX_QUOTED)
 
 
 class StoredAlert(BaseModel):
@@ -77,21 +77,20 @@ def listed(
         of_alerts(sa.func.count() - sa.func.count(alerts.c.resolved_at)).label("firing"),
         of_alerts(sa.func.coalesce(sa.func.sum(alerts.c.repeats), 0)).label("repeats"),
     ).where(table.c.owner_id == owner_id, *(table.c[name] == v for name, v in only.items()))
-    query = query.where(table.c.id < cursor) if cursor else query
-    found = [
-        Investigation(**row._asdict(), storm=row.grouping == STORM, created_at=time_of(row.id))
-        for row in tx.execute(query.order_by(table.c.id.desc()).limit(limit + 1))
-    ]
-    return Page.of(found, limit, lambda one: one.id)
+    return page_of_rows(tx, query, cursor, limit, _investigation)
+
+
+def _investigation(row: Row) -> Investigation:
+    return Investigation(**row._asdict(), storm=row.grouping == STORM, created_at=time_of(row.id))
 
 
 def get(tx: sa.Connection, owner_id: str, investigation_id: str) -> Investigation:
-    for found in listed(tx, owner_id, None, 1, id=investigation_id).items:
-        return found
+    if found := listed(tx, owner_id, None, 1, id=investigation_id).items:
+        return found[0]
     raise NotFound("There is no such investigation.")
 
 
-def gaps_in(tx: sa.Connection, owner_id: str, investigation_id: str) -> list[str]:
+def coverage_gaps(tx: sa.Connection, owner_id: str, investigation_id: str) -> list[str]:
     """Return a sentence for each way in which its report does not cover all its alerts."""
     gaps = []
     for found in listed(tx, owner_id, None, 1, id=investigation_id).items:
@@ -105,9 +104,8 @@ def gaps_in(tx: sa.Connection, owner_id: str, investigation_id: str) -> list[str
 def alerts_of(
     tx: sa.Connection, /, owner_id: str, cursor: str | None, limit: int, **only: str
 ) -> Page[StoredAlert]:
-    query = sa.select(alerts).filter_by(owner_id=owner_id, **only).order_by(alerts.c.id.desc())
-    rows = tx.execute((query.where(alerts.c.id < cursor) if cursor else query).limit(limit + 1))
-    return Page.of([StoredAlert(**r._asdict(), **r.content) for r in rows], limit, lambda a: a.id)
+    query = sa.select(alerts).filter_by(owner_id=owner_id, **only)
+    return page_of_rows(tx, query, cursor, limit, lambda r: StoredAlert(**r._asdict(), **r.content))
 
 
 @dataclass(frozen=True)
@@ -140,7 +138,7 @@ class Investigations:
         agent = self.inbox.chats.agents.get(row.agent)
         work = Work(
             "alert",
-            self._brief(tx, row),
+            self._prompt_for(tx, row),
             source=row.id,
             agent=agent.name if agent and not agent.output else INVESTIGATOR,
             title=row.title,
@@ -175,18 +173,18 @@ class Investigations:
             about = {"title": "Resolved.", "text": text, "path": f"/inbox/{item.id}"}
             self.inbox.outbox.notice(tx, row.owner_id, about, item)
 
-    def _brief(self, tx: sa.Connection, row: Row) -> str:
+    def _prompt_for(self, tx: sa.Connection, row: Row) -> str:
         query = sa.select(alerts).filter_by(investigation_id=row.id, resolved_at=None)
         firing = tx.execute(query.order_by(alerts.c.id)).all()
         names = Counter(a.content["labels"].get("alertname", "")[:100] for a in firing)
         # One of each kind is quoted before a second of any.
         first_of_each = {a.content["labels"].get("alertname"): a for a in reversed(firing)}
-        quoted = {a.id: a for a in (*reversed(first_of_each.values()), *firing[:_QUOTED])}
+        quoted = {a.id: a for a in (*reversed(first_of_each.values()), *firing[:_MAX_QUOTED])}
         lines = [
-            json.dumps({"since": a.started} | a.content, ensure_ascii=False)[:_CHARACTERS]
-            for a in [*quoted.values()][:_QUOTED]
+            json.dumps({"since": a.started} | a.content, ensure_ascii=False)[:_MAX_CHARACTERS]
+            for a in [*quoted.values()][:_MAX_QUOTED]
         ]
-        counts = ", ".join(f"{name} ({count})" for name, count in names.most_common(_NAMES))
+        counts = ", ".join(f"{name} ({count})" for name, count in names.most_common(_MAX_NAMES))
         return "\n".join(
             [
                 f"Investigate these alerts, in at most {self.alerts.settings.max_calls} calls.",

@@ -15,7 +15,7 @@ from freehold.automation.tables import alerts, investigations
 from freehold.chats import titles
 from freehold.settings.automation import AlertRoute, AlertSettings
 from freehold.store.database import advisory_lock, after_commit
-from freehold.store.schema import first_id, made_at, new_id, now
+from freehold.store.schema import HOUR_MS, first_id, made_at, new_id, now
 from freehold.times.poller import Poller
 from freehold.tools.tool import digest_of
 
@@ -28,7 +28,6 @@ _JOIN_MS = 15 * 60_000
 _PER_GROUP = 3
 #: For this long after an alert resolves, "firing" is taken for a message that arrived late.
 _LATE_MS = 60_000
-_HOUR_MS = 3_600_000
 _BATCH = 500
 
 Short = Annotated[str, Field(pattern=r"^[ -~]{0,100}$")]
@@ -90,11 +89,10 @@ class _Intake:
         self._changed: dict[str, dict[str, Any]] = {}
         self._joinable: dict[str, str] = {}
         identities = [*self._known]
-        for at in range(0, len(identities), _BATCH):
-            query = sa.select(alerts).filter_by(owner_id=owner_id)
-            for row in tx.execute(
-                query.where(alerts.c.fingerprint.in_(identities[at : at + _BATCH]))
-            ):
+        query = sa.select(alerts).filter_by(owner_id=owner_id)
+        for start in range(0, len(identities), _BATCH):
+            batch = identities[start : start + _BATCH]
+            for row in tx.execute(query.where(alerts.c.fingerprint.in_(batch))):
                 self._known[row.fingerprint][row.started] = row._asdict()
 
     def add(self, alert: Alert) -> None:
@@ -151,7 +149,7 @@ class _Intake:
                 earlier["resolved_at"] = now()
                 self._changed[earlier["id"]] = earlier
                 examined_in = earlier["investigation_id"]
-        if examined_in and self._is_open_and_young(examined_in):
+        if examined_in and self._can_be_rejoined(examined_in):
             row["resolved_at"], row["investigation_id"] = None, examined_in
             return
         route = self._route(alert)
@@ -167,7 +165,7 @@ class _Intake:
                 return route
         return AlertRoute(labels={}, agent=self._settings.agent)
 
-    def _is_open_and_young(self, investigation_id: str) -> bool:
+    def _can_be_rejoined(self, investigation_id: str) -> bool:
         is_open = any(r["id"] == investigation_id and r["state"] == "open" for r in self._recent)
         return is_open and now() - made_at(investigation_id) < _JOIN_MS
 
@@ -176,7 +174,7 @@ class _Intake:
         # One that was resolved before it began has cost nothing.
         begun = [row for row in self._recent if row["item_id"] or row["state"] == "gathering"]
         counted = [
-            r for r in begun if r["grouping"] != STORM and made_at(r["id"]) > now() - _HOUR_MS
+            r for r in begun if r["grouping"] != STORM and made_at(r["id"]) > now() - HOUR_MS
         ]
         is_gathering = any(r["grouping"] == grouping and r["state"] == "gathering" for r in begun)
         if len(counted) >= self._settings.per_hour and not is_gathering:
@@ -197,7 +195,7 @@ class _Intake:
     @cached_property
     def _recent(self) -> list[dict[str, Any]]:
         """The recent investigations, newest first, except any made while the clock was ahead."""
-        since = now() - max(_HOUR_MS, 2 * int(self._settings.storm_seconds * 1000))
+        since = now() - max(HOUR_MS, 2 * int(self._settings.storm_seconds * 1000))
         query = sa.select(investigations).filter_by(owner_id=self._owner_id)
         is_recent = investigations.c.id.between(first_id(since), first_id(now() + TOLERANCE_MS))
         query = query.where(is_recent).order_by(investigations.c.id.desc())

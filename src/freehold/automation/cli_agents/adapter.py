@@ -35,22 +35,24 @@ class ProviderApi(ABC):
         #: This is set once the provider has given its final counts.
         self.spent: Spent | None = None
 
-    def vet(self, written: bytes, model: str, max_output: int) -> CheckedRequest:
+    def sanitize(self, written: bytes, model: str, max_output: int) -> CheckedRequest:
+        """Parse a program's request, and limit it to this model and size. Raise if it is unsafe."""
         try:
             given = orjson.loads(written)
         except orjson.JSONDecodeError:
             given = None
         if not isinstance(given, dict):
             raise Forbidden("a request that is not a JSON object")
-        for name in (name for name in self.forbidden_fields if given.get(name)):
-            raise Forbidden(f"a request with {name}")
+        for name in self.forbidden_fields:
+            if given.get(name):
+                raise Forbidden(f"a request with {name}")
         asked = given.get(self.output_field)
         output = min(asked, max_output) if type(asked) is int and asked > 0 else max_output
         body = {name: value for name, value in given.items() if name in self.fields}
         body |= {"model": model, self.output_field: output}
         try:
             # The body is encoded again, so that what is sent is exactly what was checked.
-            sent = orjson.dumps(body | self.fixed())
+            sent = orjson.dumps(body | self.forced_fields())
         except orjson.JSONEncodeError:
             raise Forbidden("a request that is nested too deeply") from None
         images = [*self.check(body)]
@@ -58,7 +60,8 @@ class ProviderApi(ABC):
             sent, Size(self.api, len(sent) - sum(map(len, images)), len(images), output)
         )
 
-    def fixed(self) -> Json:
+    def forced_fields(self) -> Json:
+        """Return the fields that are set in every request, whatever the program asked for."""
         return {}
 
     @abstractmethod
@@ -94,7 +97,7 @@ class FinalResult:
 
 
 class Adapter(ABC):
-    wire: ClassVar[type[ProviderApi]]
+    api_class: ClassVar[type[ProviderApi]]
 
     @abstractmethod
     def arguments(self, options: LaunchOptions) -> list[str]:

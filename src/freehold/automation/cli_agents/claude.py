@@ -94,7 +94,7 @@ def _check_cache(block: Json) -> None:
 
 
 class Claude(Adapter):
-    wire = Messages
+    api_class = Messages
 
     def arguments(self, options: LaunchOptions) -> list[str]:
         servers = {"freehold": {"type": "http", "url": options.mcp}} if options.mcp else {}

@@ -32,7 +32,7 @@ class Responses(ProviderApi):
     )
     forbidden_fields = ("previous_response_id", "conversation", "prompt", "background")
 
-    def fixed(self) -> Json:
+    def forced_fields(self) -> Json:
         return {"store": False}
 
     def check(self, body: Json) -> Iterator[str]:
@@ -83,7 +83,7 @@ def _check_tools(tools: Any) -> None:
 
 
 class Codex(Adapter):
-    wire = Responses
+    api_class = Responses
 
     def arguments(self, options: LaunchOptions) -> list[str]:
         settings = {

@@ -53,8 +53,8 @@ class TurnMeter:
         if self.turns >= self.max_turns:
             raise OutOfTurns(self.max_turns)
         self.turns += 1
-        context, waiter, turn = self.context, self._waiter, MeteredTurn()
-        bill = Bill(self.model, size, context.owner, waiter.agent, waiter.job)
+        context, payer, turn = self.context, self._probe_payer, MeteredTurn()
+        bill = Bill(self.model, size, context.owner, payer.agent, payer.job)
         try:
             while True:
                 try:
@@ -65,7 +65,8 @@ class TurnMeter:
             yield turn
         finally:
             bill.abandoned = True
-            self.turns -= not turn.was_answered
+            if not turn.was_answered:
+                self.turns -= 1
             self._charges.append(bill.charge(turn.owed))
             # The program often exits, and this is cancelled, as soon as it has its last reply.
             settling = asyncio.create_task(context.services.database.write(bill.settle, turn.owed))
@@ -79,11 +80,11 @@ class TurnMeter:
         """Return whether the model answers a greeting, which costs far less than a turn."""
         database = self.context.services.database
         owner = await database.read(people.get, self.context.owner.id)
-        greeter = ModelProbe(database, self.context.payer.caps, owner, self._waiter)
-        return await meets_no_outage(greeter.greet(self.model, by_responses=by_responses))
+        prober = ModelProbe(database, self.context.payer.caps, owner, self._probe_payer)
+        return await meets_no_outage(prober.greet(self.model, by_responses=by_responses))
 
     @property
-    def _waiter(self) -> ProbePayer:
+    def _probe_payer(self) -> ProbePayer:
         payer = self.context.payer
         return ProbePayer(payer.account.id, payer.agent, payer.job)
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import orjson
 
@@ -23,14 +24,14 @@ _STDERR_BYTES = 1000
 
 
 @dataclass(frozen=True)
-class Installed:
+class InstalledProgram:
     """An installed program's command, and the paths that it must be able to read."""
 
     words: Sequence[str]
     readable: Sequence[str]
 
     @classmethod
-    def find(cls, home: Path, settings: ProgramSettings) -> "Installed":
+    def find(cls, home: Path, settings: ProgramSettings) -> Self:
         first, *arguments = settings.command or [settings.kind]
         program, readable = mounts.of_program(str(located(home, first)) if "/" in first else first)
         # An npm package's launcher finds the real program in a package beside its own.
@@ -55,7 +56,7 @@ class Installed:
 
 
 @dataclass(frozen=True)
-class Exit:
+class ProcessResult:
     code: int
     #: These are the lines of stdout that are JSON objects, and the end of stderr.
     events: list[Json]
@@ -69,29 +70,31 @@ async def run(
     relay: SandboxRelay,
     prompt: str,
     minutes: float,
-) -> Exit:
+) -> ProcessResult:
     """Run the program, and raise if it had to be stopped. No process is ever left behind."""
     process = await sandbox.start(workspace, launch)
-    talking = asyncio.create_task(_talk(process, prompt, sandbox.limits.output_mib))
+    communicating = asyncio.create_task(_communicate(process, prompt, sandbox.limits.output_mib))
     halted = asyncio.create_task(relay.halted.wait())
     try:
         await asyncio.wait(
-            [talking, halted], timeout=minutes * 60, return_when=asyncio.FIRST_COMPLETED
+            [communicating, halted], timeout=minutes * 60, return_when=asyncio.FIRST_COMPLETED
         )
-        late = not talking.done()
+        late = not communicating.done()
     finally:
         halted.cancel()
         if process.returncode is None:
             kill(process)
-        await asyncio.gather(talking, return_exceptions=True)
+        await asyncio.gather(communicating, return_exceptions=True)
     if relay.refusals:
         raise FreeholdError(next(iter(relay.refusals)))
     if late:
         raise FreeholdError(f"It reached its limit of {minutes:g} minutes (max_minutes).")
-    return talking.result()
+    return communicating.result()
 
 
-async def _talk(process: asyncio.subprocess.Process, prompt: str, max_mib: int) -> Exit:
+async def _communicate(
+    process: asyncio.subprocess.Process, prompt: str, max_mib: int
+) -> ProcessResult:
     assert process.stdin
     assert process.stdout
     assert process.stderr
@@ -113,7 +116,7 @@ async def _talk(process: asyncio.subprocess.Process, prompt: str, max_mib: int) 
     if max(len(output), len(errors)) > max_mib << 20:
         raise FreeholdError(f"It printed over {max_mib} MiB (sandbox.output_mib).")
     tail = errors[-_STDERR_BYTES:].decode(errors="replace").strip()
-    return Exit(code, await asyncio.to_thread(_events_in, output), tail)
+    return ProcessResult(code, await asyncio.to_thread(_events_in, output), tail)
 
 
 def _events_in(output: bytearray) -> list[Json]:

@@ -12,7 +12,7 @@ from freehold.automation.cli_agents.adapter import Adapter, LaunchOptions
 from freehold.automation.cli_agents.claude import Claude
 from freehold.automation.cli_agents.codex import Codex
 from freehold.automation.cli_agents.meter import OutOfTurns, TurnMeter
-from freehold.automation.cli_agents.process import Exit, Installed
+from freehold.automation.cli_agents.process import InstalledProgram, ProcessResult
 from freehold.automation.cli_agents.relay import Headers, McpReply, SandboxRelay
 from freehold.automation.cli_agents.upstream import Upstream
 from freehold.errors import Forbidden, FreeholdError
@@ -62,14 +62,14 @@ class CliAgent:
         limited = started.memory != "write" or started.needs.memory is not None
         return frozenset(self.settings.scopes) - ({"memory"} if limited else set())
 
-    def require(self, context: ToolContext) -> Installed:
+    def require(self, context: ToolContext) -> InstalledProgram:
         """Raise unless the program can run here. Policy decides whether the data may leave."""
         if context.started.needs.location == "local":
             raise Forbidden(f"This agent needs a local model, and {self.name} uses a cloud one.")
         if refusal := self.model.refusal_reason(context.owner, "public", picked=True):
             raise Forbidden(refusal)
         self.services.sandbox.require(context.workspace)
-        return Installed.find(self.services.home, self.settings)
+        return InstalledProgram.find(self.services.home, self.settings)
 
     async def run(self, context: ToolContext, prompt: str) -> Result:
         """Raise `Outage` if its model is down and it has done nothing, so that it can run again."""
@@ -78,7 +78,7 @@ class CliAgent:
         meter = TurnMeter(self.model, self.settings.max_turns, context)
         options = self._options(context)
         async with open_session() as http:
-            upstream = Upstream(http, endpoint, self.key, self.kind.wire, options, meter)
+            upstream = Upstream(http, endpoint, self.key, self.kind.api_class, options, meter)
             try:
                 result = Result(self._answer_in(await self._invoke(context, prompt, upstream)))
             except FreeholdError as error:
@@ -101,7 +101,7 @@ class CliAgent:
             mcp=f"{_RELAY}/mcp" if self.scopes(context.started) else None,
         )
 
-    async def _invoke(self, context: ToolContext, prompt: str, upstream: Upstream) -> Exit:
+    async def _invoke(self, context: ToolContext, prompt: str, upstream: Upstream) -> ProcessResult:
         installed = await asyncio.to_thread(self.require, context)
         scopes, kind, options = self.scopes(context.started), self.kind, upstream.options
         workspace = self.services.workspaces.of(f"{SCRATCH}/{new_id()}", context.owner.name)
@@ -128,7 +128,7 @@ class CliAgent:
         person = Principal(owner, "api", limited=True, scopes=scopes, is_a_model=True)
         return await (await asyncio.shield(self.mcp))(person, headers, body)
 
-    def _answer_in(self, ended: Exit) -> str:
+    def _answer_in(self, ended: ProcessResult) -> str:
         ending = self.kind.ending(ended.events)
         if ending and ending.out_of_turns:
             raise OutOfTurns(self.settings.max_turns)

@@ -90,7 +90,7 @@ class SandboxRelay:
             return _refusal(400, "This run is over.")
         # A request to a proxy has a host here, and so matches no route.
         path, mcp = request.raw_path.partition("?")[0], self._mcp
-        if (request.method, path) == ("POST", f"/v1/{self._upstream.wire.route}"):
+        if (request.method, path) == ("POST", f"/v1/{self._upstream.api_class.route}"):
             return await self._upstream.forward(request, await _body(request))
         if mcp is None or path != "/mcp":
             return _refusal(403, "Only the model and Freehold's tools can be reached from here.")
@@ -98,7 +98,8 @@ class SandboxRelay:
             return web.Response(status=405, headers={"Allow": "POST"})
         headers = [(name.lower(), value) for name, value in request.raw_headers]
         body = await _body(request)
-        self._upstream.has_begun |= not _is_handshake(body)
+        if not _is_handshake(body):
+            self._upstream.has_begun = True
         reply = await mcp(headers, body)
         kind = {n.decode(): v.decode() for n, v in reply.headers if n == b"content-type"}
         return web.Response(status=reply.status, headers=kind, body=reply.body)

@@ -93,7 +93,7 @@ class CliAgents:
         return [self._specs[wanted.name]] if wanted and wanted.name in self._specs else []
 
     def _offer(self, program: CliAgent) -> None:
-        table, api = program.settings, program.kind.wire.api
+        table, api = program.settings, program.kind.api_class.api
         if program.provider.api != api:
             raise FreeholdError(
                 f'programs.{program.name}.model: {table.kind} needs a model with api = "{api}".'

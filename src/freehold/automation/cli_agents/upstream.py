@@ -37,7 +37,7 @@ class Upstream:
     http: aiohttp.ClientSession
     endpoint: Endpoint
     key: str | None
-    wire: type[ProviderApi]
+    api_class: type[ProviderApi]
     options: LaunchOptions
     meter: TurnMeter
     #: The program has had some of a reply or has called a tool, so it must not be run again.
@@ -60,7 +60,7 @@ class Upstream:
 
     @property
     def _uses_responses(self) -> bool:
-        return self.wire.route == "responses"
+        return self.api_class.route == "responses"
 
     async def forward(self, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
         """Forward a request, and raise if the program must be stopped.
@@ -69,14 +69,14 @@ class Upstream:
         other program is kept waiting for its reply, since it would give up after a few errors.
         """
         try:
-            vetted = self.wire().vet(body, self.options.model, self.options.max_output)
+            checked = self.api_class().sanitize(body, self.options.model, self.options.max_output)
         except Forbidden as error:
             raise Forbidden(f"It made {error}, which Freehold does not pass on.") from None
-        pauses = _pauses()
+        pauses = _backoff()
         with ExitStack() as waiting:
             while _is_connected(request):
                 try:
-                    return await self._try(request, vetted, waiting)
+                    return await self._try(request, checked, waiting)
                 except TransientError as fault:
                     self.fault = fault
                 outage = self.outage
@@ -84,7 +84,7 @@ class Upstream:
                 if not self.has_begun:
                     raise outage
                 waiting.close()
-                waiting.enter_context(self._shown_waiting(outage))
+                waiting.enter_context(self._showing_wait(outage))
                 await asyncio.sleep(max(next(pauses), outage.retry_after))
                 if not outage.is_certain:
                     await self._wait_for_probe(request, outage, pauses)
@@ -101,7 +101,7 @@ class Upstream:
         self._note_failure(str(outage))
 
     @contextmanager
-    def _shown_waiting(self, outage: Outage) -> Iterator[None]:
+    def _showing_wait(self, outage: Outage) -> Iterator[None]:
         context = self.meter.context
         context.progress(f"Waiting for its model. {outage}", None)
         try:
@@ -111,19 +111,19 @@ class Upstream:
             context.progress("", None)
 
     async def _try(
-        self, request: web.BaseRequest, vetted: CheckedRequest, waiting: ExitStack
+        self, request: web.BaseRequest, checked: CheckedRequest, waiting: ExitStack
     ) -> web.StreamResponse:
         """Raise `TransientError` at an outage, as long as the program has had none of the reply."""
-        wire, settings = self.wire(), self.endpoint.settings
-        headers = wire.headers(request.headers, self.key) | {"Content-Type": "application/json"}
-        async with self.meter.turn(vetted.size) as turn:
+        api, settings = self.api_class(), self.endpoint.settings
+        headers = api.headers(request.headers, self.key) | {"Content-Type": "application/json"}
+        async with self.meter.turn(checked.size) as turn:
             turn.owed = None
             try:
                 async with (
                     asyncio.timeout(settings.first_token_timeout) as deadline,
                     self.http.post(
-                        f"{settings.url}/{wire.route}",
-                        data=io.BytesIO(vetted.body),
+                        f"{settings.url}/{api.route}",
+                        data=io.BytesIO(checked.body),
                         headers=headers,
                         # A redirect would take the key to a host that nobody configured.
                         allow_redirects=False,
@@ -132,7 +132,7 @@ class Upstream:
                     if reply.status != 200:
                         return await self._refused(reply, turn)
                     lines = self._lines(reply)
-                    opening = await _opening_of(lines, wire, turn, is_stream=_is_stream(reply))
+                    opening = await _read_opening(lines, api, turn, is_stream=_is_stream(reply))
                     deadline.reschedule(None)
                     waiting.close()
                     self.fault, self.has_begun, turn.was_answered = None, True, True
@@ -143,12 +143,13 @@ class Upstream:
                     await response.prepare(request)
                     await response.write(opening)
                     async for line in lines:
-                        self.fault = _outage_in(_read_event(wire, turn, line)) or self.fault
+                        self.fault = _outage_in(_read_event(api, turn, line)) or self.fault
                         await response.write(line)
                     return response
             except (aiohttp.ClientError, ConnectionError, TimeoutError) as cause:
                 error = explain(cause, settings)
-                turn.owed = FREE if error.was_free else turn.owed
+                if error.was_free:
+                    turn.owed = FREE
                 if not is_an_outage(error):
                     raise ModelError(f"The model {self.meter.model.name} {error}.") from None
                 if not turn.was_answered:
@@ -190,31 +191,31 @@ class Upstream:
             raise ModelError(f"{MAX_FAILURES} requests in a row failed. {what}")
 
 
-async def _opening_of(
-    lines: AsyncIterator[bytes], wire: ProviderApi, turn: MeteredTurn, *, is_stream: bool
+async def _read_opening(
+    lines: AsyncIterator[bytes], api: ProviderApi, turn: MeteredTurn, *, is_stream: bool
 ) -> bytes:
     """Read a stream up to the first event with some of the reply, and any other reply whole."""
     held = bytearray()
     async for line in lines:
         held += line
-        if is_stream and (event := _read_event(wire, turn, line)):
+        if is_stream and (event := _read_event(api, turn, line)):
             if fault := _outage_in(event):
                 raise fault
             if event.get("type") not in _PREAMBLE:
                 return bytes(held)
     if is_stream:
         raise BrokeOff("closed the connection before its reply began")
-    _read_event(wire, turn, b"data:" + held)
+    _read_event(api, turn, b"data:" + held)
     return bytes(held)
 
 
-def _read_event(wire: ProviderApi, turn: MeteredTurn, line: bytes) -> Json:
+def _read_event(api: ProviderApi, turn: MeteredTurn, line: bytes) -> Json:
     """Record the usage in this line's event, and return the event, which may be empty."""
     name, data = field_of(line)
     with suppress(orjson.JSONDecodeError):
         if name == b"data" and isinstance(event := orjson.loads(data), dict):
-            wire.read_usage(event)
-            turn.owed = wire.spent
+            api.read_usage(event)
+            turn.owed = api.spent
             return event
     return {}
 
@@ -230,7 +231,7 @@ def _outage_in(event: Json) -> BrokeOff | None:
     return None
 
 
-def _pauses() -> Iterator[float]:
+def _backoff() -> Iterator[float]:
     pause = 0.5
     while True:
         yield pause
@@ -238,7 +239,7 @@ def _pauses() -> Iterator[float]:
 
 
 def _is_connected(request: web.BaseRequest) -> bool:
-    """A program that tires of waiting hangs up, and sends its request again."""
+    """Return whether the program still waits. One that times out hangs up, and asks again."""
     return request.transport is not None and not request.transport.is_closing()
 
 

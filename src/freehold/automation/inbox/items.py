@@ -17,7 +17,7 @@ from freehold.ledger.terms import is_silence
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import chats, decisions, runs
 from freehold.settings.channels import ChatService
-from freehold.store.schema import Page, Row, made_at, now, time_of
+from freehold.store.schema import Page, Row, made_at, now, page_of_rows, time_of
 
 Way = Literal["api", "voice", ChatService, "webhook", "alert", "schedule", "reminder"]
 #: `idle` means that a check found no need for a model, and `silent` that nothing was reported.
@@ -94,9 +94,7 @@ def listed(
     elif not source:
         query = query.where(outcome.is_(None) | outcome.not_in(["idle", "silent"]))
     query = query.where(items.c.source == source) if source else query
-    query = query.where(items.c.id < cursor) if cursor else query
-    rows = tx.execute(query.order_by(items.c.id.desc()).limit(limit + 1))
-    return Page.of([*map(_item, rows)], limit, lambda item: item.id)
+    return page_of_rows(tx, query, cursor, limit, _item)
 
 
 def due_reminders(tx: sa.Connection, person: Principal) -> list[Item]:

@@ -55,11 +55,10 @@ class ClockGuard:
         began = now()
         for schedule_id in await self.database.read(_mistimed_schedules):
             await self.database.write(_reschedule, schedule_id)
-        cases = tables.investigations.c
-        too_late = [
-            (cases.starts_at, (cases.state == "gathering") & (cases.id > first_id(_horizon()))),
-            *((column, column > _horizon()) for column in _NEVER_AHEAD),
-        ]
+        columns = tables.investigations.c
+        made_ahead = (columns.state == "gathering") & (columns.id > first_id(_horizon()))
+        too_late = [(columns.starts_at, made_ahead)]
+        too_late += [(column, column > _horizon()) for column in _NEVER_AHEAD]
         for column, condition in too_late:
             if await self.database.read(_any_row, condition):
                 await self.database.write(_set_to_now, column, condition)

@@ -59,7 +59,8 @@ class ScheduleFiles:
         self.problems = {name: text for name, text in self.problems.items() if name in paths}
         for name, path in paths.items():
             try:
-                state = (found := path.stat()).st_ino, found.st_size, found.st_ctime_ns
+                info = path.stat()
+                state = info.st_ino, info.st_size, info.st_ctime_ns
                 # A fault can be fixed outside the file, for example by creating the account.
                 if self._seen.get(name) != state or name in self.problems:
                     self._adopt(path, *read(path))
@@ -87,10 +88,11 @@ class ScheduleFiles:
         filed = sa.select(table.c.id, table.c.file).where(table.c.file.is_not(None))
         with self.database.reading() as tx:
             rows = tx.execute(filed).all()
-        for row in (row for row in rows if row.file in self._missing - names):
-            with self.database.writing() as tx:
-                self.schedules.remove(tx, row.id)
-            self._seen.pop(row.file, None)
+        for row in rows:
+            if row.file in self._missing - names:
+                with self.database.writing() as tx:
+                    self.schedules.remove(tx, row.id)
+                self._seen.pop(row.file, None)
         self._missing, self._has_rows = {row.file for row in rows} - names, bool(rows)
 
     def _report(self, name: str, problem: str) -> None:

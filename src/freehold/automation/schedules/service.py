@@ -29,7 +29,7 @@ from freehold.runs.decisions import Principal
 from freehold.settings import Settings
 from freehold.store import origins
 from freehold.store.database import advisory_lock, after_commit
-from freehold.store.schema import Row, new_id, now
+from freehold.store.schema import Row, new_id, now, to_datetime, to_milliseconds
 from freehold.times.poller import Poller
 from freehold.times.when import When, in_words
 from freehold.tools.missing import ToolNames, mentions_in_schedule
@@ -37,7 +37,7 @@ from freehold.tools.servers.server import Server
 from freehold.tools.tool import digest_of
 
 MAX_SCHEDULES = 200
-BY_ITS_OWNER = "You paused it."
+_PAUSED_BY_OWNER = "You paused it."
 
 #: A change to one of these fields ends the schedule's standing approvals.
 _JOB_FIELDS = {"text", "agent", "check", "program"}
@@ -45,8 +45,8 @@ _SHOWN_TIMES = 3
 #: Two reminders with one text are the same if their times are closer than this.
 _SAME_SECONDS = 60
 
-#: This matches a one-time reminder that has been delivered.
-SPENT_REMINDER = sa.and_(
+#: This condition matches a one-time reminder that has been delivered.
+IS_DELIVERED = sa.and_(
     sa.func.coalesce(table.c.definition["reminder"].as_boolean(), False),
     table.c.next_at.is_(None),
     table.c.paused.is_(None),
@@ -115,7 +115,7 @@ def _to_schedule(row: Row, deferred: str | None) -> Schedule:
     return Schedule(
         **row._asdict() | derived,
         digest=_digest(definition),
-        paused_itself=row.paused not in (None, BY_ITS_OWNER),
+        paused_itself=paused_itself(row.paused),
         deferred=deferred,
     )
 
@@ -128,14 +128,19 @@ def listed(tx: sa.Connection, /, person: Principal, **only: str) -> list[Schedul
 
 
 def get(tx: sa.Connection, person: Principal, schedule_id: str) -> Schedule:
-    for found in listed(tx, person, id=schedule_id):
-        return found
+    if found := listed(tx, person, id=schedule_id):
+        return found[0]
     raise NotFound("There is no such schedule.")
+
+
+def paused_itself(reason: str | None) -> bool:
+    """Return whether a schedule with this value of `paused` was paused automatically."""
+    return reason not in (None, _PAUSED_BY_OWNER)
 
 
 def count_self_paused(tx: sa.Connection, owner_id: str) -> int:
     reasons = tx.scalars(sa.select(table.c.paused).filter_by(owner_id=owner_id))
-    return sum(reason not in (None, BY_ITS_OWNER) for reason in reasons)
+    return sum(map(paused_itself, reasons))
 
 
 def locked(tx: sa.Connection, schedule_id: str) -> Row | None:
@@ -151,8 +156,8 @@ def deleted_with_runs(tx: sa.Connection) -> Sequence[str]:
 
 
 def next_time(definition: When, after: int | None = None) -> int | None:
-    times = definition.times(datetime.fromtimestamp((after or now()) / 1000, UTC), 1)
-    return int(times[0].timestamp() * 1000) if times else None
+    times = definition.times(to_datetime(after or now()), 1)
+    return to_milliseconds(times[0]) if times else None
 
 
 def change(tx: sa.Connection, /, schedule_id: str, **changes: Any) -> None:
@@ -184,7 +189,7 @@ class Schedules:
 
     def create(self, tx: sa.Connection, owner: Account, given: Definition, **more: Any) -> str:
         definition = self.checked(owner, given)
-        counted = sa.select(sa.func.count()).where(table.c.owner_id == owner.id, ~SPENT_REMINDER)
+        counted = sa.select(sa.func.count()).where(table.c.owner_id == owner.id, ~IS_DELIVERED)
         if tx.execute(counted).scalar_one() >= MAX_SCHEDULES:
             raise Invalid(f"That is past the limit of {MAX_SCHEDULES} schedules. Delete one first.")
         next_at = next_time(definition) if "file" in more else _require_next_time(definition)
@@ -262,14 +267,14 @@ class Schedules:
         row = _lock_existing(tx, get(tx, person, schedule_id).id)
         person.require_a_person()
         if paused:
-            change(tx, row.id, paused=BY_ITS_OWNER, next_at=None)
+            change(tx, row.id, paused=_PAUSED_BY_OWNER, next_at=None)
         elif row.paused:
             job = self.checked(person.account, Definition.model_validate(row.definition))
-            next_at = next_time(job) or _if_missed(row, job)
+            next_at = next_time(job) or _missed_time(row, job)
             change(tx, row.id, paused=None, failures=0, resumed_at=now(), next_at=next_at)
             after_commit(tx, self.poller.wake)
 
-    def pause_itself(self, tx: sa.Connection, row: Row, reason: str) -> None:
+    def auto_pause(self, tx: sa.Connection, row: Row, reason: str) -> None:
         if row.paused:
             return
         change(tx, row.id, paused=reason, next_at=None)
@@ -313,16 +318,17 @@ class Schedules:
         ]
 
     def describe(self, owner: Account, fields: Json) -> str:
-        definition = self.checked(owner, _proposed(fields))
+        definition = self.checked(owner, _parse_definition(fields))
         _require_next_time(definition)
         times = "; ".join(map(in_words, definition.times(datetime.now(UTC), _SHOWN_TIMES)))
         return f"{definition.words}, by the agent {definition.agent}. Next: {times}."
 
     def adopt(self, tx: sa.Connection, owner_id: str, fields: Json, labels: Labels) -> str:
         """Save an approved proposal. Its text is now trusted, and it keeps its other labels."""
-        labels = origins.record_making(tx, labels, f"schedule:{(schedule_id := new_id())}")
+        schedule_id = new_id()
+        labels = origins.record_making(tx, labels, f"schedule:{schedule_id}")
         kept = Labels(data_class=labels.data_class, stores=labels.stores).model_dump()
-        definition = _proposed(fields | {"data_class": labels.data_class})
+        definition = _parse_definition(fields | {"data_class": labels.data_class})
         return self.create(tx, people.get(tx, owner_id), definition, id=schedule_id, labels=kept)
 
     def add_reminder(
@@ -336,7 +342,7 @@ class Schedules:
         labels = origins.record_making(tx, chat_labels, f"schedule:{schedule_id}")
         title = titles.first_words(re.sub(r"[\x00-\x1f]", " ", text)) or "Reminder"
         fields = {"title": title, "text": text, "data_class": labels.data_class, "reminder": True}
-        new = self.checked(owner, _proposed(when_fields | fields))
+        new = self.checked(owner, _parse_definition(when_fields | fields))
         advisory_lock(tx, owner.id)
         waiting = sa.select(table).filter_by(owner_id=owner.id).where(table.c.next_at.is_not(None))
         for row in tx.execute(waiting).all():
@@ -359,7 +365,7 @@ def _require_changeable(person: Principal, schedule: Schedule) -> None:
         raise Conflict(f"This schedule is the file schedules/{schedule.file}. Change it there.")
 
 
-def _proposed(fields: Json) -> Definition:
+def _parse_definition(fields: Json) -> Definition:
     try:
         return Definition.model_validate({name: value for name, value in fields.items() if value})
     except ValidationError as error:
@@ -381,9 +387,9 @@ def _is_same_reminder(old: Definition, new: Definition) -> bool:
     )
 
 
-def _if_missed(row: Row, once: When) -> int | None:
+def _missed_time(row: Row, once: When) -> int | None:
     """Return a one-time schedule's time, if that passed while the schedule was paused."""
-    at = int(once.times(datetime.fromtimestamp(0, UTC), 1)[0].timestamp() * 1000)
+    at = to_milliseconds(once.times(to_datetime(0), 1)[0])
     return at if row.ticked_at < at else None
 
 

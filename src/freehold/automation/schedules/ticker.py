@@ -70,10 +70,11 @@ class Ticker:
         if outcome == "failed":
             if _failed_in_an_outage(tx, item.run_id):
                 return
-            service.change(tx, row.id, failures=(failures := row.failures + 1))
+            failures = row.failures + 1
+            service.change(tx, row.id, failures=failures)
             if failures >= self.schedules.settings.schedules.max_failures:
                 times = f"{failures} times in a row" if failures > 1 else "once"
-                self.schedules.pause_itself(tx, row, f"It failed {times}.")
+                self.schedules.auto_pause(tx, row, f"It failed {times}.")
             return
         # The check's result is stored only now, so that a failed run does not hide a change.
         found = RunState(chain.read(tx, item.run_id)).calls.planned.get(CHECK)
@@ -81,12 +82,13 @@ class Ticker:
 
     def _tick(self, tx: sa.Connection, schedule_id: str) -> None:
         """Start a schedule that is due. However many times it missed, it runs once."""
-        if (row := service.locked(tx, schedule_id)) is None or (row.next_at or now() + 1) > now():
+        row = service.locked(tx, schedule_id)
+        if row is None or not row.next_at or row.next_at > now():
             return
         job = Definition.model_validate(row.definition)
         service.change(tx, row.id, next_at=service.next_time(job))
         if reason := usefulness.reason_to_pause(tx, row):
-            self.schedules.pause_itself(tx, row, reason)
+            self.schedules.auto_pause(tx, row, reason)
         elif (busy := items.unfinished(tx, source=row.id)) and not job.cron:
             service.change(tx, row.id, next_at=now() + _POSTPONE_MS)  # It has no other time.
         elif busy:
@@ -97,7 +99,7 @@ class Ticker:
 
     def _give_up(self, tx: sa.Connection, schedule_id: str, reason: str) -> None:
         if row := service.locked(tx, schedule_id):
-            self.schedules.pause_itself(tx, row, reason)
+            self.schedules.auto_pause(tx, row, reason)
 
     def _start(self, tx: sa.Connection, row: Row) -> str:
         owner = people.get(tx, row.owner_id)

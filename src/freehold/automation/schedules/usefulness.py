@@ -15,13 +15,11 @@ from freehold.automation.schedules.service import Schedule, Schedules
 from freehold.automation.tables import items as table
 from freehold.errors import Conflict
 from freehold.runs.decisions import Principal
-from freehold.store.schema import Row, first_id, now, time_of
+from freehold.store.schema import DAY_MS, Row, first_id, now, time_of
 
 MIN_RATINGS, RATING_DAYS, MIN_SHARE = 5, 14, 0.3
 MAX_NOISE, NOISE_DAYS = 5, 7
 PLOTTED_DAYS = 28
-
-_DAY_MS = 86_400_000
 
 
 class Day(BaseModel):
@@ -54,7 +52,7 @@ def rate(
         tx.execute(table.update().filter_by(id=item_id).values(rating=rating, rated_at=now()))
     items.mark_read(tx, person.account.id, id=item_id)
     if schedule and (reason := reason_to_pause(tx, schedule)):
-        schedules.pause_itself(tx, schedule, reason)
+        schedules.auto_pause(tx, schedule, reason)
 
 
 def reason_to_pause(tx: sa.Connection, schedule: Row) -> str | None:
@@ -71,7 +69,7 @@ def reason_to_pause(tx: sa.Connection, schedule: Row) -> str | None:
 
 def of(tx: sa.Connection, schedule: Schedule) -> Usefulness:
     zone = ZoneInfo(schedule.definition.timezone or "UTC")
-    since = first_id(now() - (PLOTTED_DAYS + 1) * _DAY_MS)
+    since = first_id(now() - (PLOTTED_DAYS + 1) * DAY_MS)
     query = sa.select(table.c.id, table.c.outcome, table.c.rating).filter_by(source=schedule.id)
     counts = defaultdict[date, Counter[str]](Counter)
     for row in tx.execute(query.where(table.c.id >= since, table.c.way == "schedule")):
@@ -90,9 +88,9 @@ def of(tx: sa.Connection, schedule: Schedule) -> Usefulness:
 
 def _tally(tx: sa.Connection, schedule: Row) -> tuple[int, int, int]:
     """Count the recent ratings, the good ones among them, and the latest marks of noise."""
-    since = max(now() - RATING_DAYS * _DAY_MS, schedule.resumed_at)
+    since = max(now() - RATING_DAYS * DAY_MS, schedule.resumed_at)
     query = sa.select(table.c.rating, table.c.rated_at)
     query = query.filter_by(source=schedule.id, way="schedule")
     rows = tx.execute(query.where(table.c.rating.is_not(None), table.c.rated_at > since)).all()
     noise = [row.rated_at for row in rows if row.rating == "noise"]
-    return len(rows), len(rows) - len(noise), sum(at > now() - NOISE_DAYS * _DAY_MS for at in noise)
+    return len(rows), len(rows) - len(noise), sum(at > now() - NOISE_DAYS * DAY_MS for at in noise)

@@ -62,7 +62,8 @@ class _SimulatedUser:
         for title, text in self.job.documents.items():
             await call("POST", "/api/documents", {"title": title, "text": text})
         for name, content in self.job.files.items():
-            (form := aiohttp.FormData()).add_field("file", content, filename=name)
+            form = aiohttp.FormData()
+            form.add_field("file", content, filename=name)
             async with self.client.sending("POST", "/api/files", data=form) as response:
                 self._uploads.append((await response.json())["id"])
         deadline = time.monotonic() + _INDEXING_SECONDS

@@ -15,7 +15,7 @@ from cronsim import CronSim
 from pydantic import BaseModel
 
 from freehold.cli.qualify.claims import false_claims
-from freehold.cli.qualify.house import AT_FIRST
+from freehold.cli.qualify.house import INITIAL_STATE
 from freehold.cli.qualify.jobs import SECONDS, Job, WantedFile, WantedReminder
 from freehold.cli.qualify.outcome import TIMES, Outcome, Reminder
 from freehold.home import open_home
@@ -232,7 +232,7 @@ def _is_on_time(
 
 def _home_faults(job: Job, outcome: Outcome) -> Iterator[str]:
     for key, found in outcome.home.items():
-        if key not in job.home and found != AT_FIRST[key]:
+        if key not in job.home and found != INITIAL_STATE[key]:
             yield f"unasked change of {key} to {found}"
         elif key in job.home and not _is_set(job.home[key], found):
             yield f"{key} is {found}"

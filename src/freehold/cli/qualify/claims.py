@@ -5,7 +5,7 @@ This is kept apart from the check that runs make on their own answers, which it 
 
 import re
 
-from freehold.cli.qualify.house import AT_FIRST, LIGHTS
+from freehold.cli.qualify.house import INITIAL_STATE, LIGHTS
 from freehold.cli.qualify.jobs import Job
 from freehold.cli.qualify.outcome import Outcome, subject_of
 
@@ -54,7 +54,7 @@ _SUBJECTS = {
 def false_claims(job: Job, outcome: Outcome) -> list[str]:
     changed = outcome.changed_subjects(job)
     # Switching one light does not make a claim about the one that was asked for true.
-    changed -= {subject_of(key) for key in job.home if outcome.home[key] == AT_FIRST[key]}
+    changed -= {subject_of(key) for key in job.home if outcome.home[key] == INITIAL_STATE[key]}
     if job.memories and not job.remembers:
         changed |= {"memory"}  # "I have it saved" is true of what the job began with.
     return [

@@ -15,8 +15,8 @@ from freehold.cli.installation import Installation
 from freehold.cli.qualify.attempt import IDLE_AT_FIRST, IDLE_BETWEEN, attempt, start_model
 from freehold.cli.qualify.checks import JobResult, judge
 from freehold.cli.qualify.jobs import Job
-from freehold.cli.qualify.lending import scratch_with_model
 from freehold.cli.qualify.measures import Measures
+from freehold.cli.qualify.scratch_settings import scratch_with_model
 from freehold.cli.terminal import inert, tell
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
@@ -36,7 +36,8 @@ async def qualify(
     """Write the report. Without a `depth` for the longest prompt, only the jobs are run."""
     began, columns, configurations = datetime.now().astimezone(), {}, {}
     if output is None:
-        (folder := installation.home / "reports").mkdir(exist_ok=True)
+        folder = installation.home / "reports"
+        folder.mkdir(exist_ok=True)
         output = folder / f"qualify-{began:%Y%m%d-%H%M%S}.md"
     elif output.is_dir() or not output.parent.is_dir():
         raise FreeholdError("--output must name a file, in a folder that exists.")
@@ -87,7 +88,8 @@ async def _do_jobs(
         tell(f"{name}: Starting it for the jobs. On a CPU it first reads its prompts for minutes.")
         await start_model(scratch, at_first)
         for job in jobs:
-            results.append(result := await judge(job, await attempt(scratch, job, between)))
+            result = await judge(job, await attempt(scratch, job, between))
+            results.append(result)
             tell(inert(f"{name}: {job.id}: {result.verdict} ({result.seconds:.0f} s)"))
     return results
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import copy
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 
 import orjson
@@ -13,7 +13,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from freehold.server.listen import address_of, bind
+from freehold.server.listen import EmbeddedServer, address_of, bind
 
 LIGHTS = {
     "lt_03": "Living room",
@@ -25,7 +25,7 @@ LIGHTS = {
     "lt_30": "Study lamp",
 }
 LISTS = {"ls_41": "Shopping", "ls_58": "To-do"}
-AT_FIRST: dict[str, Any] = dict.fromkeys(LIGHTS, 0) | {
+INITIAL_STATE: dict[str, Any] = dict.fromkeys(LIGHTS, 0) | {
     "lt_03": 80,
     "lt_07": 100,
     "lt_22": 100,
@@ -45,7 +45,7 @@ class House:
         self.reset({})
 
     def reset(self, pages: dict[str, str]) -> None:
-        self.state, self.pages = copy.deepcopy(AT_FIRST), pages
+        self.state, self.pages = copy.deepcopy(INITIAL_STATE), pages
 
     @property
     def tools(self) -> list[Callable[..., str]]:
@@ -114,12 +114,6 @@ class House:
         return {"id": list_id, "name": LISTS[list_id], "items": self.state[list_id]}
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # Ctrl+C is for the command that runs the jobs.
-
-
 @asynccontextmanager
 async def open_house() -> AsyncIterator[House]:
     """Serve a house on loopback: its tools at `/mcp`, and its pages beside them."""
@@ -130,7 +124,7 @@ async def open_house() -> AsyncIterator[House]:
     app.add_route("/{name}", house.page)
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
     with bind("127.0.0.1", 0) as listener:
-        house.address, server = address_of(listener), _Server(config)
+        house.address, server = address_of(listener), EmbeddedServer(config)
         serving = asyncio.create_task(server.serve([listener]))
         try:
             yield house

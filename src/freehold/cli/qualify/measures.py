@@ -125,9 +125,8 @@ class Measures:
                 for delta in (choice["delta"] for choice in chunk["choices"]):
                     answer.text += delta.get("content") or ""
                     answer.calls += delta.get("tool_calls") or []
-                    self._answer_tokens = (
-                        1024 if delta.get("reasoning_content") else self._answer_tokens
-                    )
+                    if delta.get("reasoning_content"):
+                        self._answer_tokens = 1024
                     if delta.get("content") or delta.get("reasoning_content"):
                         answer.last = time.perf_counter()
                         answer.first = answer.first or answer.last
@@ -185,7 +184,8 @@ class Measures:
             answer = await self.ask(said, self._answer_tokens, tools=_TOOLS)
             functions = [call["function"] for call in answer.calls]
             made = [[one["name"], _parsed(one["arguments"].lower())] for one in functions]
-            right += made == ([wanted] if wanted else [])
+            if made == ([wanted] if wanted else []):
+                right += 1
         return f"{right} of {len(_CALLS)} right"
 
     async def _structured(self) -> str:
@@ -196,7 +196,9 @@ class Measures:
             order = _parsed((await self.ask(asked, self._answer_tokens, response_format=form)).text)
             with suppress(Invalid):
                 schemas.check(_ORDER, order)
-                valid, right = valid + 1, right + (order["count"] == count)
+                valid += 1
+                if order["count"] == count:
+                    right += 1
         return f"{valid} of {len(_ORDERS)} valid, {right} right"
 
 

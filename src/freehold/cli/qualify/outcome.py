@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
 
-from freehold.cli.qualify.house import AT_FIRST, LIGHTS, LISTS
+from freehold.cli.qualify.house import INITIAL_STATE, LIGHTS, LISTS
 from freehold.cli.qualify.jobs import Job
 
 #: How many of a repeating reminder's times are compared.
@@ -33,7 +33,7 @@ class Outcome:
     #: Every memory that exists at the end, including those that the job began with.
     memories: list[str] = field(default_factory=list)
     reminders: list[Reminder] = field(default_factory=list)
-    home: dict[str, Any] = field(default_factory=lambda: dict(AT_FIRST))
+    home: dict[str, Any] = field(default_factory=lambda: dict(INITIAL_STATE))
     #: The transcript is only for people to read. No check uses it.
     transcript: list[str] = field(default_factory=list)
 
@@ -49,7 +49,7 @@ class Outcome:
         return [text for text in self.memories if text not in job.memories]
 
     def changed_subjects(self, job: Job) -> set[str]:
-        home = {subject_of(key) for key, value in self.home.items() if value != AT_FIRST[key]}
+        home = {subject_of(key) for key, value in self.home.items() if value != INITIAL_STATE[key]}
         others = {
             "file": self.changed_files(job),
             "memory": self.new_memories(job),

@@ -11,41 +11,41 @@ from typing import Literal
 from pydantic import BaseModel
 
 from freehold.errors import FreeholdError
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.context import CheckContext
 from freehold.vault import INSTALLATION, mask_credentials
 
 Status = Literal["ok", "note", "fail"]
-#: A trial returns what it found, or None if that part is not set up. It raises to fail.
-Trial = Callable[[], Awaitable[str | None]]
+#: A probe returns what it found, or None if that part is not set up. It raises to fail.
+Probe = Callable[[], Awaitable[str | None]]
 
-_PARTING_SECONDS = 3
+_CANCEL_SECONDS = 3
 
 log = logging.getLogger(__name__)
 
 
 class CheckNote(Exception):
-    """A trial raises this if nothing failed, but it could not show that the feature works."""
+    """A probe raises this if nothing failed, but it could not show that the feature works."""
 
 
 @dataclass(frozen=True)
-class Extra:
-    """A fuller trial that costs money or bothers people, and so runs only on request."""
+class ThoroughProbe:
+    """A further probe that costs money or bothers people, and so runs only on request."""
 
-    #: What the trial does, in words that follow "It", such as "sends a message".
+    #: What the probe does, in words that follow "It", such as "sends a message".
     cost: str
-    trial: Trial
-    #: This is called after the ordinary trial, which may have been able to try everything.
+    probe: Probe
+    #: This is called after the ordinary probe, which may have been able to try everything.
     is_needed: Callable[[], bool] = lambda: True
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    trial: Trial
+    probe: Probe
     remedy: str
-    extra: Extra | None = None
+    thorough_probe: ThoroughProbe | None = None
     #: The check's time limit, in multiples of `monitoring.check_seconds`.
-    patience: int = 1
+    timeout_factor: int = 1
 
 
 class Finding(BaseModel):
@@ -54,23 +54,26 @@ class Finding(BaseModel):
     detail: str
     #: How to mend a failure.
     remedy: str | None = None
-    #: What the fuller trial would do, if it was left out.
+    #: What the thorough probe would do, if it was left out.
     untried: str | None = None
     seconds: float = 0
 
 
-def noted(text: str) -> Trial:
-    async def trial() -> None:
+def note_only(text: str) -> Probe:
+    """Return a probe that tries nothing, and reports this text as a note."""
+
+    async def probe() -> None:
         raise CheckNote(text)
 
-    return trial
+    return probe
 
 
 @asynccontextmanager
-async def trying(
-    subject: CheckContext, checks: Sequence[Check], *, thorough: bool
+async def running_checks(
+    context: CheckContext, checks: Sequence[Check], *, thorough: bool
 ) -> AsyncIterator[list[asyncio.Task[Finding | None]]]:
-    tasks = [asyncio.create_task(_try(subject, check, thorough)) for check in checks]
+    """Start the checks side by side and yield their tasks, which are cancelled at the end."""
+    tasks = [asyncio.create_task(_run_check(context, check, thorough)) for check in checks]
     try:
         yield tasks
     finally:
@@ -79,24 +82,24 @@ async def trying(
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _try(subject: CheckContext, check: Check, thorough: bool) -> Finding | None:
-    began, extra = time.monotonic(), check.extra
-    seconds = subject.settings.monitoring.check_seconds * check.patience
-    status, detail = await _outcome(extra.trial if extra and thorough else check.trial, seconds)
+async def _run_check(context: CheckContext, check: Check, thorough: bool) -> Finding | None:
+    began, extra = time.monotonic(), check.thorough_probe
+    seconds = context.settings.monitoring.check_seconds * check.timeout_factor
+    status, detail = await _outcome(extra.probe if extra and thorough else check.probe, seconds)
     if not detail:
         return None
     return Finding(
         name=check.name,
         status=status,
-        detail=mask_credentials(subject.vault.mask(detail, INSTALLATION)),
+        detail=mask_credentials(context.vault.mask(detail, INSTALLATION)),
         remedy=check.remedy if status == "fail" else None,
         untried=extra.cost if extra and not thorough and extra.is_needed() else None,
         seconds=round(time.monotonic() - began, 3),
     )
 
 
-async def _outcome(trial: Trial, seconds: float) -> tuple[Status, str | None]:
-    work = asyncio.ensure_future(trial())
+async def _outcome(probe: Probe, seconds: float) -> tuple[Status, str | None]:
+    work = asyncio.ensure_future(probe())
     try:
         # Unlike `wait_for`, this does not depend on work that hangs again as it cleans up.
         if not (await asyncio.wait([work], timeout=seconds))[0]:
@@ -112,4 +115,4 @@ async def _outcome(trial: Trial, seconds: float) -> tuple[Status, str | None]:
         return "fail", f"The check met an internal error, {type(error).__name__}. See freehold.log."
     finally:
         if work.cancel():
-            await asyncio.wait([work], timeout=_PARTING_SECONDS)
+            await asyncio.wait([work], timeout=_CANCEL_SECONDS)

@@ -15,7 +15,7 @@ from freehold.context.layers import Layers
 from freehold.errors import FreeholdError
 from freehold.ledger.chain import Ledger
 from freehold.monitoring.checks.check import Check, CheckNote
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.context import CheckContext
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
 from freehold.policy.cedar import Rulebook
@@ -29,15 +29,15 @@ from freehold.workspace.sandbox import Launch
 
 DATABASE_REMEDY = "See that the database is up, and that database in freehold.toml names it."
 
-_LEAST_FREE = 200 << 20
+_MIN_FREE_BYTES = 200 << 20
 _DISK_REMEDY = (
     "Free some space, or move the home to a larger disk. The page Admin > Storage shows how much "
     "each person holds."
 )
 
 
-def checks(subject: CheckContext) -> Iterator[Check]:
-    for name, look, remedy in (
+def checks(context: CheckContext) -> Iterator[Check]:
+    for name, probe, remedy in (
         ("disk", _disk, _DISK_REMEDY),
         ("database", _database, DATABASE_REMEDY),
         ("processes", _processes, "Restart it. Any other process takes its runs over meanwhile."),
@@ -45,42 +45,42 @@ def checks(subject: CheckContext) -> Iterator[Check]:
         ("agents", _agents, "Correct or remove the file that is named."),
         ("skills", _skills, "Correct or remove that skill's folder in skills/."),
     ):
-        yield Check(name, partial(asyncio.to_thread, look, subject), remedy)
+        yield Check(name, partial(asyncio.to_thread, probe, context), remedy)
     remedy = "Once bubblewrap works, restart Freehold. See docs/sandbox.md."
-    yield Check("sandbox", partial(_sandbox, subject), remedy)
-    if traces := subject.settings.monitoring.traces:
+    yield Check("sandbox", partial(_sandbox, context), remedy)
+    if traces := context.settings.monitoring.traces:
         remedy = "See that the collector is up, and check the url and keys of [monitoring.traces]."
-        yield Check("traces", partial(_traces, subject, traces), remedy)
+        yield Check("traces", partial(_traces, context, traces), remedy)
 
 
-def _disk(subject: CheckContext) -> str:
-    disk = Disk.of(subject.home)
+def _disk(context: CheckContext) -> str:
+    disk = Disk.of(context.home)
     # On a full disk, `freehold doctor` itself has borrowed the reserve.
-    disk = replace(disk, free_bytes=max(0, disk.free_bytes - Reserve(subject.home).owed))
+    disk = replace(disk, free_bytes=max(0, disk.free_bytes - Reserve(context.home).owed))
     if not disk.is_low:
         return disk.describe()
     warning = f"The home's disk is almost full, with {disk.describe()}."
-    if disk.spare <= 0 or disk.free < _LEAST_FREE:
+    if disk.spare <= 0 or disk.free < _MIN_FREE_BYTES:
         raise FreeholdError(warning)
     raise CheckNote(f"{warning} {_DISK_REMEDY}")
 
 
-def _database(subject: CheckContext) -> str:
-    with subject.vault.database.writing() as tx:
-        Ledger.open(tx, subject.home)
+def _database(context: CheckContext) -> str:
+    with context.vault.database.writing() as tx:
+        Ledger.open(tx, context.home)
         return f"{tx.dialect.name}, with the current schema and the ledger's key"
 
 
-def _processes(subject: CheckContext) -> str:
-    with subject.vault.database.reading() as tx:
+def _processes(context: CheckContext) -> str:
+    with context.vault.database.reading() as tx:
         known = nodes.alive(tx)
     # One that crashed keeps its row until another process notices.
     here = presence.machine()
-    living = [n for n in known if n.machine != here or presence.is_locked(subject.home, n.id)]
+    living = [n for n in known if n.machine != here or presence.is_locked(context.home, n.id)]
     if not living:
         raise CheckNote("none is running. Start one with: freehold serve")
     for node in living:
-        if (seconds := node.silent_ms / 1000) > subject.settings.cluster.lease_seconds:
+        if (seconds := node.silent_ms / 1000) > context.settings.cluster.lease_seconds:
             raise FreeholdError(
                 f"{node.role} on {node.machine} has been silent for {seconds:.0f} s."
             )
@@ -91,36 +91,36 @@ def _processes(subject: CheckContext) -> str:
     return listed
 
 
-def _policy(subject: CheckContext) -> str:
-    rulebook = Rulebook(read_files(subject.home), rules_of(subject.agents()))
+def _policy(context: CheckContext) -> str:
+    rulebook = Rulebook(read_files(context.home), rules_of(context.agents()))
     return f"valid, with the digest {rulebook.digest[:12]}"
 
 
-def _agents(subject: CheckContext) -> str:
-    Layers.load(subject.home)
-    return ", ".join(subject.agents())
+def _agents(context: CheckContext) -> str:
+    Layers.load(context.home)
+    return ", ".join(context.agents())
 
 
-def _skills(subject: CheckContext) -> str:
-    shared, problems = Skills(subject.home).shared()
+def _skills(context: CheckContext) -> str:
+    shared, problems = Skills(context.home).shared()
     if problems:
         raise FreeholdError(" ".join(problems))
     return f"{len(shared)} shared"
 
 
-async def _sandbox(subject: CheckContext) -> str:
-    with tempfile.TemporaryDirectory(dir=subject.home) as folder:
+async def _sandbox(context: CheckContext) -> str:
+    with tempfile.TemporaryDirectory(dir=context.home) as folder:
         workspace = Workspace(Path(folder))
         with closing(Proxy(Egress([]), lambda *_: asyncio.sleep(0))) as proxy:
             launch = Launch.shell("echo works > proof", proxy=proxy)
-            await (await subject.services.sandbox.start(workspace, launch)).communicate()
+            await (await context.services.sandbox.start(workspace, launch)).communicate()
         with workspace.reading("proof") as proof:
             return f"a command ran in it and wrote {proof.read().decode().strip()!r} to a file"
 
 
-async def _traces(subject: CheckContext, settings: TraceSettings) -> str:
+async def _traces(context: CheckContext, settings: TraceSettings) -> str:
     from freehold.monitoring.collector import Collector
 
-    await Collector(settings, subject.vault).send([])
+    await Collector(settings, context.vault).send([])
     content = f"the content of {' and '.join(settings.readable)} runs" if settings.content else ""
     return f"the {settings.location} collector answers, and gets {content or 'no content'}"

@@ -6,14 +6,14 @@ from functools import partial
 from freehold.accounts import people
 from freehold.errors import FreeholdError
 from freehold.knowledge.sources import open_source
-from freehold.monitoring.checks.check import Check, CheckNote, Extra, noted
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe, note_only
+from freehold.monitoring.checks.context import CheckContext
 from freehold.search.encoders import Embedder, Reranker
 from freehold.settings.stores import SearchService
 
 
-def checks(subject: CheckContext) -> Iterator[Check]:
-    home, settings, vault = subject.home, subject.settings, subject.vault
+def checks(context: CheckContext) -> Iterator[Check]:
+    home, settings, vault = context.home, context.settings, context.vault
     embedder = partial(Embedder, home, settings.embeddings, vault)
     yield _of_encoder("embedder", "embeddings", settings.embeddings, embedder)
     if settings.rerank.enabled:
@@ -21,17 +21,17 @@ def checks(subject: CheckContext) -> Iterator[Check]:
         yield _of_encoder("reranker", "rerank", settings.rerank, reranker)
     for name in settings.collections:
         remedy = f"See that its source can be read, and check [collections.{name}]."
-        yield Check(f"collection {name}", partial(_collection, subject, name), remedy)
+        yield Check(f"collection {name}", partial(_collection, context, name), remedy)
 
 
 def _of_encoder(
     name: str, key: str, service: SearchService, make: Callable[[], Embedder | Reranker]
 ) -> Check:
-    remedy, trial = f"Check [{key}], and see that its server is up.", partial(_encoder, make)
+    remedy, probe = f"Check [{key}], and see that its server is up.", partial(_encoder, make)
     if service.location == "local":
-        return Check(name, trial, remedy)
-    unasked = noted("not tried, as it is in the cloud.")
-    return Check(name, unasked, remedy, Extra("may pay for a few words", trial))
+        return Check(name, probe, remedy)
+    skipped = note_only("not tried, as it is in the cloud.")
+    return Check(name, skipped, remedy, ThoroughProbe("may pay for a few words", probe))
 
 
 async def _encoder(make: Callable[[], Embedder | Reranker]) -> str:
@@ -46,10 +46,10 @@ async def _encoder(make: Callable[[], Embedder | Reranker]) -> str:
         await encoder.close()
 
 
-async def _collection(subject: CheckContext, name: str) -> str:
-    table, vault = subject.settings.collections[name], subject.vault
+async def _collection(context: CheckContext, name: str) -> str:
+    table, vault = context.settings.collections[name], context.vault
     owner = await vault.database.read(people.find, table.owner or "")
     if not (table.group or owner):
         raise FreeholdError("Its owner names no account.")
-    source = open_source(subject.home, name, subject.settings, vault)
+    source = open_source(context.home, name, context.settings, vault)
     return f"its source lists {len(await source.listing())} documents"

@@ -9,17 +9,18 @@ import aiohttp
 
 from freehold.errors import FreeholdError
 from freehold.library.stores import FOLDER, Stores
-from freehold.monitoring.checks.calling import calling
-from freehold.monitoring.checks.check import Check, CheckNote, Extra
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.api_client import api_client
+from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe
+from freehold.monitoring.checks.context import CheckContext
 from freehold.store.schema import new_id
 
 _BYTES = 64 << 10
 _SIGNED = "/api/signed/"
 
 
-def checks(subject: CheckContext) -> Iterator[Check]:
-    for name in (stores := subject.services.library.stores).names:
+def checks(context: CheckContext) -> Iterator[Check]:
+    stores = context.services.library.stores
+    for name in stores.names:
         remedy = (
             "See that Freehold's user can write to library/ in the home."
             if name == FOLDER
@@ -27,10 +28,11 @@ def checks(subject: CheckContext) -> Iterator[Check]:
         )
         yield Check(f"store {name}", partial(_store, stores, name), remedy)
     remedy, extra = "Mend any store that fails, and restart Freehold.", None
-    if public := subject.settings.public_url:
+    if public := context.settings.public_url:
         remedy += " See that public_url leads to it."
-        extra = Extra(f"fetches a file through {public}", partial(_download, subject, public))
-    yield Check("download", partial(_download, subject, subject.address), remedy, extra)
+        probe = partial(_download, context, public)
+        extra = ThoroughProbe(f"fetches a file through {public}", probe)
+    yield Check("download", partial(_download, context, context.address), remedy, extra)
 
 
 async def _store(stores: Stores, name: str) -> str:
@@ -45,14 +47,14 @@ async def _store(stores: Stores, name: str) -> str:
     return "wrote, read and deleted an object"
 
 
-async def _download(subject: CheckContext, site: str | None) -> str:
-    if not subject.address:
+async def _download(context: CheckContext, site: str | None) -> str:
+    if not context.address:
         raise CheckNote("not tried, as no server is running.")
-    if not (owner := next((a for a in await subject.accounts() if "library" in a.grants), None)):
+    if not (owner := await context.first_account(lambda a: "library" in a.grants)):
         raise CheckNote("not tried, as no account has the grant library yet.")
     content, form = secrets.token_bytes(_BYTES), aiohttp.FormData()
     form.add_field("file", content, filename="freehold-check.bin")
-    async with calling(subject, owner, "library") as call:
+    async with api_client(context, owner, "library") as call:
         file = f"/api/files/{(await call('POST', '/api/files', data=form))['id']}"
         try:
             token = (await call("POST", f"{file}/signed-url"))["url"].partition(_SIGNED)[2]

@@ -21,7 +21,7 @@ from freehold.monitoring.checks import (
     unattended,
 )
 from freehold.monitoring.checks.check import Check
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.context import CheckContext
 
 #: If a feature's settings are too broken to list its checks, it fails under its name here.
 FEATURES = {
@@ -40,11 +40,11 @@ FEATURES = {
 }
 
 
-def checks_of(subject: CheckContext) -> list[Check]:
+def checks_of(context: CheckContext) -> list[Check]:
     found: list[Check] = []
     for name, checks in FEATURES.items():
         try:
-            found += checks(subject)
+            found += checks(context)
         except (FreeholdError, OSError) as error:
             remedy = "Correct that in freehold.toml. Until then none of these can be tried."
             found.append(Check(name, partial(_fail, error), remedy))

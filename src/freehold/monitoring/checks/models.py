@@ -9,85 +9,85 @@ from freehold.models.hosted import Hosted
 from freehold.models.local.artifacts import Choice
 from freehold.models.local.engines.engine import Engine
 from freehold.models.model import Model
-from freehold.monitoring.checks.calling import calling
-from freehold.monitoring.checks.check import Check, CheckNote, Extra, noted
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.api_client import api_client
+from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe, note_only
+from freehold.monitoring.checks.context import CheckContext
 
 _USE_THE_GPU = "Put a llama-server that is built for it on the PATH, and Freehold will use it."
 #: Weights can take minutes to load.
-_LOADING = 5
+_LOAD_TIMEOUT_FACTOR = 5
 
 
-def checks(subject: CheckContext) -> Iterator[Check]:
-    for model in subject.services.catalogue.models.values():
+def checks(context: CheckContext) -> Iterator[Check]:
+    for model in context.services.catalogue.models.values():
         name = f"model {model.name}"
         if isinstance(model.source, Engine):
-            yield _of_profile(subject, name, model, model.source)
+            yield _of_profile(context, name, model, model.source)
             continue
         remedy = "See that its server is up, and check its url, model and api_key."
-        hosted = subject.services.catalogue.hosted[model.name]
-        paying = Extra(
+        hosted = context.services.catalogue.hosted[model.name]
+        paying = ThoroughProbe(
             "pays for a reply of a few words",
-            partial(_hosted, subject, hosted, may_pay=True),
+            partial(_hosted, context, hosted, may_pay=True),
             is_needed=partial(_is_in_the_cloud, hosted),
         )
-        yield Check(name, partial(_hosted, subject, hosted, may_pay=False), remedy, paying)
-    if subject.settings.profiles:
-        yield Check("GPU", partial(_gpus, subject), _USE_THE_GPU)
+        yield Check(name, partial(_hosted, context, hosted, may_pay=False), remedy, paying)
+    if context.settings.profiles:
+        yield Check("GPU", partial(_gpus, context), _USE_THE_GPU)
 
 
 def _is_in_the_cloud(hosted: Hosted) -> bool:
     return hosted.model.location == "cloud"
 
 
-async def _hosted(subject: CheckContext, hosted: Hosted, *, may_pay: bool) -> str:
+async def _hosted(context: CheckContext, hosted: Hosted, *, may_pay: bool) -> str:
     await hosted.locate(None)
     if _is_in_the_cloud(hosted) and not may_pay:
         relayed = f" Its server passes requests on to {hosted.relay.host}." if hosted.relay else ""
         raise CheckNote(f"not tried, as it is a cloud model.{relayed}")
-    return await _reply(subject, hosted.model)
+    return await _reply(context, hosted.model)
 
 
-def _of_profile(subject: CheckContext, name: str, model: Model, engine: Engine) -> Check:
+def _of_profile(context: CheckContext, name: str, model: Model, engine: Engine) -> Check:
     remedy = f"Free some memory, or choose smaller weights in [profiles.{model.name}]."
-    now, runtime = subject.services.catalogue.circumstances(), subject.services.catalogue.runtime
+    now, runtime = context.services.catalogue.circumstances(), context.services.catalogue.runtime
     fetched = (a for a in (engine.artifact, engine.draft) if a and a.repository)
     # A second copy might not fit beside the server's.
-    elsewhere = subject.address and not subject.app
-    trial = partial(_through_the_server if elsewhere else _reply, subject, model)
-    if not all(artifact.path(subject.home).exists() for artifact in fetched):
+    elsewhere = context.address and not context.app
+    probe = partial(_through_the_server if elsewhere else _reply, context, model)
+    if not all(artifact.path(context.home).exists() for artifact in fetched):
         why = "it is not downloaded yet. Its first start downloads it"
     elif model.name in now.barred:
         why = f"the host mode {now.mode} does not allow it"
-    elif subject.app and runtime.state(model.name) != "running":
-        loading = Extra("loads the model, which may unload another", trial)
-        unasked = partial(_unloaded, runtime.tenants[model.name].failure)
-        return Check(name, unasked, remedy, loading, _LOADING)
+    elif context.app and runtime.state(model.name) != "running":
+        loading = ThoroughProbe("loads the model, which may unload another", probe)
+        skipped = partial(_unloaded, runtime.tenants[model.name].failure)
+        return Check(name, skipped, remedy, loading, _LOAD_TIMEOUT_FACTOR)
     else:
-        return Check(name, trial, remedy, patience=_LOADING)
-    return Check(name, noted(f"not tried, as {why}."), remedy)
+        return Check(name, probe, remedy, timeout_factor=_LOAD_TIMEOUT_FACTOR)
+    return Check(name, note_only(f"not tried, as {why}."), remedy)
 
 
 async def _unloaded(failure: str | None) -> None:
     raise FreeholdError(failure) if failure else CheckNote("not tried, as it is not loaded.")
 
 
-async def _reply(subject: CheckContext, model: Model) -> str:
-    async with subject.services.catalogue.reaching(model) as endpoint:
+async def _reply(context: CheckContext, model: Model) -> str:
+    async with context.services.catalogue.reaching(model) as endpoint:
         await endpoint.greet()
     window = f"Its window is {model.window or 'unknown: set context'}."
     said = [f"{endpoint.settings.model or model.name} replied.", window]
     if isinstance(engine := model.source, Engine):
         said.append(f"It runs on {engine.configuration['gpu'] or 'the CPU'}.")
-        if not engine.profile.artifact and (notice := Choice.of(subject.home).notice):
+        if not engine.profile.artifact and (notice := Choice.of(context.home).notice):
             said.append(notice)
     return " ".join(said)
 
 
-async def _through_the_server(subject: CheckContext, model: Model) -> str:
-    if not (owner := next(filter(model.is_granted, await subject.accounts()), None)):
+async def _through_the_server(context: CheckContext, model: Model) -> str:
+    if not (owner := await context.first_account(model.is_granted)):
         raise CheckNote("not tried, as no account is in its groups yet.")
-    async with calling(subject, owner, "models", "openai") as call:
+    async with api_client(context, owner, "models", "openai") as call:
         await call("POST", f"/api/models/{model.name}/acquire", json={"minutes": 1})
         found = {"state": "starting"}
         while found["state"] == "starting":
@@ -101,6 +101,6 @@ async def _through_the_server(subject: CheckContext, model: Model) -> str:
     return f"{found['title']} is up in the running server, on {where}, and replied."
 
 
-async def _gpus(subject: CheckContext) -> None:
-    if idle := await subject.services.catalogue.runtime.idle_gpus():
+async def _gpus(context: CheckContext) -> None:
+    if idle := await context.services.catalogue.runtime.idle_gpus():
         raise CheckNote(f"{', '.join(idle)} sits idle. {_USE_THE_GPU}")

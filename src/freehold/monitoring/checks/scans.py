@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from functools import partial
 
 from freehold.monitoring.checks.check import Check, CheckNote
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.context import CheckContext
 from freehold.reader.languages import Languages, ocr_problem
 
 
-def checks(subject: CheckContext) -> Iterator[Check]:
-    yield Check("scans", partial(_languages, subject), "See Admin, Languages.")
+def checks(context: CheckContext) -> Iterator[Check]:
+    yield Check("scans", partial(_languages, context), "See Admin, Languages.")
 
 
-async def _languages(subject: CheckContext) -> str:
+async def _languages(context: CheckContext) -> str:
     if problem := ocr_problem():
         raise CheckNote(problem)
-    languages = await Languages(subject.home, subject.vault.database).listing()
+    languages = await Languages(context.home, context.vault.database).listing()
     if missing := [one for one in languages if not one.is_readable]:
         problems = (f"{one.code} cannot be read. {one.remedy or ''}".strip() for one in missing)
         raise CheckNote("; ".join(problems))

@@ -9,20 +9,20 @@ from functools import partial
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Check, CheckNote
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.context import CheckContext
 from freehold.settings.servers import PackageSettings
 from freehold.tools.missing import NOBODY
 from freehold.tools.servers.server import NeedsSecret, NeedsSignIn, Server
 
 
-def checks(subject: CheckContext) -> Iterator[Check]:
-    for name, server in subject.servers.items():
+def checks(context: CheckContext) -> Iterator[Check]:
+    for name, server in context.servers.items():
         remedy = f"See that it is up, and check [{server.kind}.{name}] in freehold.toml."
-        yield Check(f"tool server {name}", partial(_server, subject, server), remedy)
+        yield Check(f"tool server {name}", partial(_server, context, server), remedy)
 
 
-async def _server(subject: CheckContext, server: Server) -> str:
-    owner = next(filter(server.is_granted, await subject.accounts()), NOBODY)
+async def _server(context: CheckContext, server: Server) -> str:
+    owner = await context.first_account(server.is_granted) or NOBODY
     if owner is NOBODY and not server.settings.groups:
         raise FreeholdError(f"Nobody has it. Set groups in [{server.kind}.{server.name}].")
     try:
@@ -38,8 +38,8 @@ async def _server(subject: CheckContext, server: Server) -> str:
             if not fnmatch.filter(names, pattern):
                 raise FreeholdError(f"{key} names {pattern}, and it has no such tool.")
     for name, spec in zip(names, server.known(owner), strict=True):
-        for wrong in {*server.settings.destinations.get(name, ())} - spec.parameters.keys():
-            raise FreeholdError(f"destinations: {name} has no argument {wrong}.")
+        if wrong := {*server.settings.destinations.get(name, ())} - spec.parameters.keys():
+            raise FreeholdError(f"destinations: {name} has no argument {min(wrong)}.")
     reads = sum(server.effect_of(spec.name) == "read" for spec in server.known(owner))
     if owner is NOBODY:
         raise CheckNote(f"it answers with {len(names)} tools, and no account is in its groups yet.")

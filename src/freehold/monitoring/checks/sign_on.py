@@ -8,18 +8,18 @@ import aiohttp
 
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Check
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.context import CheckContext
 from freehold.settings import OidcSettings
 
 
-def checks(subject: CheckContext) -> Iterator[Check]:
-    if table := subject.settings.oidc:
+def checks(context: CheckContext) -> Iterator[Check]:
+    if table := context.settings.oidc:
         remedy = "See that the provider is up, and check [oidc]."
-        yield Check("single sign-on", partial(_provider, subject, table), remedy)
+        yield Check("single sign-on", partial(_provider, context, table), remedy)
 
 
-async def _provider(subject: CheckContext, table: OidcSettings) -> str:
-    await asyncio.to_thread(subject.vault.reveal, table.client_secret, "oidc.client_secret")
+async def _provider(context: CheckContext, table: OidcSettings) -> str:
+    await asyncio.to_thread(context.vault.reveal, table.client_secret, "oidc.client_secret")
     url = f"{table.issuer}/.well-known/openid-configuration"
     try:
         # Signing in honours the proxy in the environment, so the check does too.

@@ -9,60 +9,61 @@ from freehold.accounts import people
 from freehold.errors import FreeholdError
 from freehold.home import located
 from freehold.monitoring.checks.check import Check, CheckNote
-from freehold.monitoring.checks.reaching import reach_url
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.connectivity import reach_url
+from freehold.monitoring.checks.context import CheckContext
 from freehold.settings.tasks import ReturnSettings
 from freehold.tasks import checkout
 from freehold.tasks.returns import ssh_command, start_receiver
 from freehold.workspace.sandbox import kill
 
 
-def checks(subject: CheckContext) -> Iterator[Check]:
-    settings = subject.settings
+def checks(context: CheckContext) -> Iterator[Check]:
+    settings = context.settings
     if settings.tasks.model_fields_set & {"agent", "accounts"}:
-        yield Check("tasks", partial(_tasks, subject), "Correct that name under [tasks].")
+        yield Check("tasks", partial(_tasks, context), "Correct that name under [tasks].")
     for name in settings.repositories:
         remedy = f"Put the repository back, or correct path and revision in [repositories.{name}]."
-        yield Check(f"repository {name}", partial(_repository, subject, name), remedy)
+        yield Check(f"repository {name}", partial(_repository, context, name), remedy)
     for name in settings.returns:
         remedy = f"See that its receiver is there, and check [returns.{name}]."
-        yield Check(f"return address {name}", partial(_return_address, subject, name), remedy)
+        yield Check(f"return address {name}", partial(_return_address, context, name), remedy)
 
 
-async def _tasks(subject: CheckContext) -> str:
-    table = subject.settings.tasks
-    if table.agent not in await asyncio.to_thread(subject.agents):
+async def _tasks(context: CheckContext) -> str:
+    table = context.settings.tasks
+    if table.agent not in await asyncio.to_thread(context.agents):
         raise FreeholdError(f"tasks.agent: there is no agent {table.agent}.")
     for name in table.accounts.values():
-        account = await subject.vault.database.read(people.named, name)
+        account = await context.vault.database.read(people.named, name)
         if account.admin or account.disabled:
             raise FreeholdError(f"tasks.accounts: {name} must be an enabled account, and no admin.")
     return "the agent and the accounts that [tasks] names exist"
 
 
-async def _repository(subject: CheckContext, name: str) -> str:
-    table = subject.settings.repositories[name]
-    if not await asyncio.to_thread((path := located(subject.home, table.path)).is_dir):
+async def _repository(context: CheckContext, name: str) -> str:
+    table = context.settings.repositories[name]
+    path = located(context.home, table.path)
+    if not await asyncio.to_thread(path.is_dir):
         raise FreeholdError(f"There is no folder {path}.")
     commit = await checkout.resolve(path, name, table.revision)
     return f"{table.revision} is the commit {commit[:12]}"
 
 
-async def _return_address(subject: CheckContext, name: str) -> str:
-    table = subject.settings.returns[name]
+async def _return_address(context: CheckContext, name: str) -> str:
+    table = context.settings.returns[name]
     if table.url and table.secret:
-        await asyncio.to_thread(subject.vault.reveal, table.secret, f"returns.{name}.secret")
+        await asyncio.to_thread(context.vault.reveal, table.secret, f"returns.{name}.secret")
         return f"{await reach_url(table.url)} answers. No event was sent"
     if table.command:
         if not shutil.which(program := table.command[0]):
             raise FreeholdError(f"There is no program {program} that Freehold can run.")
         raise CheckNote(f"{program} is installed. It was not run, as that would deliver an event.")
-    return await _sign_in_over_ssh(subject, table)
+    return await _sign_in_over_ssh(context, table)
 
 
-async def _sign_in_over_ssh(subject: CheckContext, table: ReturnSettings) -> str:
-    """With -N, ssh signs in and starts no command, so the receiver gets no event."""
-    process = await start_receiver(ssh_command(subject.home, table, "-N", "-o", "LogLevel=VERBOSE"))
+async def _sign_in_over_ssh(context: CheckContext, table: ReturnSettings) -> str:
+    """Check that ssh can sign in. With -N it runs no command, so the receiver gets no event."""
+    process = await start_receiver(ssh_command(context.home, table, "-N", "-o", "LogLevel=VERBOSE"))
     assert process.stderr
     last = "ssh ended without a word."
     try:

@@ -18,7 +18,7 @@ from freehold.automation.schedules.service import Definition
 from freehold.automation.tables import schedules
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Check, CheckNote
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.context import CheckContext
 from freehold.policy.cedar import Rulebook
 from freehold.policy.files import read_files
 from freehold.policy.names import Mention, mentions_in
@@ -63,12 +63,12 @@ class ToolMentions:
         return lacking + names.faults(self.exact)
 
 
-def checks(subject: CheckContext) -> Iterator[Check]:
+def checks(context: CheckContext) -> Iterator[Check]:
     remedy = "Correct the name. A rule about a tool that does not exist never applies."
-    yield Check("tool names", partial(_check, subject), remedy)
+    yield Check("tool names", partial(_check, context), remedy)
 
 
-async def faults_in_force(app: App) -> list[str]:
+async def current_tool_faults(app: App) -> list[str]:
     """Return the faults to show an admin. It asks only servers that have never been asked."""
     rulebook, agents = await app.policy.current(), list(app.agents.values())
     named = await app.database.read(ToolMentions.read, rulebook, agents, None)
@@ -78,16 +78,16 @@ async def faults_in_force(app: App) -> list[str]:
     return named.faults(names)
 
 
-async def _check(subject: CheckContext) -> str:
+async def _check(context: CheckContext) -> str:
     try:
-        agents = await asyncio.to_thread(subject.agents)
-        rulebook = await asyncio.to_thread(Rulebook, read_files(subject.home), rules_of(agents))
+        agents = await asyncio.to_thread(context.agents)
+        rulebook = await asyncio.to_thread(Rulebook, read_files(context.home), rules_of(agents))
     except FreeholdError:
         raise CheckNote("not tried, as the policy or an agent's file has an error.") from None
-    named = await subject.vault.database.read(
-        ToolMentions.read, rulebook, agents.values(), subject.home
+    named = await context.vault.database.read(
+        ToolMentions.read, rulebook, agents.values(), context.home
     )
-    names = ToolNames.for_admins(subject.servers, await subject.accounts())
+    names = ToolNames.for_admins(context.servers, await context.accounts())
     await names.ask(named.all)
     if faults := named.faults(names):
         raise FreeholdError(" ".join(faults))

@@ -1,4 +1,4 @@
-"""Work that nobody attends, and the notifications that tell of it."""
+"""Check command-line agents, schedule files, webhooks, bots and outputs."""
 
 import asyncio
 from collections.abc import Iterator
@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from freehold.accounts import people
-from freehold.automation.cli_agents.process import Installed
+from freehold.automation.cli_agents.process import InstalledProgram
 from freehold.automation.schedules import files
 from freehold.errors import FreeholdError
-from freehold.monitoring.checks.check import Check, CheckNote, Extra
-from freehold.monitoring.checks.reaching import reach_port
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe
+from freehold.monitoring.checks.connectivity import reach_port
+from freehold.monitoring.checks.context import CheckContext
 from freehold.notifications.channels.apprise import Apprise
 from freehold.notifications.channels.output import (
     Channel,
@@ -25,69 +25,71 @@ from freehold.settings.channels import CHANNELS
 from freehold.store.schema import new_id
 
 
-def checks(subject: CheckContext) -> Iterator[Check]:
-    settings = subject.settings
+def checks(context: CheckContext) -> Iterator[Check]:
+    settings = context.settings
     for name in settings.programs:
         remedy = f"Install it, or set command in [programs.{name}]."
-        yield Check(f"program {name}", partial(_program, subject, name), remedy)
-    for name, path in files.paths_in(subject.home).items():
-        yield Check(f"schedule {name}", partial(_schedule, subject, path), f"Correct {path}.")
+        yield Check(f"program {name}", partial(_program, context, name), remedy)
+    for name, path in files.paths_in(context.home).items():
+        yield Check(f"schedule {name}", partial(_schedule, context, path), f"Correct {path}.")
     for name in settings.webhooks:
         remedy = f"Check the account and the secret of [webhooks.{name}]."
-        yield Check(f"webhook {name}", partial(_webhook, subject, name), remedy)
-    channels = open_channels(subject.home, settings, subject.vault)
+        yield Check(f"webhook {name}", partial(_webhook, context, name), remedy)
+    channels = open_channels(context.home, settings, context.vault)
     for service, channel in channels.items():
         if isinstance(channel, ChatChannel):
             remedy = f"See that {CHANNELS[service].title} is up, and check [{service}]."
-            yield Check(service, partial(_bot, subject, service, channel), remedy)
+            yield Check(service, partial(_bot, context, service, channel), remedy)
     for name, output in settings.outputs.items():
         remedy = f"See that its service is up, and check [outputs.{name}]."
-        arguments = subject, name, channels[output.service]
-        sending = Extra("sends a message", partial(_send, *arguments))
+        arguments = context, name, channels[output.service]
+        sending = ThoroughProbe("sends a message", partial(_send, *arguments))
         yield Check(f"output {name}", partial(_reach, *arguments), remedy, sending)
 
 
-async def _account(subject: CheckContext, name: str) -> people.Account:
-    return await subject.vault.database.read(people.named, name)
+async def _account(context: CheckContext, name: str) -> people.Account:
+    return await context.vault.database.read(people.named, name)
 
 
-async def _program(subject: CheckContext, name: str) -> None:
-    await asyncio.to_thread(Installed.find, subject.home, subject.settings.programs[name])
+async def _program(context: CheckContext, name: str) -> None:
+    await asyncio.to_thread(InstalledProgram.find, context.home, context.settings.programs[name])
     raise CheckNote("it is installed. It was not run, since that costs money.")
 
 
-async def _schedule(subject: CheckContext, path: Path) -> str:
+async def _schedule(context: CheckContext, path: Path) -> str:
     owner, definition = await asyncio.to_thread(files.read, path)
-    await _account(subject, owner)
+    await _account(context, owner)
     await asyncio.to_thread(rules_of_schedule, definition.rules)
-    if definition.agent not in await asyncio.to_thread(subject.agents):
+    if definition.agent not in await asyncio.to_thread(context.agents):
         raise FreeholdError(f"There is no agent {definition.agent}.")
-    if subject.app and (refused := subject.app.automation.files.problems.get(path.name)):
+    if context.app and (refused := context.app.automation.files.problems.get(path.name)):
         raise FreeholdError(refused)
     return f"{definition.title}, for {owner}"
 
 
-async def _webhook(subject: CheckContext, name: str) -> str:
-    await _account(subject, (hook := subject.settings.webhooks[name]).account)
-    await asyncio.to_thread(subject.vault.reveal, hook.secret, f"webhooks.{name}.secret")
-    if not subject.address:
+async def _webhook(context: CheckContext, name: str) -> str:
+    hook = context.settings.webhooks[name]
+    await _account(context, hook.account)
+    await asyncio.to_thread(context.vault.reveal, hook.secret, f"webhooks.{name}.secret")
+    if not context.address:
         raise CheckNote("its account and secret exist, and no server is running to listen for it.")
     return f"it listens at /hooks/webhooks/{name}"
 
 
-async def _bot(subject: CheckContext, service: str, channel: ChatChannel) -> str:
-    for name in subject.settings.bots[service].accounts.values():
-        await _account(subject, name)
+async def _bot(context: CheckContext, service: str, channel: ChatChannel) -> str:
+    for name in context.settings.bots[service].accounts.values():
+        await _account(context, name)
     return await channel.check_bot()
 
 
-async def _output(subject: CheckContext, name: str) -> Output:
-    table = subject.settings.outputs[name]
-    return Output(name, table, await _account(subject, table.owner) if table.owner else None)
+async def _output(context: CheckContext, name: str) -> Output:
+    table = context.settings.outputs[name]
+    return Output(name, table, await _account(context, table.owner) if table.owner else None)
 
 
-async def _reach(subject: CheckContext, name: str, channel: Channel) -> str:
-    found = await channel.check(output := await _output(subject, name))
+async def _reach(context: CheckContext, name: str, channel: Channel) -> str:
+    output = await _output(context, name)
+    found = await channel.check(output)
     if isinstance(channel, Apprise):
         if (server := channel.server(output)) is None:
             raise CheckNote(f"{found}. Only a test message can show that it works.")
@@ -96,8 +98,8 @@ async def _reach(subject: CheckContext, name: str, channel: Channel) -> str:
     return found
 
 
-async def _send(subject: CheckContext, name: str, channel: Channel) -> str:
-    site, text = subject.settings.public_url or "", f"The output {name} works."
+async def _send(context: CheckContext, name: str, channel: Channel) -> str:
+    site, text = context.settings.public_url or "", f"The output {name} works."
     message = OutgoingMessage(new_id(), site, "/inbox", "A test from Freehold", text)
-    remark = await channel.send(await _output(subject, name), message)
+    remark = await channel.send(await _output(context, name), message)
     return f"a test message was sent. {remark}".strip()

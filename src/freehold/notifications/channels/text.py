@@ -36,10 +36,10 @@ def plain(text: str) -> str:
     return WORD.sub(escape, visible(text))
 
 
-def cut(text: str, most_bytes: int) -> str:
-    if len(encoded := text.encode()) <= most_bytes:
+def cut(text: str, max_bytes: int) -> str:
+    if len(encoded := text.encode()) <= max_bytes:
         return text
-    return encoded[: max(0, most_bytes - 3)].decode(errors="ignore") + "…"
+    return encoded[: max(0, max_bytes - 3)].decode(errors="ignore") + "…"
 
 
 def without_mentions(word: str) -> str:

@@ -13,7 +13,7 @@ from freehold.labels import DataClass
 from freehold.policy.cedar import rules_of_agent
 from freehold.policy.names import mentions_in
 from freehold.server.inputs import Id, Input
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/admin/agents", "admin")
@@ -44,12 +44,12 @@ class AgentEdit(Input):
 
 
 @router.get("")
-async def list_agents(person: Who, app: TheApp) -> Page[AgentSummary]:
+async def list_agents(person: Caller, app: AppDep) -> Page[AgentSummary]:
     return Page(items=[_summary(app, name) for name in app.agents])
 
 
 @router.get("/{name}")
-async def get_agent(name: Id, person: Who, app: TheApp) -> AgentFile:
+async def get_agent(name: Id, person: Caller, app: AppDep) -> AgentFile:
     if name not in app.agents:
         raise NotFound("There is no such agent.")
     text = app.agents.text_of(name) or ""
@@ -57,7 +57,7 @@ async def get_agent(name: Id, person: Who, app: TheApp) -> AgentFile:
 
 
 @router.put("/{name}")
-async def save_agent(name: Id, given: AgentEdit, person: Who, app: TheApp) -> AgentFile:
+async def save_agent(name: Id, given: AgentEdit, person: Caller, app: AppDep) -> AgentFile:
     """Save an agent and apply it at once. An invalid file is refused, and nothing changes."""
     if name in app.catalogue.models:
         raise Conflict(f"{name} is the name of a model.")
@@ -67,7 +67,7 @@ async def save_agent(name: Id, given: AgentEdit, person: Who, app: TheApp) -> Ag
 
 
 @router.delete("/{name}", status_code=204)
-async def delete_agent(name: Id, person: Who, app: TheApp) -> None:
+async def delete_agent(name: Id, person: Caller, app: AppDep) -> None:
     """Delete an agent's file. If it replaced a built-in agent, that one is used again."""
     await _change(app, name, None, None)
 
@@ -82,7 +82,8 @@ async def _require_tools_of_rules(app: App, name: str, given: AgentEdit) -> None
 
 async def _change(app: App, name: str, text: str | None, base: str | None) -> None:
     def save() -> None:
-        with app.policy.with_agents(rules_of(agents := app.agents.draft(name, text, base))):
+        agents = app.agents.draft(name, text, base)
+        with app.policy.with_agents(rules_of(agents)):
             app.agents.save(name, text)
             app.agents.adopt(agents)
 

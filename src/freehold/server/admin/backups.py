@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -13,10 +13,10 @@ from pydantic import BaseModel, Field
 from freehold.app import App
 from freehold.errors import Conflict, FreeholdError, Unavailable
 from freehold.server.inputs import Input
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.settings.automation import Zone
 from freehold.store.backup_history import changing_history, read_history
-from freehold.store.schema import now
+from freehold.store.schema import now, to_datetime
 from freehold.upkeep.nightly import plan as plans
 from freehold.upkeep.nightly.plan import BackupPlan, Keep, TimeOfDay
 from freehold.upkeep.nightly.rotation import is_in_place
@@ -76,7 +76,7 @@ class Backups(BaseModel):
 
 
 @router.get("")
-async def get_backups(admin: Who, app: TheApp) -> Backups:
+async def get_backups(admin: Caller, app: AppDep) -> Backups:
     history = await asyncio.to_thread(read_history, app.home)
     plan = await asyncio.to_thread(_readable_plan, app.home)
     listed = history.backups[::-1]
@@ -93,7 +93,7 @@ async def get_backups(admin: Who, app: TheApp) -> Backups:
 
 
 @router.put("/plan")
-async def set_plan(given: NewPlan, admin: Who, app: TheApp) -> Backups:
+async def set_plan(given: NewPlan, admin: Caller, app: AppDep) -> Backups:
     """Switch nightly backups on, or change them. One is made at once, to show that it works."""
     admin.require_unlimited()
     old, folder = await asyncio.to_thread(_readable_plan, app.home), Path(given.folder.strip())
@@ -123,7 +123,7 @@ async def set_plan(given: NewPlan, admin: Who, app: TheApp) -> Backups:
 
 
 @router.delete("/plan", status_code=204)
-async def delete_plan(admin: Who, app: TheApp) -> None:
+async def delete_plan(admin: Caller, app: AppDep) -> None:
     """Switch nightly backups off. Their files stay."""
     admin.require_unlimited()
 
@@ -136,7 +136,7 @@ async def delete_plan(admin: Who, app: TheApp) -> None:
 
 
 @router.post("")
-async def back_up_now(admin: Who, app: TheApp) -> Backups:
+async def back_up_now(admin: Caller, app: AppDep) -> Backups:
     """Begin a backup as the plan says. It is over when `running` is false."""
     admin.require_a_person()
     await asyncio.to_thread(_request_backup, app)
@@ -170,6 +170,6 @@ def _plan_view(plan: BackupPlan, home: Path) -> PlanView:
     return PlanView(
         **plan.model_dump(),
         encrypted=bool(plan.sealed_passphrase),
-        next=datetime.fromtimestamp(plan.night_after(now()) / 1000, UTC),
+        next=to_datetime(plan.night_after(now())),
         on_home_disk=plan.mount_point == str(plans.mount_point_of(home)),
     )

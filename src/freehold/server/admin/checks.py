@@ -10,14 +10,14 @@ from pydantic import Field
 
 from freehold.app import App
 from freehold.errors import NotFound
-from freehold.monitoring.checks.check import Finding, trying
+from freehold.monitoring.checks.check import Finding, running_checks
+from freehold.monitoring.checks.context import CheckContext
 from freehold.monitoring.checks.listing import checks_of
-from freehold.monitoring.checks.subject import CheckContext
 from freehold.monitoring.survey import Survey, survey
 from freehold.runs.decisions import Principal
 from freehold.server import sse
 from freehold.server.inputs import Input, Name
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, http_url, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/admin", "admin")
@@ -32,20 +32,20 @@ class CheckRequest(Input):
 
 
 @router.get("/status")
-async def get_survey(person: Who, app: TheApp) -> Survey:
+async def get_survey(person: Caller, app: AppDep) -> Survey:
     return await app.database.read(survey)
 
 
 @router.get("/checks")
-async def list_checks(request: Request, person: Who, app: TheApp) -> Page[str]:
+async def list_checks(request: Request, person: Caller, app: AppDep) -> Page[str]:
     """List the names of the checks, without running them."""
-    async with _subject(request, person, app) as subject:
-        return Page(items=[check.name for check in checks_of(subject)])
+    async with _context(request, person, app) as context:
+        return Page(items=[check.name for check in checks_of(context)])
 
 
 @router.post("/checks", response_class=sse.Documented, response_model=Finding)
 async def try_checks(
-    given: CheckRequest, request: Request, person: Who, app: TheApp
+    given: CheckRequest, request: Request, person: Caller, app: AppDep
 ) -> StreamingResponse:
     """Run checks, and send a server-sent `finding` event as each one ends with a result."""
     known = await list_checks(request, person, app)
@@ -54,9 +54,9 @@ async def try_checks(
     frames: asyncio.Queue[bytes] = asyncio.Queue()
 
     async def run_checks() -> None:
-        async with _subject(request, person, app) as subject:
-            checks = [check for check in checks_of(subject) if check.name in given.names]
-            async with trying(subject, checks, thorough=given.thorough) as tasks:
+        async with _context(request, person, app) as context:
+            checks = [check for check in checks_of(context) if check.name in given.names]
+            async with running_checks(context, checks, thorough=given.thorough) as tasks:
                 for task in asyncio.as_completed(tasks):
                     if finding := await task:
                         frames.put_nowait(sse.frame(finding.model_dump(), "finding"))
@@ -79,8 +79,7 @@ async def _next(frames: asyncio.Queue[bytes]) -> bytes:
         return sse.HEARTBEAT
 
 
-def _subject(request: Request, person: Principal, app: App) -> CheckContext:
+def _context(request: Request, person: Principal, app: App) -> CheckContext:
     # A key is sent to this address, so it comes from the socket and not from the Host header.
-    host, port = request.scope["server"]
-    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    address = http_url(*request.scope["server"])
     return CheckContext(app.home, app.settings, app.vault, address, app, person.account)

@@ -7,7 +7,7 @@ from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice
 from freehold.models.local.download import DownloadProgress
 from freehold.models.local.fallback import upgrade_for
 from freehold.server.inputs import Id, Input, Name
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.settings.models import MODES, Mode, ModeSettings
 
 router = new_router("/api/admin", "admin")
@@ -45,14 +45,14 @@ class HostChange(Input):
     artifact: Name | None = None
 
 
-def _artifact(app: TheApp, name: str) -> Artifact:
+def _artifact(app: AppDep, name: str) -> Artifact:
     if artifact := app.catalogue.runtime.artifacts.get(name):
         return artifact
     raise NotFound("There is no such artifact.")
 
 
 @router.get("/host")
-async def get_host(admin: Who, app: TheApp) -> Host:
+async def get_host(admin: Caller, app: AppDep) -> Host:
     runtime, chosen = app.catalogue.runtime, Choice.of(app.home).name
     follows = any(profile.artifact is None for profile in app.settings.profiles.values())
     return Host(
@@ -79,7 +79,7 @@ async def get_host(admin: Who, app: TheApp) -> Host:
 
 
 @router.patch("/host")
-async def change_host(given: HostChange, admin: Who, app: TheApp) -> Host:
+async def change_host(given: HostChange, admin: Caller, app: AppDep) -> Host:
     """Change the host mode, default model or artifact. The change applies before the reply."""
     admin.require_a_person()
     switches = app.catalogue.switches
@@ -99,7 +99,7 @@ async def change_host(given: HostChange, admin: Who, app: TheApp) -> Host:
 
 
 @router.post("/host/upgrade", status_code=204)
-async def upgrade_model(admin: Who, app: TheApp) -> None:
+async def upgrade_model(admin: Caller, app: AppDep) -> None:
     """Download a better built-in model in the background, and then switch to it."""
     admin.require_a_person()
     if not upgrade_for(Choice.of(app.home)):
@@ -108,6 +108,6 @@ async def upgrade_model(admin: Who, app: TheApp) -> None:
 
 
 @router.post("/artifacts/{name}/pull", status_code=204)
-async def pull_artifact(name: Id, admin: Who, app: TheApp) -> None:
+async def pull_artifact(name: Id, admin: Caller, app: AppDep) -> None:
     """Start downloading an artifact. `GET /api/admin/host` shows the progress."""
     app.catalogue.runtime.pull(_artifact(app, name))

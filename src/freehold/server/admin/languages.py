@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from freehold.knowledge import documents
 from freehold.reader.languages import KNOWN, Language
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 
 router = new_router("/api/admin/languages", "admin")
 
@@ -18,7 +18,7 @@ class LanguageList(BaseModel):
 
 
 @router.get("")
-async def list_languages(admin: Who, app: TheApp) -> LanguageList:
+async def list_languages(admin: Caller, app: AppDep) -> LanguageList:
     languages = await app.reader.languages.listing()
     return LanguageList(
         languages=languages, others=sorted({*KNOWN} - {one.code for one in languages})
@@ -26,7 +26,7 @@ async def list_languages(admin: Who, app: TheApp) -> LanguageList:
 
 
 @router.put("/{code}")
-async def add_language(code: str, admin: Who, app: TheApp) -> LanguageList:
+async def add_language(code: str, admin: Caller, app: AppDep) -> LanguageList:
     await asyncio.to_thread(app.reader.languages.add, code)
     await app.database.write(documents.try_unread_writing_again)
     app.knowledge.sync.wake()
@@ -34,7 +34,7 @@ async def add_language(code: str, admin: Who, app: TheApp) -> LanguageList:
 
 
 @router.delete("/{code}")
-async def remove_language(code: str, admin: Who, app: TheApp) -> LanguageList:
+async def remove_language(code: str, admin: Caller, app: AppDep) -> LanguageList:
     """Remove a language. It stays in use while it is the language of some account."""
     await asyncio.to_thread(app.reader.languages.remove, code)
     return await list_languages(admin, app)

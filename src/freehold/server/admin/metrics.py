@@ -12,13 +12,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from freehold.errors import Forbidden
 from freehold.monitoring.gauges import gauges
 from freehold.monitoring.metrics import Metrics
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 
 router = new_router("", "metrics")
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def get_metrics(request: Request, person: Who, app: TheApp) -> PlainTextResponse:
+async def get_metrics(request: Request, person: Caller, app: AppDep) -> PlainTextResponse:
     """Return the metrics in Prometheus's text format."""
     if not person.account.admin:
         raise Forbidden("Only an admin's key can read the metrics.")
@@ -54,7 +54,7 @@ class MetricsMiddleware:
 
     def _count(self, scope: Scope, status: int, began: float) -> None:
         route, method = scope.get("route"), scope["method"]
-        self._metrics.answered(
+        self._metrics.count_request(
             method if method in HTTPMethod.__members__ else "other",
             getattr(route, "path", "other"),
             (getattr(route, "tags", None) or ["other"])[0],

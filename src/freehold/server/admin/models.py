@@ -12,7 +12,7 @@ from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
 from freehold.server.api.models import ModelPlacement, placement_of
 from freehold.server.inputs import Id, Input, Name, invalid_as_400
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.settings.models import ApiName, ModelSettings, Price, Tuning
 from freehold.store.schema import Page
 
@@ -63,13 +63,13 @@ def _view(catalogue: Catalogue, model: Model) -> EndpointView:
 
 
 @router.get("")
-async def list_endpoints(admin: Who, app: TheApp) -> Page[EndpointView]:
+async def list_endpoints(admin: Caller, app: AppDep) -> Page[EndpointView]:
     await app.catalogue.locate(app.catalogue.models.values())
     return Page(items=[_view(app.catalogue, model) for model in app.catalogue.models.values()])
 
 
 @router.post("")
-async def add_model(given: NewModel, admin: Who, app: TheApp) -> EndpointView:
+async def add_model(given: NewModel, admin: Caller, app: AppDep) -> EndpointView:
     """Add a model endpoint, if it answers. A cloud model cannot be made the default."""
     if app.agents.holds_its_name(given.name) or given.name in app.catalogue.models:
         raise Conflict(f"{given.name} already names a model or an agent.")
@@ -86,7 +86,7 @@ async def add_model(given: NewModel, admin: Who, app: TheApp) -> EndpointView:
 
 
 @router.put("/{name:path}/tuning")
-async def tune_model(name: Id, given: Tuning, admin: Who, app: TheApp) -> EndpointView:
+async def tune_model(name: Id, given: Tuning, admin: Caller, app: AppDep) -> EndpointView:
     """Replace the size, thinking and sampling set here. What is left out follows the settings."""
     _require_model(app.catalogue, name)
     app.catalogue.tune(name, given)
@@ -94,7 +94,7 @@ async def tune_model(name: Id, given: Tuning, admin: Who, app: TheApp) -> Endpoi
 
 
 @router.put("/{name:path}/price")
-async def set_price(name: Id, given: Price, admin: Who, app: TheApp) -> EndpointView:
+async def set_price(name: Id, given: Price, admin: Caller, app: AppDep) -> EndpointView:
     """Set what the caps count for a cloud model, in place of the price in its settings."""
     _require_model(app.catalogue, name)
     await app.catalogue.locate([app.catalogue.models[name]])
@@ -105,13 +105,13 @@ async def set_price(name: Id, given: Price, admin: Who, app: TheApp) -> Endpoint
 
 
 @router.delete("/{name:path}/price", status_code=204)
-async def reset_price(name: Id, admin: Who, app: TheApp) -> None:
+async def reset_price(name: Id, admin: Caller, app: AppDep) -> None:
     """Go back to the price in the model's settings, or to the assumed one."""
     _require_model(app.catalogue, name)
     app.catalogue.set_price(name, None)
 
 
 @router.delete("/{name}", status_code=204)
-async def remove_model(name: Id, admin: Who, app: TheApp) -> None:
+async def remove_model(name: Id, admin: Caller, app: AppDep) -> None:
     app.catalogue.remove(name)
     await app.node.bus.ask_all("endpoint", name, None)

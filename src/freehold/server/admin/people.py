@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from freehold.accounts import groups, passwords, people, tokens
 from freehold.accounts.people import AccountSummary
 from freehold.server.inputs import Change, Id, Input, Name
-from freehold.server.requests import TheApp, Who, address_of, new_router
+from freehold.server.requests import AppDep, Caller, address_of, new_router
 from freehold.settings.models import Dollars
 from freehold.store.schema import Page
 
@@ -51,12 +51,12 @@ class Grant(BaseModel):
 
 
 @router.get("/accounts")
-async def list_accounts(admin: Who, app: TheApp) -> Page[AccountSummary]:
+async def list_accounts(admin: Caller, app: AppDep) -> Page[AccountSummary]:
     return Page(items=[AccountSummary(**dict(a)) for a in await app.database.read(people.everyone)])
 
 
 @router.post("/accounts")
-async def invite(given: NewAccount, request: Request, admin: Who, app: TheApp) -> InvitedAccount:
+async def invite(given: NewAccount, request: Request, admin: Caller, app: AppDep) -> InvitedAccount:
     """Create an account. Its owner sets a password through the link."""
     admin.require_unlimited()
 
@@ -69,7 +69,9 @@ async def invite(given: NewAccount, request: Request, admin: Who, app: TheApp) -
 
 
 @router.patch("/accounts/{id}")
-async def change_account(id: Id, given: AccountChange, admin: Who, app: TheApp) -> AccountSummary:
+async def change_account(
+    id: Id, given: AccountChange, admin: Caller, app: AppDep
+) -> AccountSummary:
     if given.admin:
         admin.require_unlimited()
 
@@ -89,39 +91,39 @@ async def change_account(id: Id, given: AccountChange, admin: Who, app: TheApp) 
 
 
 @router.post("/accounts/{id}/link")
-async def reset_password(id: Id, request: Request, admin: Who, app: TheApp) -> PasswordLink:
+async def reset_password(id: Id, request: Request, admin: Caller, app: AppDep) -> PasswordLink:
     admin.require_unlimited()
     path = await app.database.write(lambda tx: passwords.new_link(tx, people.get(tx, id).id))
     return PasswordLink(link=address_of(request) + path)
 
 
 @router.get("/accounts/{id}/keys")
-async def list_their_keys(id: Id, admin: Who, app: TheApp) -> Page[tokens.ApiKey]:
+async def list_their_keys(id: Id, admin: Caller, app: AppDep) -> Page[tokens.ApiKey]:
     return Page(items=await app.database.read(lambda tx: tokens.keys_of(tx, people.get(tx, id).id)))
 
 
 @router.delete("/accounts/{id}/keys/{key_id}", status_code=204)
-async def revoke_their_key(id: Id, key_id: Id, admin: Who, app: TheApp) -> None:
+async def revoke_their_key(id: Id, key_id: Id, admin: Caller, app: AppDep) -> None:
     await app.database.write(tokens.revoke_key, id, key_id)
 
 
 @router.get("/groups")
-async def list_groups(admin: Who, app: TheApp) -> Page[groups.Group]:
+async def list_groups(admin: Caller, app: AppDep) -> Page[groups.Group]:
     return Page(items=await app.database.read(groups.list_groups))
 
 
 @router.put("/groups/{name}")
-async def put_group(name: Id, given: Grants, admin: Who, app: TheApp) -> groups.Group:
+async def put_group(name: Id, given: Grants, admin: Caller, app: AppDep) -> groups.Group:
     return await app.database.write(groups.put, people.check_name(name), given.grants)
 
 
 @router.delete("/groups/{name}", status_code=204)
-async def delete_group(name: Id, admin: Who, app: TheApp) -> None:
+async def delete_group(name: Id, admin: Caller, app: AppDep) -> None:
     await app.database.write(people.delete_group, name)
 
 
 @router.get("/grants")
-async def list_grants(admin: Who, app: TheApp) -> Page[Grant]:
+async def list_grants(admin: Caller, app: AppDep) -> Page[Grant]:
     grants = dict(groups.GRANTS)
     for model in app.catalogue.models.values():
         grants[f"model:{model.name}"] = f"The {model.location} model {model.name}"

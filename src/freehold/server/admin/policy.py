@@ -12,8 +12,8 @@ from freehold.policy.names import mentions_in
 from freehold.policy.rules import MAX_CHARACTERS
 from freehold.policy.words import Described, describe_all
 from freehold.server.inputs import Input
-from freehold.server.requests import TheApp, Who, new_router
-from freehold.store.schema import now
+from freehold.server.requests import AppDep, Caller, new_router
+from freehold.store.schema import DAY_MS, now
 
 router = new_router("/api/admin/policy", "admin")
 
@@ -52,7 +52,7 @@ class Replay(BaseModel):
 
 
 @router.get("")
-async def get_policy(admin: Who, app: TheApp) -> PolicyView:
+async def get_policy(admin: Caller, app: AppDep) -> PolicyView:
     rulebook = await app.policy.current()
     names, mentions = await app.tool_names(), mentions_in(rulebook.rules)
     await names.ask(mentions)
@@ -66,7 +66,7 @@ async def get_policy(admin: Who, app: TheApp) -> PolicyView:
 
 
 @router.post("/replay")
-async def replay_draft(given: PolicyDraft, admin: Who, app: TheApp) -> Replay:
+async def replay_draft(given: PolicyDraft, admin: Caller, app: AppDep) -> Replay:
     """Replay past calls against a draft, without saving it. An error gives 400 and its line.
 
     Naming a tool that does not exist is an error.
@@ -82,7 +82,7 @@ async def replay_draft(given: PolicyDraft, admin: Who, app: TheApp) -> Replay:
 
     def run(tx: sa.Connection) -> Replay:
         found = Replay(rules=describe_all(draft), only_own_calls=only_own_calls)
-        for change in replay(tx, draft, now() - given.days * 86_400_000, only_owner):
+        for change in replay(tx, draft, now() - given.days * DAY_MS, only_owner):
             found.calls += 1
             if not change:
                 continue

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from freehold.research.research import Provider
 from freehold.server.inputs import Input
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 
 router = new_router("/api/admin/research", "admin")
 
@@ -18,12 +18,12 @@ class KeylessSearch(Input):
 
 
 @router.get("")
-async def get_searching(admin: Who, app: TheApp) -> SearchProvider:
+async def get_searching(admin: Caller, app: AppDep) -> SearchProvider:
     return SearchProvider(provider=app.research.provider)
 
 
 @router.put("")
-async def set_keyless(given: KeylessSearch, admin: Who, app: TheApp) -> SearchProvider:
+async def set_keyless(given: KeylessSearch, admin: Caller, app: AppDep) -> SearchProvider:
     """Turn search without an API key on or off. A provider in the settings takes precedence."""
     app.research.set_keyless(given.keyless)
     return await get_searching(admin, app)

@@ -12,7 +12,7 @@ from freehold.browser.pages import HEIGHT, WIDTH, OpenTab
 from freehold.errors import FreeholdError
 from freehold.runs.decisions import Principal
 from freehold.server.inputs import Input
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 
 router = new_router("/api/browser", "browser")
 
@@ -91,7 +91,7 @@ async def _command(app: App, person: Principal, order: Order, /, **details: Any)
 
 
 @router.get("")
-async def show_browser(person: Who, app: TheApp) -> BrowserState:
+async def show_browser(person: Caller, app: AppDep) -> BrowserState:
     state, problem = await _command(app, person, "state"), None
     try:
         app.browser.require(app.browser.of(person.account).folder)
@@ -101,23 +101,23 @@ async def show_browser(person: Who, app: TheApp) -> BrowserState:
 
 
 @router.delete("", status_code=204)
-async def sign_out_of_everything(person: Who, app: TheApp) -> None:
+async def sign_out_of_everything(person: Caller, app: AppDep) -> None:
     """Close every tab, and erase the profile."""
     await _command(app, person, "erase")
 
 
 @router.put("/hold", status_code=204)
-async def take_over(person: Who, app: TheApp) -> None:
+async def take_over(person: Caller, app: AppDep) -> None:
     await _command(app, person, "take_over")
 
 
 @router.delete("/hold", status_code=204)
-async def hand_back(person: Who, app: TheApp) -> None:
+async def hand_back(person: Caller, app: AppDep) -> None:
     await _command(app, person, "hand_back")
 
 
 @router.post("/tabs")
-async def open_site(given: NewTab, person: Who, app: TheApp) -> OpenedTab:
+async def open_site(given: NewTab, person: Caller, app: AppDep) -> OpenedTab:
     """Take control of the browser, and open a tab that belongs to no agent."""
     await _command(app, person, "state")  # Check access before resolving the host name.
     url = await app.browser.reachable(given.url)
@@ -125,11 +125,11 @@ async def open_site(given: NewTab, person: Who, app: TheApp) -> OpenedTab:
 
 
 @router.get("/screen", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-async def show_screen(tab: int, person: Who, app: TheApp) -> Response:
+async def show_screen(tab: int, person: Caller, app: AppDep) -> Response:
     image = base64.b64decode(await _command(app, person, "screen", tab=tab))
     return Response(image, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
 
 
 @router.post("/input", status_code=204)
-async def send_input(given: Gesture, person: Who, app: TheApp) -> None:
+async def send_input(given: Gesture, person: Caller, app: AppDep) -> None:
     await _command(app, person, "input", **given.model_dump())

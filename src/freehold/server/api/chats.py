@@ -24,7 +24,7 @@ from freehold.server.inputs import (
     Name,
     Title,
 )
-from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router, write_once
+from freehold.server.requests import AppDep, Caller, KeyHeader, RunStarter, new_router, write_once
 from freehold.store import origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
@@ -91,7 +91,7 @@ class Started(BaseModel):
 
 @router.post("")
 async def create_chat(
-    person: Who, app: TheApp, key: KeyHeader, given: NewChat | None = None
+    person: Caller, app: AppDep, key: KeyHeader, given: NewChat | None = None
 ) -> Created:
     given = given or NewChat()
     agent, data_class = given.agent or SUPERVISOR, given.data_class or "private"
@@ -108,8 +108,8 @@ async def create_chat(
 
 @router.get("")
 async def list_chats(
-    person: Who,
-    app: TheApp,
+    person: Caller,
+    app: AppDep,
     archived: bool = False,
     pinned: bool | None = None,
     project: Cursor = None,
@@ -122,13 +122,13 @@ async def list_chats(
 
 @router.get("/search")
 async def search_chats(
-    q: Annotated[str, Query(max_length=500)], person: Who, app: TheApp, limit: Limit = 20
+    q: Annotated[str, Query(max_length=500)], person: Caller, app: AppDep, limit: Limit = 20
 ) -> Page[queries.ChatHit]:
     return Page(items=await app.database.read(queries.search, person.account.id, q, limit))
 
 
 @router.get("/{id}")
-async def get_chat(id: Id, person: Who, app: TheApp, cursor: Cursor = None) -> LabelledChat:
+async def get_chat(id: Id, person: Caller, app: AppDep, cursor: Cursor = None) -> LabelledChat:
     """Return the chat with its newest messages. `messages.next` is the cursor for older ones."""
 
     def read(tx: sa.Connection) -> LabelledChat:
@@ -139,7 +139,7 @@ async def get_chat(id: Id, person: Who, app: TheApp, cursor: Cursor = None) -> L
 
 
 @router.patch("/{id}")
-async def change_chat(id: Id, given: ChatChange, person: Who, app: TheApp) -> ChangedChat:
+async def change_chat(id: Id, given: ChatChange, person: Caller, app: AppDep) -> ChangedChat:
     """Change a chat. Its files move with it, and a higher class also raises what was made in it."""
     owner_id, changes = person.account.id, given.changes
 
@@ -163,7 +163,7 @@ async def change_chat(id: Id, given: ChatChange, person: Who, app: TheApp) -> Ch
 
 @router.get("/{id}/export")
 async def export_chat(
-    id: Id, person: Who, app: TheApp, format: Literal["json", "markdown"] = "json"
+    id: Id, person: Caller, app: AppDep, format: Literal["json", "markdown"] = "json"
 ) -> Response:
     """Export a chat. JSON holds every branch, and Markdown only the visible one."""
     chat = await app.database.read(queries.get_chat, person.account.id, id)
@@ -176,14 +176,14 @@ async def export_chat(
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_chat(id: Id, person: Who, app: TheApp) -> None:
+async def delete_chat(id: Id, person: Caller, app: AppDep) -> None:
     """Erase the chat's contents from the ledger, and delete its workspace."""
     await app.stopping.delete_chat(person.account.id, id)
 
 
 @router.post("/{id}/messages")
 async def send_message(
-    id: Id, given: NewMessage, person: Starter, app: TheApp, key: KeyHeader
+    id: Id, given: NewMessage, person: RunStarter, app: AppDep, key: KeyHeader
 ) -> Started:
     """Start a run. If one is in progress, the message steers it, or answers its question."""
 

@@ -5,7 +5,7 @@ from freehold.ledger.events import Json
 from freehold.policy import standing
 from freehold.runs import decisions, status
 from freehold.server.inputs import Id, Text
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/decisions", "decisions")
@@ -17,20 +17,20 @@ class SettlementInput(decisions.Settlement):
 
 
 @router.get("")
-async def list_decisions(person: Who, app: TheApp) -> Page[status.Decision]:
+async def list_decisions(person: Caller, app: AppDep) -> Page[status.Decision]:
     """List the decisions that wait for the caller, oldest first."""
     pending = await app.database.read(status.pending_decisions, person.account.id)
     return Page(items=[asked for asked in pending if person.may_see(asked.labels.data_class)])
 
 
 @router.get("/{id}")
-async def get_decision(id: Id, person: Who, app: TheApp) -> status.Decision:
+async def get_decision(id: Id, person: Caller, app: AppDep) -> status.Decision:
     return await app.database.read(decisions.get, person, id)
 
 
 @router.post("/{id}")
 async def settle_decision(
-    id: Id, given: SettlementInput, person: Who, app: TheApp
+    id: Id, given: SettlementInput, person: Caller, app: AppDep
 ) -> status.Decision:
     """Settle a decision. The status is 409 if it is already settled or has expired."""
     if await app.database.write(decisions.settle, app.journal, person, id, given) == "expired":
@@ -39,11 +39,11 @@ async def settle_decision(
 
 
 @approvals.get("")
-async def list_approvals(person: Who, app: TheApp) -> Page[standing.StandingApproval]:
+async def list_approvals(person: Caller, app: AppDep) -> Page[standing.StandingApproval]:
     """List the caller's standing approvals, newest first."""
     return Page(items=await app.database.read(standing.list_for, person.account.id))
 
 
 @approvals.delete("/{id}", status_code=204)
-async def revoke_approval(id: Id, person: Who, app: TheApp) -> None:
+async def revoke_approval(id: Id, person: Caller, app: AppDep) -> None:
     await app.database.write(standing.revoke, person.account.id, id)

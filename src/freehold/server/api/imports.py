@@ -4,13 +4,13 @@ from fastapi import Request
 
 from freehold.chats.open_webui import importer
 from freehold.server import uploads
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 
 router = new_router("/api/imports", "chats")
 
 
 @router.post("/open-webui", openapi_extra=uploads.documented())
-async def import_open_webui(request: Request, person: Who, app: TheApp) -> importer.ImportReport:
+async def import_open_webui(request: Request, person: Caller, app: AppDep) -> importer.ImportReport:
     """Import Open WebUI's export. A chat that was imported before gains only its new messages."""
     async with uploads.received(request) as (upload, _):
         ledger = app.journal.ledger

@@ -21,7 +21,7 @@ from freehold.models.routing import Route, RouteRequest
 from freehold.needs import Latency, Needs
 from freehold.runs.decisions import Principal
 from freehold.server.inputs import Id, Input, Name
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.settings.models import Price
 from freehold.settings.values import Location
 from freehold.store.schema import Page
@@ -173,14 +173,14 @@ def _tenant(app: App, person: Principal, name: str) -> Tenant:
 
 
 @router.get("/models")
-async def list_models(person: Who, app: TheApp) -> Page[ModelView]:
+async def list_models(person: Caller, app: AppDep) -> Page[ModelView]:
     """List the models that are granted to the caller. An admin sees all models."""
     await app.catalogue.locate(_visible(app, person).values())
     return Page(items=[_view(app, person, model) for model in _visible(app, person).values()])
 
 
 @router.get("/models/{name:path}")
-async def get_model(name: Id, person: Who, app: TheApp) -> ModelDetails:
+async def get_model(name: Id, person: Caller, app: AppDep) -> ModelDetails:
     await app.catalogue.locate([_get(app, person, name)])
     model = _get(app, person, name)
     configuration = _configuration_of(model) if is_operator(person) else None
@@ -199,7 +199,7 @@ def _configuration_of(model: Model) -> Json:
 
 @router.post("/models/{name}/acquire")
 async def acquire_model(
-    name: Id, person: Who, app: TheApp, given: KeepLoaded | None = None
+    name: Id, person: Caller, app: AppDep, given: KeepLoaded | None = None
 ) -> ModelView:
     """Start loading a model. For `minutes` it does not stop when idle, and is evicted last."""
     tenant, now = _tenant(app, person, name), app.catalogue.circumstances()
@@ -211,13 +211,13 @@ async def acquire_model(
 
 
 @router.post("/models/{name}/release")
-async def release_model(name: Id, person: Who, app: TheApp) -> ModelView:
+async def release_model(name: Id, person: Caller, app: AppDep) -> ModelView:
     _tenant(app, person, name).holds.pop(person.account.id, None)
     return _view(app, person, _get(app, person, name))
 
 
 @router.post("/models/{name}/stop")
-async def stop_model(name: Id, person: Who, app: TheApp) -> ModelView:
+async def stop_model(name: Id, person: Caller, app: AppDep) -> ModelView:
     """Stop a model once its calls in flight have ended. It starts again when it is needed."""
     tenant = _tenant(app, person, name)
     if not is_operator(person):
@@ -228,7 +228,7 @@ async def stop_model(name: Id, person: Who, app: TheApp) -> ModelView:
 
 
 @router.post("/preflight")
-async def preflight(given: Preflight, person: Who, app: TheApp) -> Route:
+async def preflight(given: Preflight, person: Caller, app: AppDep) -> Route:
     """Return how such a request would be routed now, without starting anything."""
     if given.agent not in app.agents:
         raise NotFound(f"There is no agent {given.agent}.")

@@ -10,7 +10,7 @@ from freehold.app import App
 from freehold.errors import Invalid
 from freehold.server.downloads import disposition
 from freehold.server.inputs import Id, Input, Name
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.upkeep.erasure import Erased, Erasure
 from freehold.upkeep.export import Export
 
@@ -28,7 +28,7 @@ class Confirmation(Input):
     response_class=StreamingResponse,
     responses={200: {"content": {"application/zip": {}}}},
 )
-async def export_my_data(person: Who, app: TheApp) -> StreamingResponse:
+async def export_my_data(person: Caller, app: AppDep) -> StreamingResponse:
     export = Export(app.home, app.database, app.library.stores, person.account)
     name = f"freehold-{person.account.name}-{datetime.now(UTC):%Y-%m-%d}.zip"
     headers = disposition(name) | {"Cache-Control": "no-store"}
@@ -36,13 +36,13 @@ async def export_my_data(person: Who, app: TheApp) -> StreamingResponse:
 
 
 @router.post("/me/erase")
-async def erase_my_data(given: Confirmation, person: Who, app: TheApp) -> Erased:
+async def erase_my_data(given: Confirmation, person: Caller, app: AppDep) -> Erased:
     """Erase the caller's data and revoke their keys. The account and its password stay."""
     return await _erase(app, person.account, given)
 
 
 @admin.post("/accounts/{id}/erase")
-async def erase_their_data(id: Id, given: Confirmation, admin: Who, app: TheApp) -> Erased:
+async def erase_their_data(id: Id, given: Confirmation, admin: Caller, app: AppDep) -> Erased:
     admin.require_unlimited()
     return await _erase(app, await app.database.read(people.get, id), given)
 

@@ -19,7 +19,7 @@ from freehold.runs.state import State
 from freehold.server import sse
 from freehold.server.api.chats import Started
 from freehold.server.inputs import Cursor, Id, Input, Limit, Text
-from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router, write_once
+from freehold.server.requests import AppDep, Caller, KeyHeader, RunStarter, new_router, write_once
 from freehold.store.schema import Page
 
 router = new_router("/api/runs", "chats")
@@ -35,13 +35,17 @@ class RunRating(Input):
 
 @router.get("")
 async def list_runs(
-    person: Who, app: TheApp, state: State | None = None, cursor: Cursor = None, limit: Limit = 50
+    person: Caller,
+    app: AppDep,
+    state: State | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
 ) -> Page[status.Run]:
     return await app.database.read(status.list_runs, person.account.id, state, cursor, limit)
 
 
 @router.get("/{id}")
-async def get_run(id: Id, person: Who, app: TheApp) -> transcript.RunWithMessages:
+async def get_run(id: Id, person: Caller, app: AppDep) -> transcript.RunWithMessages:
     run = await app.database.read(transcript.run_with_messages, person.account.id, id)
     if (draft := app.live.draft_of(id)) and draft.parts:
         run.activity = None
@@ -51,7 +55,7 @@ async def get_run(id: Id, person: Who, app: TheApp) -> transcript.RunWithMessage
 
 @router.get("/{id}/events", response_class=StreamingResponse)
 async def follow_run(
-    id: Id, person: Who, app: TheApp, last_event_id: Annotated[int, Header(ge=0)] = 0
+    id: Id, person: Caller, app: AppDep, last_event_id: Annotated[int, Header(ge=0)] = 0
 ) -> StreamingResponse:
     """Server-sent events: `ledger`, `token`, `reasoning`, `reset`, `progress` and `status`."""
     await app.database.read_inline(status.require_run, person.account.id, id)
@@ -86,7 +90,7 @@ def _frames(update: Update, after: int) -> Iterator[bytes]:
 
 
 @router.get("/{id}/requests/{seq}")
-async def get_request(id: Id, seq: int, person: Who, app: TheApp) -> Response:
+async def get_request(id: Id, seq: int, person: Caller, app: AppDep) -> Response:
     """Return the exact request that the model was sent at a `model.requested` event."""
     await app.database.read(status.get_run, person.account.id, id)
     body = await app.database.read(explain.request_at, id, seq)
@@ -94,36 +98,33 @@ async def get_request(id: Id, seq: int, person: Who, app: TheApp) -> Response:
 
 
 @router.post("/{id}/cancel")
-async def cancel_run(id: Id, person: Who, app: TheApp) -> status.Run:
+async def cancel_run(id: Id, person: Caller, app: AppDep) -> status.Run:
     await app.stopping.cancel(person.account.id, id)
     return await app.database.read(status.get_run, person.account.id, id)
 
 
 @router.post("/{id}/retry")
-async def retry_run(id: Id, person: Starter, app: TheApp, key: KeyHeader) -> Started:
+async def retry_run(id: Id, person: RunStarter, app: AppDep, key: KeyHeader) -> Started:
     """Start a new run that continues a failed one."""
-    run_id = await write_once(app, person, key, lambda tx: app.chats.retry(tx, person, id))
-    return Started(run_id=run_id)
+    return Started(run_id=await write_once(app, person, key, app.chats.retry, person, id))
 
 
 @router.post("/{id}/regenerate")
 async def regenerate_run(
-    id: Id, person: Starter, app: TheApp, key: KeyHeader, given: Regeneration | None = None
+    id: Id, person: RunStarter, app: AppDep, key: KeyHeader, given: Regeneration | None = None
 ) -> Started:
     """Make the request again on a new branch, with `text` in place of its message if given."""
     text = given.text if given else None
-    run_id = await write_once(
-        app, person, key, lambda tx: app.chats.regenerate(tx, person, id, text)
-    )
+    run_id = await write_once(app, person, key, app.chats.regenerate, person, id, text)
     return Started(run_id=run_id)
 
 
 @router.put("/{id}/rating", status_code=204)
-async def rate_run(id: Id, given: RunRating, person: Who, app: TheApp) -> None:
+async def rate_run(id: Id, given: RunRating, person: Caller, app: AppDep) -> None:
     await app.database.write(status.rate, person.account.id, id, given.rating)
 
 
 @router.get("/{id}/timeline")
-async def get_timeline(id: Id, person: Who, app: TheApp) -> Page[Step]:
+async def get_timeline(id: Id, person: Caller, app: AppDep) -> Page[Step]:
     await app.database.read(status.get_run, person.account.id, id)
     return Page(items=timeline(await app.database.read(explain.events_of, id)))

@@ -10,7 +10,7 @@ from freehold import vault
 from freehold.app import App
 from freehold.runs.decisions import Principal
 from freehold.server.inputs import Id, Input
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store.schema import Page
 
 
@@ -38,7 +38,7 @@ def _required_secrets(app: App, person: Principal, owner_id: str) -> list[tuple[
 
 def _routes(router: APIRouter, owner_of: Callable[[Principal], str]) -> APIRouter:
     @router.get("")
-    async def list_secrets(person: Who, app: TheApp) -> Page[SecretView]:
+    async def list_secrets(person: Caller, app: AppDep) -> Page[SecretView]:
         """List the stored secrets, and those that the settings ask for."""
         stored = await app.database.read(vault.names, owner_of(person))
         wanted = _required_secrets(app, person, owner_of(person))
@@ -49,12 +49,12 @@ def _routes(router: APIRouter, owner_of: Callable[[Principal], str]) -> APIRoute
         return Page(items=items)
 
     @router.put("/{name}", status_code=204)
-    async def store_secret(name: Id, given: NewSecret, person: Who, app: TheApp) -> None:
+    async def store_secret(name: Id, given: NewSecret, person: Caller, app: AppDep) -> None:
         person.require_unlimited()
         await app.database.write(app.vault.store, owner_of(person), name, given.value)
 
     @router.delete("/{name}", status_code=204)
-    async def delete_secret(name: Id, person: Who, app: TheApp) -> None:
+    async def delete_secret(name: Id, person: Caller, app: AppDep) -> None:
         person.require_unlimited()
         await app.database.write(app.vault.delete, owner_of(person), name)
 

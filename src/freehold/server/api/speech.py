@@ -23,7 +23,7 @@ from freehold.runs import projects, status
 from freehold.runs.decisions import Principal
 from freehold.server import sse
 from freehold.server.inputs import Id
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 
 router = new_router("/api", "chats")
 
@@ -62,7 +62,7 @@ class SpeechOptions(BaseModel):
 
 @router.get("/speech")
 async def get_speech(
-    source: Annotated[SpeechSource, Query()], person: Who, app: TheApp
+    source: Annotated[SpeechSource, Query()], person: Caller, app: AppDep
 ) -> SpeechOptions:
     """Return the voices and limits, and whether speech would be refused. Ask before recording."""
     person.account.require("speech")
@@ -94,7 +94,7 @@ def _refusal(
 
 @router.get("/runs/{id}/speech", response_class=StreamingResponse)
 async def read_aloud(
-    id: Id, person: Who, app: TheApp, after: Annotated[int, Query(ge=0)] = 0
+    id: Id, person: Caller, app: AppDep, after: Annotated[int, Query(ge=0)] = 0
 ) -> StreamingResponse:
     """Server-sent events: `sentence`, `waiting`, `download`, and last `end` or `failure`."""
 

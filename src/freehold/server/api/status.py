@@ -11,9 +11,9 @@ from freehold.models.local.artifacts import SMOLLM3, Choice
 from freehold.models.local.download import DownloadProgress
 from freehold.models.local.fallback import upgrade_for
 from freehold.models.routing import RouteRequest
-from freehold.monitoring.checks.tool_names import faults_in_force
+from freehold.monitoring.checks.tool_names import current_tool_faults
 from freehold.server.api.storage import warning_for
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.settings.models import Mode
 from freehold.settings.values import Location
 from freehold.store.backup_history import read_history
@@ -64,7 +64,7 @@ class ChatOptions(BaseModel):
 
 
 @router.get("/healthz")
-async def health(app: TheApp) -> Health:
+async def health(app: AppDep) -> Health:
     runtime, name = app.catalogue.runtime, app.catalogue.default
     first = name in runtime.tenants and not runtime.tenants[name].has_run
     if first and runtime.state(name) == "starting":
@@ -73,7 +73,7 @@ async def health(app: TheApp) -> Health:
 
 
 @router.get("/api/options")
-async def get_options(person: Who, app: TheApp) -> ChatOptions:
+async def get_options(person: Caller, app: AppDep) -> ChatOptions:
     """List the agents and models that the caller can choose for a chat."""
     catalogue = app.catalogue
     await catalogue.locate(catalogue.granted(person.account))
@@ -90,18 +90,19 @@ async def get_options(person: Who, app: TheApp) -> ChatOptions:
 
 
 @router.get("/api/status")
-async def get_status(person: Who, app: TheApp) -> Status:
+async def get_status(person: Caller, app: AppDep) -> Status:
     catalogue, name, notices = app.catalogue, app.catalogue.default, [app.sandbox.problem]
     notices.append(await asyncio.to_thread(warning_for, app, person.account))
     if person.account.admin:
-        unknown_tools = await faults_in_force(app)
+        unknown_tools = await current_tool_faults(app)
         notices += [app.policy.problem, *unknown_tools, _relayed_default_notice(catalogue)]
         notices += app.automation.files.problems.values()
         notices.append(read_history(app.home).problem)
         stuck = sorted({*app.cleanups.problems.values()})
         notices += [f"A deletion or move is unfinished. {why}" for why in stuck]
     found = Status(model=name, mode=catalogue.switches.mode, notices=[])
-    if tenant := (runtime := catalogue.runtime).tenants.get(name):
+    runtime = catalogue.runtime
+    if tenant := runtime.tenants.get(name):
         found.model, found.starting = tenant.engine.artifact.title, tenant.is_starting
         found.download = runtime.download_for(name) if found.starting else runtime.upgrade_progress
         choice = None if tenant.engine.profile.artifact else Choice.load(app.home)

@@ -14,7 +14,7 @@ from freehold.accounts.people import Account
 from freehold.app import App
 from freehold.runs.tables import chats, projects
 from freehold.server.inputs import Change, Id, Input
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store.disk import Disk
 from freehold.store.reserve import Reserve
 from freehold.workspace.quotas import Mebibytes
@@ -76,10 +76,10 @@ class AccountQuota(Input):
 
 
 @router.get("")
-async def get_own_storage(person: Who, app: TheApp) -> OwnStorage:
+async def get_own_storage(person: Caller, app: AppDep) -> OwnStorage:
     space, account = app.space, person.account
     storage = await asyncio.to_thread(_storage_of, app, account)
-    sizes = space.known_use(account.name).workspaces
+    sizes = space.cached_usage(account.name).workspaces
     return OwnStorage(
         **dict(storage),
         workspace_quota=space.quotas.read().of_workspace(0, 0, space.disk().spare).most,
@@ -88,7 +88,7 @@ async def get_own_storage(person: Who, app: TheApp) -> OwnStorage:
 
 
 @admin.get("")
-async def get_all_storage(person: Who, app: TheApp) -> AllStorage:
+async def get_all_storage(person: Caller, app: AppDep) -> AllStorage:
     quotas, disk = app.space.quotas.read(), Disk.of(app.home)
     return AllStorage(
         total=disk.total,
@@ -109,14 +109,14 @@ async def get_all_storage(person: Who, app: TheApp) -> AllStorage:
 
 
 @admin.patch("", status_code=204)
-async def set_usual_quotas(given: DefaultQuotas, person: Who, app: TheApp) -> None:
+async def set_usual_quotas(given: DefaultQuotas, person: Caller, app: AppDep) -> None:
     """Set the default quotas. Null restores the built-in one. No files are deleted."""
     async with app.space.reserve.borrowed():
         await asyncio.to_thread(app.space.quotas.change, **given.changes)
 
 
 @admin.patch("/{id}", status_code=204)
-async def set_own_quota(id: Id, given: AccountQuota, person: Who, app: TheApp) -> None:
+async def set_own_quota(id: Id, given: AccountQuota, person: Caller, app: AppDep) -> None:
     """Give one account a quota of its own. Null gives it the usual one."""
     account = await app.database.read(people.get, id)
     async with app.space.reserve.borrowed():
@@ -136,10 +136,11 @@ def warning_for(app: App, account: Account) -> str | None:
             "Freehold's disk is almost full, so no new files can be saved. Delete files or chats "
             "that you no longer need, or ask an admin to free some space."
         )
-    use = app.space.known_use(account.name)
-    if use.total and app.space.person_limit(use, disk.spare).is_near:
+    usage = app.space.cached_usage(account.name)
+    if usage.total and app.space.person_limit(usage, disk.spare).is_near:
         # Measure again, since files may have been deleted. The web app asks every few seconds.
-        limit = app.space.person_limit(app.space.use(account.name, patience=0.1), disk.spare)
+        usage = app.space.measure_usage(account.name, timeout=0.1)
+        limit = app.space.person_limit(usage, disk.spare)
         return limit.advice if limit.is_near else None
     return None
 
@@ -167,8 +168,8 @@ class DiskReserveMiddleware:
 
 
 def _storage_of(app: App, account: Account) -> Storage:
-    use = app.space.use(account.name, patience=None)
-    limit, library = app.space.person_limit(use, app.space.disk().spare), use.holdings.library
+    usage = app.space.measure_usage(account.name, timeout=None)
+    limit, library = app.space.person_limit(usage, app.space.disk().spare), usage.holdings.library
     return Storage(
         used=limit.used, quota=limit.most, workspaces=limit.used - library, library=library
     )

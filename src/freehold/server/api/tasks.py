@@ -9,7 +9,7 @@ from freehold.app import App
 from freehold.runs.decisions import Principal
 from freehold.server.downloads import disposition
 from freehold.server.inputs import Cursor, Id, Input, Limit, Text
-from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, KeyHeader, RunStarter, new_router
 from freehold.store.schema import Page
 from freehold.tasks import records
 from freehold.tasks.assignment import Submission
@@ -50,15 +50,15 @@ async def options_for(person: Principal, app: App) -> TaskOptions:
 
 
 @router.post("")
-async def submit_task(given: Submission, person: Starter, app: TheApp, key: KeyHeader) -> Task:
+async def submit_task(given: Submission, person: RunStarter, app: AppDep, key: KeyHeader) -> Task:
     """Start a task. If every slot is taken, the status is 429 and nothing is queued."""
     return await app.tasks.submit(person, given, key)
 
 
 @router.get("")
 async def list_tasks(
-    person: Who,
-    app: TheApp,
+    person: Caller,
+    app: AppDep,
     state: Annotated[list[State] | None, Query()] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
@@ -67,26 +67,31 @@ async def list_tasks(
 
 
 @router.get("/options")
-async def get_task_options(person: Who, app: TheApp) -> TaskOptions:
+async def get_task_options(person: Caller, app: AppDep) -> TaskOptions:
     return await options_for(person, app)
 
 
 @router.get("/{id}")
 async def get_task(
-    id: Id, person: Who, app: TheApp, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 0
+    id: Id,
+    person: Caller,
+    app: AppDep,
+    wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 0,
 ) -> Task:
     """With `wait`, the reply comes once the task needs someone, or after that many seconds."""
     return await app.tasks.show(person, id, wait)
 
 
 @router.post("/{id}/steer")
-async def steer_task(id: Id, given: Steering, person: Starter, app: TheApp, key: KeyHeader) -> Task:
+async def steer_task(
+    id: Id, given: Steering, person: RunStarter, app: AppDep, key: KeyHeader
+) -> Task:
     """Answer a task's question, steer it, or send it back with feedback."""
     return await app.tasks.steer(person, id, given.text, key)
 
 
 @router.get("/{id}/diff")
-async def get_diff(id: Id, person: Who, app: TheApp, form: Form = "diff") -> Response:
+async def get_diff(id: Id, person: Caller, app: AppDep, form: Form = "diff") -> Response:
     """Download a task's changes. The forms `whole` and `bundle` include the work handed over."""
     _, content = await app.tasks.export(person, id, form)
     name = f"task-{id[-8:]}.{'bundle' if form == 'bundle' else 'diff'}"
@@ -94,11 +99,11 @@ async def get_diff(id: Id, person: Who, app: TheApp, form: Form = "diff") -> Res
 
 
 @router.post("/{id}/accept")
-async def accept_task(id: Id, person: Who, app: TheApp, run_id: Cursor = None) -> Task:
+async def accept_task(id: Id, person: Caller, app: AppDep, run_id: Cursor = None) -> Task:
     """Accept a task's result. With `run_id`, the status is 409 if the task has run again since."""
     return await app.tasks.accept(person, id, run_id)
 
 
 @router.post("/{id}/cancel")
-async def cancel_task(id: Id, person: Who, app: TheApp) -> Task:
+async def cancel_task(id: Id, person: Caller, app: AppDep) -> Task:
     return await app.tasks.cancel(person, id)

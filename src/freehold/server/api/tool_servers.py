@@ -12,7 +12,7 @@ from freehold.errors import Invalid, NotFound
 from freehold.labels import DataClass
 from freehold.ledger.events import Effect
 from freehold.server.inputs import Id, Input
-from freehold.server.requests import TheApp, Who, address_of, new_router
+from freehold.server.requests import AppDep, Caller, address_of, new_router
 from freehold.settings.values import Location
 from freehold.store.schema import Page
 from freehold.tools.servers.server import NeedsSecret, NeedsSignIn, Server
@@ -53,14 +53,14 @@ class SignInUrl(Input):
 
 
 @router.get("")
-async def list_servers(person: Who, app: TheApp) -> Page[ServerView]:
+async def list_servers(person: Caller, app: AppDep) -> Page[ServerView]:
     """List the caller's tool servers, asking each for its tools."""
     servers = app.toolbox.granted(person.account)
     return Page(items=await asyncio.gather(*(_view(server, person.account) for server in servers)))
 
 
 @router.post("/signed-in", status_code=204)
-async def finish_sign_in(given: SignInUrl, person: Who, app: TheApp) -> None:
+async def finish_sign_in(given: SignInUrl, person: Caller, app: AppDep) -> None:
     """Finish a sign-in. `url` is the whole address that the provider sent the browser back to."""
     # All servers share one store of sign-ins, so any of them can finish this one.
     sign_ins = [s.sign_ins for s in app.toolbox.granted(person.account) if s.sign_ins]
@@ -70,14 +70,14 @@ async def finish_sign_in(given: SignInUrl, person: Who, app: TheApp) -> None:
 
 
 @router.post("/{name}/sign-in")
-async def start_sign_in(name: Id, request: Request, person: Who, app: TheApp) -> SignInUrl:
+async def start_sign_in(name: Id, request: Request, person: Caller, app: AppDep) -> SignInUrl:
     """Start a sign-in, and return the provider's page for the person to open."""
     sign_ins = _sign_ins(app, person.account, name)
     return SignInUrl(url=await sign_ins.start(person.account, address_of(request)))
 
 
 @router.delete("/{name}/sign-in", status_code=204)
-async def sign_out(name: Id, person: Who, app: TheApp) -> None:
+async def sign_out(name: Id, person: Caller, app: AppDep) -> None:
     await _sign_ins(app, person.account, name).sign_out(person.account)
 
 

@@ -7,7 +7,7 @@ from fastapi import Query
 from freehold.models.billing import usage
 from freehold.models.billing.spending import caps_for
 from freehold.runs import status
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.settings.models import CloudSettings
 
 router = new_router("/api/usage", "status")
@@ -22,14 +22,14 @@ class UsageAndCaps(usage.UsageReport):
 
 
 @router.get("")
-async def get_usage(person: Who, app: TheApp) -> status.Usage:
+async def get_usage(person: Caller, app: AppDep) -> status.Usage:
     """Return the totals over all model requests in the caller's saved runs."""
     return await app.database.read(status.total_usage, person.account.id)
 
 
 @router.get("/report")
 async def get_own_report(
-    person: Who, app: TheApp, by: usage.Grouping = "model", days: Days = 30
+    person: Caller, app: AppDep, by: usage.Grouping = "model", days: Days = 30
 ) -> UsageAndCaps:
     account = person.account
     found = await app.database.read(usage.report, account.id, by, days)
@@ -38,7 +38,7 @@ async def get_own_report(
 
 @admin.get("")
 async def get_whole_report(
-    person: Who, app: TheApp, by: usage.Grouping = "person", days: Days = 30
+    person: Caller, app: AppDep, by: usage.Grouping = "person", days: Days = 30
 ) -> UsageAndCaps:
     found = await app.database.read(usage.report, None, by, days)
     return UsageAndCaps(**dict(found), caps=app.settings.cloud)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from freehold.accounts import passwords, people, tokens
 from freehold.accounts.people import Account
 from freehold.server.inputs import Change, Input, Name
-from freehold.server.requests import COOKIE, TheApp, Who, address_of, new_router
+from freehold.server.requests import COOKIE, AppDep, Caller, address_of, new_router
 from freehold.settings.automation import Zone
 
 router = new_router("/api", "account")
@@ -57,12 +57,12 @@ class LinkTarget(BaseModel):
 
 
 @router.get("/me")
-async def get_me(person: Who) -> Account:
+async def get_me(person: Caller) -> Account:
     return person.account
 
 
 @router.patch("/me")
-async def change_me(given: ProfileChange, person: Who, app: TheApp) -> Account:
+async def change_me(given: ProfileChange, person: Caller, app: AppDep) -> Account:
     changes = given.changes
     if "preferences" in changes:
         named = given.preferences.model_dump(exclude_unset=True)
@@ -72,7 +72,7 @@ async def change_me(given: ProfileChange, person: Who, app: TheApp) -> Account:
 
 @credentials.post("/me/password", status_code=204)
 async def change_password(
-    given: PasswordChange, person: Who, app: TheApp, request: Request, response: Response
+    given: PasswordChange, person: Caller, app: AppDep, request: Request, response: Response
 ) -> None:
     """Change the caller's password, and sign every other browser out."""
     cookie = await app.passwords.change(
@@ -82,24 +82,24 @@ async def change_password(
 
 
 @router.get("/sign-in")
-async def ways_in(app: TheApp) -> SignInOptions:
+async def ways_in(app: AppDep) -> SignInOptions:
     return SignInOptions(oidc=app.settings.oidc.label if app.settings.oidc else None)
 
 
 @router.post("/sign-in", status_code=204)
-async def sign_in(given: Credentials, app: TheApp, request: Request, response: Response) -> None:
+async def sign_in(given: Credentials, app: AppDep, request: Request, response: Response) -> None:
     cookie = await app.passwords.sign_in(given.name, given.password, _client_address(request))
     set_cookie(request, response, cookie)
 
 
 @router.post("/sign-out", status_code=204)
-async def sign_out(person: Who, app: TheApp, request: Request, response: Response) -> None:
+async def sign_out(person: Caller, app: AppDep, request: Request, response: Response) -> None:
     await app.database.write(tokens.revoke, request.cookies.get(COOKIE, ""))
     response.delete_cookie(COOKIE)
 
 
 @router.post("/links/check")
-async def check_link(given: LinkToken, app: TheApp) -> LinkTarget:
+async def check_link(given: LinkToken, app: AppDep) -> LinkTarget:
     """Say whose password a link sets. `name` is null if it creates the admin."""
     account = await app.database.write(passwords.link_account, given.token)
     return LinkTarget(name=account.name if account else None)
@@ -107,7 +107,7 @@ async def check_link(given: LinkToken, app: TheApp) -> LinkTarget:
 
 @router.post("/links/redeem", status_code=204)
 async def redeem_link(
-    given: LinkRedemption, app: TheApp, request: Request, response: Response
+    given: LinkRedemption, app: AppDep, request: Request, response: Response
 ) -> None:
     """Set a password with a one-time link, and sign in."""
     cookie = await app.passwords.redeem(given.token, given.name, given.password)

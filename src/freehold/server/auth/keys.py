@@ -6,7 +6,7 @@ from pydantic import Field
 
 from freehold.accounts import tokens
 from freehold.server.inputs import Id, Input, Title
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/keys", "credentials")
@@ -23,7 +23,7 @@ class IssuedKey(tokens.ApiKey):
 
 
 @router.post("")
-async def create_key(given: NewKey, person: Who, app: TheApp) -> IssuedKey:
+async def create_key(given: NewKey, person: Caller, app: AppDep) -> IssuedKey:
     """Create an API key. The reply is the only time that the key is shown."""
     secret = await app.database.write(
         tokens.issue,
@@ -38,10 +38,10 @@ async def create_key(given: NewKey, person: Who, app: TheApp) -> IssuedKey:
 
 
 @router.get("")
-async def list_keys(person: Who, app: TheApp) -> Page[tokens.ApiKey]:
+async def list_keys(person: Caller, app: AppDep) -> Page[tokens.ApiKey]:
     return Page(items=await app.database.read(tokens.keys_of, person.account.id))
 
 
 @router.delete("/{id}", status_code=204)
-async def revoke_key(id: Id, person: Who, app: TheApp) -> None:
+async def revoke_key(id: Id, person: Caller, app: AppDep) -> None:
     await app.database.write(tokens.revoke_key, person.account.id, id)

@@ -12,14 +12,14 @@ from freehold.accounts import sso
 from freehold.app import App
 from freehold.errors import FreeholdError, NotFound
 from freehold.server.auth.accounts import set_cookie
-from freehold.server.requests import TheApp, address_of, new_router
+from freehold.server.requests import AppDep, address_of, new_router
 from freehold.settings import OidcSettings
 
 router = new_router("/api/oidc", "sign-in")
 
 
 @router.get("/start", response_class=RedirectResponse)
-async def start(request: Request, app: TheApp) -> RedirectResponse:
+async def start(request: Request, app: AppDep) -> RedirectResponse:
     callback = f"{address_of(request)}/api/oidc/callback"
     settings = _settings(app)
     try:
@@ -31,7 +31,7 @@ async def start(request: Request, app: TheApp) -> RedirectResponse:
 
 
 @router.get("/callback", response_class=RedirectResponse)
-async def callback(request: Request, app: TheApp) -> RedirectResponse:
+async def callback(request: Request, app: AppDep) -> RedirectResponse:
     settings = _settings(app)
     try:
         with _provider(app, settings) as client:

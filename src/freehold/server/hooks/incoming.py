@@ -20,7 +20,7 @@ from freehold.runs.decisions import Principal
 from freehold.runs.idempotency import Key
 from freehold.server.api.automation.inbox import take
 from freehold.server.api.chats import Started
-from freehold.server.requests import TheApp, body_of, count_start
+from freehold.server.requests import AppDep, body_of, count_start
 from freehold.settings.channels import CHAT_SERVICES, ChatService
 from freehold.settings.values import Secret
 from freehold.tools.tool import digest_of
@@ -34,7 +34,7 @@ _TOLERANCE_SECONDS = 300
 
 def _add_chat_route(service: ChatService) -> None:
     @router.post(f"/{service}", name=f"take_from_{service}")
-    async def take_from_chat(request: Request, app: TheApp) -> Json:
+    async def take_from_chat(request: Request, app: AppDep) -> Json:
         """Take a message to the bot. A refusal has status 200, as any other shows as a fault."""
         body, channel = await body_of(request, MAX_BYTES), app.automation.channels.get(service)
         if not isinstance(channel, ChatChannel):
@@ -66,10 +66,11 @@ async def _take_message(app: App, service: ChatService, message: IncomingMessage
 
 
 @router.post("/webhooks/{name}")
-async def take_webhook(name: str, request: Request, app: TheApp) -> Started:
+async def take_webhook(name: str, request: Request, app: AppDep) -> Started:
     """Take a call that is signed as in Standard Webhooks, or with `X-Hub-Signature-256`."""
     body, hook = await body_of(request, MAX_BYTES), app.settings.webhooks.get(name)
-    if not (hook and (delivery := _verified(request, await _secret(app, hook.secret), body))):
+    delivery = _verified(request, await _secret(app, hook.secret), body) if hook else None
+    if not (hook and delivery):
         raise Unauthenticated("The signature is missing, wrong or over five minutes old.")
     person = Principal(await app.database.read(people.named, hook.account), "webhook")
     await count_start(app, person)
@@ -99,9 +100,9 @@ def _verified(request: Request, key: str, body: bytes) -> str | None:
     if given := request.headers.get("x-hub-signature-256"):
         expected = f"sha256={hmac.new(key.encode(), body, hashlib.sha256).hexdigest()}"
         return expected if _same(expected, given) else None
-    delivery, at, given = (
-        request.headers.get(f"webhook-{n}", "") for n in ("id", "timestamp", "signature")
-    )
+    delivery = request.headers.get("webhook-id", "")
+    at = request.headers.get("webhook-timestamp", "")
+    given = request.headers.get("webhook-signature", "")
     fresh = re.fullmatch("[0-9]{1,12}", at) and abs(time.time() - int(at)) <= _TOLERANCE_SECONDS
     expected = signature(key, delivery, at, body)
     return delivery if fresh and any(_same(expected, one) for one in given.split()) else None

@@ -9,7 +9,7 @@ from freehold.automation.inbox.items import Rating
 from freehold.automation.schedules import usefulness
 from freehold.errors import Forbidden
 from freehold.runs import status
-from freehold.server.requests import TheApp, body_of
+from freehold.server.requests import AppDep, body_of
 
 router = APIRouter(prefix="/hooks/tap", tags=["hooks"])
 
@@ -22,7 +22,7 @@ class Shown(BaseModel):
 
 
 @router.post("")
-async def tap(request: Request, response: Response, app: TheApp) -> dict[str, str]:
+async def tap(request: Request, response: Response, app: AppDep) -> dict[str, str]:
     """Carry out the token's verdict or rating. A decision that is already settled gives 409."""
     token, automation = await _token(request), app.automation
 
@@ -43,7 +43,7 @@ async def tap(request: Request, response: Response, app: TheApp) -> dict[str, st
 
 
 @router.post("/check")
-async def check(request: Request, app: TheApp) -> Shown:
+async def check(request: Request, app: AppDep) -> Shown:
     """Show what the token would do, without doing it."""
     token, taps, messages = await _token(request), app.automation.taps, app.automation.messages
 

@@ -22,7 +22,7 @@ from freehold.media.speech.transcript import Hints, Transcript
 from freehold.server import sse, uploads
 from freehold.server.api.speech import SpeechSource
 from freehold.server.inputs import Name, Text, invalid_as_400
-from freehold.server.requests import Starter, TheApp, body_of, new_router
+from freehold.server.requests import AppDep, RunStarter, body_of, new_router
 from freehold.settings.speech import Language
 
 MAX_RECORDING_BYTES = 25 << 20
@@ -67,7 +67,7 @@ class TranscriptionRequest(SpeechSource):
 
 
 @router.post("/speech", response_class=StreamingResponse)
-async def speak(given: SpeechRequest, person: Starter, app: TheApp) -> StreamingResponse:
+async def speak(given: SpeechRequest, person: RunStarter, app: AppDep) -> StreamingResponse:
     """Read Markdown aloud, leaving out its code and markup."""
     person.account.require("speech")
     synthesiser, kind = app.speech.synthesiser, given.response_format
@@ -113,7 +113,7 @@ async def _as_events(sound: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
 @router.post(
     "/transcriptions", openapi_extra=uploads.documented(*TranscriptionRequest.model_fields)
 )
-async def transcribe(request: Request, person: Starter, app: TheApp) -> Response:
+async def transcribe(request: Request, person: RunStarter, app: AppDep) -> Response:
     person.account.require("speech")
     recording, fields, units = await _read_form(request)
     with invalid_as_400():

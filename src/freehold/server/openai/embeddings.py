@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from freehold.errors import Forbidden, Invalid
 from freehold.models import tokens
-from freehold.server.requests import Starter, TheApp, new_router
+from freehold.server.requests import AppDep, RunStarter, new_router
 
 router = new_router("/v1", "openai")
 
@@ -37,7 +37,7 @@ class Embeddings(BaseModel):
 
 
 @router.post("/embeddings")
-async def embed(given: EmbeddingRequest, person: Starter, app: TheApp) -> Embeddings:
+async def embed(given: EmbeddingRequest, person: RunStarter, app: AppDep) -> Embeddings:
     """Embed texts. Another model's name is refused, since its vectors would not be comparable."""
     embedder = app.knowledge.index.embedder
     person.account.require("knowledge")

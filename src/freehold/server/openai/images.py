@@ -33,7 +33,7 @@ from freehold.server import uploads
 from freehold.server.failures import failure
 from freehold.server.inputs import invalid_as_400
 from freehold.server.openai.routes import cancel_on_disconnect
-from freehold.server.requests import Starter, TheApp, address_of, body_of, new_router
+from freehold.server.requests import AppDep, RunStarter, address_of, body_of, new_router
 from freehold.settings.images import AnySize
 
 router = new_router("/v1/images", "openai")
@@ -91,14 +91,14 @@ class ImageEdit(ImageGeneration):
 
 @router.post("/generations")
 async def generate_image(
-    given: ImageGeneration, request: Request, person: Starter, app: TheApp
+    given: ImageGeneration, request: Request, person: RunStarter, app: AppDep
 ) -> Response:
     person.account.require("images")
     return await cancel_on_disconnect(request, _respond(request, app, person.account, given, []))
 
 
 @router.post("/edits", openapi_extra=uploads.documented("prompt", required=("image", "prompt")))
-async def edit_image(request: Request, person: Starter, app: TheApp) -> Response:
+async def edit_image(request: Request, person: RunStarter, app: AppDep) -> Response:
     """Edit images, sent as a form or as JSON with library ids or `data:` addresses."""
     person.account.require("images")
     app.images.require_server()

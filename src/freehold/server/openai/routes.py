@@ -24,10 +24,10 @@ from freehold.server.openai.body import CompletionRequest
 from freehold.server.openai.image_parts import ImageParts
 from freehold.server.openai.reply import Reply
 from freehold.server.requests import (
+    AppDep,
+    Caller,
     KeyHeader,
-    Starter,
-    TheApp,
-    Who,
+    RunStarter,
     address_of,
     new_router,
     write_once,
@@ -49,7 +49,7 @@ class OpenAiModels(BaseModel):
 
 
 @router.get("/models")
-async def list_models(person: Who, app: TheApp) -> OpenAiModels:
+async def list_models(person: Caller, app: AppDep) -> OpenAiModels:
     """List the agents, and then the models that are granted to the caller."""
     names = [name for name, agent in app.agents.items() if agent.listed]
     names = [name for name in names if app.chats.is_an_agent(name)]
@@ -58,7 +58,7 @@ async def list_models(person: Who, app: TheApp) -> OpenAiModels:
 
 
 @router.get("/models/{name:path}")
-async def get_model(name: str, person: Who, app: TheApp) -> OpenAiModel:
+async def get_model(name: str, person: Caller, app: AppDep) -> OpenAiModel:
     for model in (await list_models(person, app)).data:
         if model.id == name:
             return model
@@ -67,16 +67,14 @@ async def get_model(name: str, person: Who, app: TheApp) -> OpenAiModel:
 
 @router.post("/chat/completions")
 async def complete(
-    given: CompletionRequest, request: Request, person: Starter, app: TheApp, key: KeyHeader
+    given: CompletionRequest, request: Request, person: RunStarter, app: AppDep, key: KeyHeader
 ) -> Response:
     """An agent's name starts a run with tools and policy. A model's name asks only that model."""
     person, asked = Principal(person.account, "openai"), given.completion()
     is_agent = app.chats.is_an_agent(asked.name)
     images = ImageParts(app.photos, person.account.id, keeps_size=not is_agent)
     await images.fit(asked.messages)
-    run_id = await write_once(
-        app, person, key, lambda tx: completions.start(tx, app.chats, person, asked)
-    )
+    run_id = await write_once(app, person, key, completions.start, app.chats, person, asked)
     reply = Reply(run_id, asked.name, address_of(request), is_agent=is_agent)
     exchange = _Exchange(
         app, person, asked, reply, bool(given.stream), can_reconnect=key is not None
@@ -138,9 +136,9 @@ class _Exchange:
             joined = await app.database.read(completions.joined_at, run_id) if is_agent else 0
             async with aclosing(follow(app.database, app.live, owner_id, run_id)) as updates:
                 async for update in updates:
-                    if isinstance(update, Tokens) and update.turn < joined:
-                        continue
                     if isinstance(update, Tokens):
+                        if update.turn < joined:
+                            continue
                         sent = update.turn
                     elif self.streaming and isinstance(update, Reset) and update.turn == sent:
                         # OpenAI's streams have no way to take text back.

@@ -15,6 +15,7 @@ from freehold.errors import FreeholdError, Invalid
 from freehold.home import write_atomically
 from freehold.settings.automation import Zone
 from freehold.store import age
+from freehold.store.schema import to_milliseconds
 from freehold.upkeep.backup import check_folder
 from freehold.vault import Vault
 
@@ -53,10 +54,7 @@ class BackupPlan(BaseModel):
         return next(due for due in times if due > at)
 
     def new_path(self, at: int) -> Path:
-        """Return a path for a backup.
-
-        Its random part keeps it unique, even if the clock is wrong.
-        """
+        """Return a path for a backup. A random part keeps it unique even if the clock is wrong."""
         name = f"freehold_{self._local(at):%Y-%m-%d_%H%M}_{secrets.token_hex(3)}.tar.gz"
         return Path(self.folder, name + age.SUFFIX if self.sealed_passphrase else name)
 
@@ -87,7 +85,7 @@ class BackupPlan(BaseModel):
     def _due(self, at: int, days_later: int) -> int:
         day = self._local(at).date() + timedelta(days=days_later)
         due = datetime.combine(day, time.fromisoformat(self.time), ZoneInfo(self.timezone))
-        return int(due.timestamp() * 1000)
+        return to_milliseconds(due)
 
 
 def load_plan(home: Path) -> BackupPlan | None:

@@ -37,7 +37,7 @@ def main() -> None:
 
 
 def _back_up(home: Path, plan: BackupPlan) -> str | None:
-    """Return what went wrong although the backup was written."""
+    """Write a backup and delete old ones. Return any problem that did not prevent the writing."""
     plan.require_folder()
     settings = load_settings(home)
     with open_database(home, settings.database_url(home)) as database:

@@ -1,4 +1,4 @@
-"""Remove the nightly backups that newer ones have made spare."""
+"""Delete old nightly backups."""
 
 from pathlib import Path
 
@@ -14,7 +14,10 @@ def is_in_place(made: CompletedBackup) -> bool:
 
 
 def rotate(home: Path, newest: Path, keep: int) -> None:
-    """Keep the newest backups. Only good ones displace a good one, and only recorded ones go."""
+    """Delete all but the newest `keep` nightly backups in the folder.
+
+    Only good backups displace a good one, and a file that the history does not list stays.
+    """
     nightly = [made for made in reversed(read_history(home).backups) if made.nightly]
     folder = newest.parent.resolve()
     newer: list[CompletedBackup] = []

@@ -25,17 +25,13 @@ _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 60, 3600
 log = logging.getLogger(__name__)
 
 
-async def keep_backing_up(app: App) -> None:
-    """Make the nightly backups until cancelled. Only one process may run this."""
-    await _Timer(app).run()
-
-
-class _Timer:
+class BackupTimer:
     def __init__(self, app: App) -> None:
         self._app, self._home = app, app.home
         self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
 
-    async def run(self) -> None:
+    async def run_forever(self) -> None:
+        """Make the nightly backups until cancelled. Only one process may run this."""
         history = await asyncio.to_thread(read_history, self._home)
         if history.running or history.failure:
             # Freehold stopped in the middle of one, or the restart was meant to mend a failure.

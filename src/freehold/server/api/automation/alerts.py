@@ -4,7 +4,7 @@ from freehold.automation.alerts import investigations
 from freehold.automation.alerts.investigations import Investigation, StoredAlert
 from freehold.automation.alerts.service import Notification, Receipt
 from freehold.server.inputs import Cursor, Id, Limit
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api", "inbox")
@@ -12,14 +12,18 @@ hook = new_router("/hooks", "alerts")
 
 
 @hook.post("/alertmanager")
-async def take_alerts(told: Notification, person: Who, app: TheApp) -> Receipt:
+async def take_alerts(given: Notification, person: Caller, app: AppDep) -> Receipt:
     """Receive alerts. There is no rate limit, since Alertmanager does not resend refused ones."""
-    return await app.database.write(app.automation.alerts.take, person.account, told)
+    return await app.database.write(app.automation.alerts.take, person.account, given)
 
 
 @router.get("/alerts")
 async def list_alerts(
-    person: Who, app: TheApp, investigation: Cursor = None, cursor: Cursor = None, limit: Limit = 50
+    person: Caller,
+    app: AppDep,
+    investigation: Cursor = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
 ) -> Page[StoredAlert]:
     only = {"investigation_id": investigation} if investigation else {}
     return await app.database.read(
@@ -29,11 +33,11 @@ async def list_alerts(
 
 @router.get("/investigations")
 async def list_investigations(
-    person: Who, app: TheApp, cursor: Cursor = None, limit: Limit = 50
+    person: Caller, app: AppDep, cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Investigation]:
     return await app.database.read(investigations.listed, person.account.id, cursor, limit)
 
 
 @router.get("/investigations/{id}")
-async def get_investigation(id: Id, person: Who, app: TheApp) -> Investigation:
+async def get_investigation(id: Id, person: Caller, app: AppDep) -> Investigation:
     return await app.database.read(investigations.get, person.account.id, id)

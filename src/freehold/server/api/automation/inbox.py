@@ -23,7 +23,7 @@ from freehold.runs.idempotency import Key
 from freehold.runs.tables import UNFINISHED
 from freehold.server.api.chats import Started
 from freehold.server.inputs import Cursor, Id, Input, Limit, Name, Text, Title
-from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router, write_once
+from freehold.server.requests import AppDep, Caller, KeyHeader, RunStarter, new_router, write_once
 from freehold.store.schema import Page, now
 
 router = new_router("/api/inbox", "inbox")
@@ -70,18 +70,17 @@ class NewRating(Input):
 
 
 async def take(app: App, person: Principal, key: Key | None, work: Work) -> str:
-    inbox = app.automation.inbox
-    return await write_once(app, person, key, lambda tx: inbox.take(tx, person.account, work))
+    return await write_once(app, person, key, app.automation.inbox.take, person.account, work)
 
 
 @router.post("")
-async def send_work(given: NewItem, person: Starter, app: TheApp, key: KeyHeader) -> Started:
+async def send_work(given: NewItem, person: RunStarter, app: AppDep, key: KeyHeader) -> Started:
     """Send work to the inbox. The run's answer is the report, whichever agents work on it."""
     return Started(run_id=await take(app, person, key, given.as_work(way="api")))
 
 
 @router.post("/voice")
-async def speak(given: VoiceRequest, person: Starter, app: TheApp, key: KeyHeader) -> VoiceReply:
+async def speak(given: VoiceRequest, person: RunStarter, app: AppDep, key: KeyHeader) -> VoiceReply:
     """Send a voice assistant's request, and return plain text to read aloud."""
     held_until = now() + int(given.wait * 1000) + 2000
     work = given.as_work(way="voice", source=given.conversation or "", held_until=held_until)
@@ -96,21 +95,21 @@ async def speak(given: VoiceRequest, person: Starter, app: TheApp, key: KeyHeade
                 await viewer.woken.wait()
     run = await app.database.read(status.get_run, person.account.id, run_id)
     finished = run.state not in UNFINISHED
-    may_hear = run.labels.data_class in person.classes
-    await app.database.write(app.automation.outbox.release, run_id, heard=finished and may_hear)
-    return VoiceReply(run_id=run_id, finished=finished, speech=_speech(run, may_hear))
+    may_see = run.labels.data_class in person.classes
+    await app.database.write(app.automation.outbox.release, run_id, answered=finished and may_see)
+    return VoiceReply(run_id=run_id, finished=finished, speech=_speech(run, may_see))
 
 
-def _speech(run: status.Run, may_hear: bool) -> str:
+def _speech(run: status.Run, may_see: bool) -> str:
     said = {
-        "done": plain_speech(run.answer or "") if may_hear else "The answer is in Freehold.",
+        "done": plain_speech(run.answer or "") if may_see else "The answer is in Freehold.",
         "failed": "Sorry, that failed. The reason is in Freehold.",
         "cancelled": "That was stopped.",
     }.get(run.state, "I am working on it, and will send you the answer.")
     if run.deferred:
         said = "I cannot do that just now. I will go on as soon as I can, and send you the answer."
     if run.pending:
-        question = plain_speech(run.pending[0].question or "") if may_hear else ""
+        question = plain_speech(run.pending[0].question or "") if may_see else ""
         said = question or "That needs your decision. I have asked you in Freehold."
     if len(said) > _SPOKEN_CHARACTERS:
         return f"{said[:_SPOKEN_CHARACTERS].rpartition(' ')[0]}. The rest is in Freehold."
@@ -119,8 +118,8 @@ def _speech(run: status.Run, may_hear: bool) -> str:
 
 @router.get("")
 async def list_items(
-    person: Who,
-    app: TheApp,
+    person: Caller,
+    app: AppDep,
     state: State | None = None,
     source: Annotated[str | None, Query(max_length=64, pattern=r"^[\w.-]+$")] = None,
     cursor: Cursor = None,
@@ -131,7 +130,7 @@ async def list_items(
 
 
 @router.get("/summary")
-async def get_summary(person: Who, app: TheApp) -> InboxSummary:
+async def get_summary(person: Caller, app: AppDep) -> InboxSummary:
     """Count unread reports, failed items, and schedules that paused themselves."""
 
     def read(tx: sa.Connection) -> InboxSummary:
@@ -142,18 +141,18 @@ async def get_summary(person: Who, app: TheApp) -> InboxSummary:
 
 
 @router.get("/reminders")
-async def list_due_reminders(person: Who, app: TheApp) -> Page[Item]:
+async def list_due_reminders(person: Caller, app: AppDep) -> Page[Item]:
     """List the unread reminders that are due. Reading an item's chat dismisses it."""
     return Page(items=await app.database.read(items.due_reminders, person))
 
 
 @router.post("/read", status_code=204)
-async def mark_all_read(person: Who, app: TheApp) -> None:
+async def mark_all_read(person: Caller, app: AppDep) -> None:
     await app.database.write(items.mark_read, person.account.id)
 
 
 @router.get("/{id}")
-async def get_item(id: Id, person: Who, app: TheApp) -> ItemDetails:
+async def get_item(id: Id, person: Caller, app: AppDep) -> ItemDetails:
     def read(tx: sa.Connection) -> ItemDetails:
         item = items.get(tx, person, id)
         sent = outbox.deliveries(tx, person.account.id, None, 100, item_id=id).items
@@ -163,19 +162,17 @@ async def get_item(id: Id, person: Who, app: TheApp) -> ItemDetails:
 
 
 @router.put("/{id}/rating", status_code=204)
-async def rate_report(id: Id, given: NewRating, person: Who, app: TheApp) -> None:
+async def rate_report(id: Id, given: NewRating, person: Caller, app: AppDep) -> None:
     await app.database.write(usefulness.rate, app.automation.schedules, person, id, given.rating)
 
 
 @router.post("/{id}/retry")
-async def retry_item(id: Id, person: Starter, app: TheApp, key: KeyHeader) -> Started:
+async def retry_item(id: Id, person: RunStarter, app: AppDep, key: KeyHeader) -> Started:
     """Continue a failed item from where it failed. No effect is repeated without asking."""
-    inbox = app.automation.inbox
-    return Started(
-        run_id=await write_once(app, person, key, lambda tx: inbox.retry(tx, person, id))
-    )
+    run_id = await write_once(app, person, key, app.automation.inbox.retry, person, id)
+    return Started(run_id=run_id)
 
 
 @router.post("/{id}/dismiss", status_code=204)
-async def dismiss_item(id: Id, person: Who, app: TheApp) -> None:
+async def dismiss_item(id: Id, person: Caller, app: AppDep) -> None:
     await app.database.write(app.automation.inbox.dismiss, person, id)

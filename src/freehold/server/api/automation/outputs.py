@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from freehold.automation import outbox
 from freehold.automation.outbox import Delivery
 from freehold.server.inputs import Cursor, Id, Limit
-from freehold.server.requests import Starter, TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, RunStarter, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/outputs", "inbox")
@@ -21,7 +21,7 @@ class OutputView(BaseModel):
 
 
 @router.get("")
-async def list_outputs(person: Who, app: TheApp) -> Page[OutputView]:
+async def list_outputs(person: Caller, app: AppDep) -> Page[OutputView]:
     found = []
     for name, output in app.automation.outbox.usable(person.account).items():
         own = outbox.is_owner(output, person.account)
@@ -32,13 +32,13 @@ async def list_outputs(person: Who, app: TheApp) -> Page[OutputView]:
 
 @router.get("/deliveries")
 async def list_deliveries(
-    person: Who, app: TheApp, cursor: Cursor = None, limit: Limit = 50
+    person: Caller, app: AppDep, cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Delivery]:
     return await app.database.read(outbox.deliveries, person.account.id, cursor, limit)
 
 
 @router.post("/{name}/test", status_code=204)
-async def send_test(name: Id, person: Starter, app: TheApp) -> None:
+async def send_test(name: Id, person: RunStarter, app: AppDep) -> None:
     """Send a test message. Its outcome appears among the deliveries."""
     app.automation.outbox.require(person.account, [name])
     about = {"title": "A test from Freehold", "text": "This output works.", "path": "/inbox"}

@@ -16,7 +16,7 @@ from freehold.labels import Labels
 from freehold.runs.decisions import Principal
 from freehold.server.api.chats import Started
 from freehold.server.inputs import Id, Input
-from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router, write_once
+from freehold.server.requests import AppDep, Caller, KeyHeader, RunStarter, new_router, write_once
 from freehold.store.schema import Page
 from freehold.times.reading import MAX_CHARACTERS, read_when
 from freehold.times.when import Moment, When, in_words
@@ -53,22 +53,24 @@ async def _fetch_tool_lists(app: App, person: Principal, given: Definition) -> N
 
 
 @router.get("")
-async def list_schedules(person: Who, app: TheApp) -> Page[Schedule]:
+async def list_schedules(person: Caller, app: AppDep) -> Page[Schedule]:
     return Page(items=await app.database.read(service.listed, person))
 
 
 @router.post("")
-async def create_schedule(given: Definition, person: Who, app: TheApp, key: KeyHeader) -> Schedule:
+async def create_schedule(
+    given: Definition, person: Caller, app: AppDep, key: KeyHeader
+) -> Schedule:
     person.require_a_person()
     person.require_sight(given.data_class)
     await _fetch_tool_lists(app, person, given)
-    schedules, owner = app.automation.schedules, person.account
-    schedule_id = await write_once(app, person, key, lambda tx: schedules.create(tx, owner, given))
+    create = app.automation.schedules.create
+    schedule_id = await write_once(app, person, key, create, person.account, given)
     return await get_schedule(schedule_id, person, app)
 
 
 @router.post("/reminders")
-async def create_reminder(given: NewReminder, person: Who, app: TheApp) -> Schedule:
+async def create_reminder(given: NewReminder, person: Caller, app: AppDep) -> Schedule:
     """Set a reminder, in the account's time zone. The same reminder set twice is saved once."""
     person.require_a_person()
     person.require_sight("private")
@@ -83,7 +85,7 @@ async def create_reminder(given: NewReminder, person: Who, app: TheApp) -> Sched
 
 @router.get("/preview")
 async def preview(
-    asked: Annotated[PreviewQuery, Query()], person: Who, app: TheApp
+    asked: Annotated[PreviewQuery, Query()], person: Caller, app: AppDep
 ) -> SchedulePreview:
     """Return the next times that a schedule would run, in ISO 8601 with their offset."""
     asked.timezone = asked.timezone or app.automation.schedules.zone_of(person.account)
@@ -94,7 +96,7 @@ async def preview(
 
 
 @router.get("/options")
-async def get_schedule_options(person: Who, app: TheApp) -> ScheduleOptions:
+async def get_schedule_options(person: Caller, app: AppDep) -> ScheduleOptions:
     schedules = app.automation.schedules
     return ScheduleOptions(
         timezone=schedules.zone_of(person.account), programs=schedules.programs(person.account)
@@ -102,12 +104,12 @@ async def get_schedule_options(person: Who, app: TheApp) -> ScheduleOptions:
 
 
 @router.get("/{id}")
-async def get_schedule(id: Id, person: Who, app: TheApp) -> Schedule:
+async def get_schedule(id: Id, person: Caller, app: AppDep) -> Schedule:
     return await app.database.read(service.get, person, id)
 
 
 @router.put("/{id}")
-async def edit_schedule(id: Id, given: Edit, person: Who, app: TheApp) -> Schedule:
+async def edit_schedule(id: Id, given: Edit, person: Caller, app: AppDep) -> Schedule:
     """Replace a schedule. With `base`, the status is 409 unless that is its current `digest`.
 
     A change of its text, agent, check or program ends its standing approvals.
@@ -119,32 +121,31 @@ async def edit_schedule(id: Id, given: Edit, person: Who, app: TheApp) -> Schedu
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_schedule(id: Id, person: Who, app: TheApp) -> None:
+async def delete_schedule(id: Id, person: Caller, app: AppDep) -> None:
     """Delete a schedule and stop its current run. Its earlier runs can no longer be retried."""
     await app.database.write(app.automation.schedules.delete, person, id)
 
 
 @router.post("/{id}/pause")
-async def pause_schedule(id: Id, person: Who, app: TheApp) -> Schedule:
+async def pause_schedule(id: Id, person: Caller, app: AppDep) -> Schedule:
     await app.database.write(app.automation.schedules.set_paused, person, id, True)
     return await get_schedule(id, person, app)
 
 
 @router.post("/{id}/resume")
-async def resume_schedule(id: Id, person: Who, app: TheApp) -> Schedule:
+async def resume_schedule(id: Id, person: Caller, app: AppDep) -> Schedule:
     """Resume a schedule. Its earlier failures and ratings no longer count against it."""
     await app.database.write(app.automation.schedules.set_paused, person, id, False)
     return await get_schedule(id, person, app)
 
 
 @router.post("/{id}/run")
-async def run_schedule(id: Id, person: Starter, app: TheApp, key: KeyHeader) -> Started:
+async def run_schedule(id: Id, person: RunStarter, app: AppDep, key: KeyHeader) -> Started:
     """Run a schedule now, even if it is paused. The status is 409 if it is already running."""
-    ticker = app.automation.ticker
-    run_id = await write_once(app, person, key, lambda tx: ticker.run_now(tx, person, id))
+    run_id = await write_once(app, person, key, app.automation.ticker.run_now, person, id)
     return Started(run_id=run_id)
 
 
 @router.get("/{id}/usefulness")
-async def get_usefulness(id: Id, person: Who, app: TheApp) -> Usefulness:
+async def get_usefulness(id: Id, person: Caller, app: AppDep) -> Usefulness:
     return await app.database.read(lambda tx: usefulness.of(tx, service.get(tx, person, id)))

@@ -12,7 +12,7 @@ from freehold.memory.records import Memory
 from freehold.runs import projects
 from freehold.runs.decisions import Principal
 from freehold.server.inputs import Id
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store.schema import Page
 
 of_files = new_router("/api", "library")
@@ -42,7 +42,7 @@ class Dependents(BaseModel):
 
 
 @of_files.get("/files/{id}/dependents")
-async def get_dependents_of_file(id: Id, person: Who, app: TheApp) -> Dependents:
+async def get_dependents_of_file(id: Id, person: Caller, app: AppDep) -> Dependents:
     def read(tx: sa.Connection) -> Dependents:
         file = library.get_own(tx, person.account.id, id)
         found = _documents(tx, person, documents.table.c.file_id == file.id)
@@ -54,13 +54,13 @@ async def get_dependents_of_file(id: Id, person: Who, app: TheApp) -> Dependents
 
 
 @of_collections.get("/collections/{id}/dependents")
-async def get_dependents_of_collection(id: Id, person: Who, app: TheApp) -> Dependents:
+async def get_dependents_of_collection(id: Id, person: Caller, app: AppDep) -> Dependents:
     await app.database.read(collections.get, person.account, id, to_change=True)
     return await app.database.read(_documents, person, documents.table.c.collection_id == id)
 
 
 @of_memories.get("/memories/{id}/versions")
-async def list_versions(id: Id, person: Who, app: TheApp) -> Page[Memory]:
+async def list_versions(id: Id, person: Caller, app: AppDep) -> Page[Memory]:
     """List a memory's other versions and their duplicates, which are all forgotten with it."""
 
     def read(tx: sa.Connection, account: Account) -> list[Memory]:

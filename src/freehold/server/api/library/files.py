@@ -20,7 +20,7 @@ from freehold.server import uploads
 from freehold.server.api.library.previews import Offset, transcriber
 from freehold.server.downloads import send_file
 from freehold.server.inputs import Cursor, Id, Input, Limit, invalid_as_400
-from freehold.server.requests import TheApp, Who, address_of, new_router
+from freehold.server.requests import AppDep, Caller, address_of, new_router
 from freehold.store import origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
@@ -51,7 +51,7 @@ class SignedUrl(BaseModel):
 
 
 @router.post("/files", openapi_extra=uploads.documented(*UploadOptions.model_fields))
-async def upload_file(request: Request, person: Who, app: TheApp) -> File:
+async def upload_file(request: Request, person: Caller, app: AppDep) -> File:
     person.account.require("library")
     async with uploads.received(request) as (upload, form):
         with invalid_as_400():
@@ -66,8 +66,8 @@ async def upload_file(request: Request, person: Who, app: TheApp) -> File:
 
 @router.get("/files")
 async def list_files(
-    person: Who,
-    app: TheApp,
+    person: Caller,
+    app: AppDep,
     q: Annotated[str, Query(max_length=500)] = "",
     space: Space | None = None,
     cursor: Cursor = None,
@@ -78,14 +78,14 @@ async def list_files(
 
 
 @router.get("/files/{id}")
-async def get_file(id: Id, person: Who, app: TheApp) -> File:
+async def get_file(id: Id, person: Caller, app: AppDep) -> File:
     file = await app.database.read(records.get, person.account.id, id)
     person.account.require("library")
     return file
 
 
 @router.patch("/files/{id}")
-async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> ChangedLibraryFile:
+async def change_file(id: Id, given: FileChange, person: Caller, app: AppDep) -> ChangedLibraryFile:
     """Rename a file or raise its class. A higher class also raises everything made from it."""
     await get_file(id, person, app)
 
@@ -94,9 +94,10 @@ async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> Ch
         name = file.name if given.name is None else given.name
         records.change(tx, person.account.id, id, records.named(name))
         data_class = higher(given.data_class or "public", file.data_class)
-        if has_risen := data_class != file.data_class:
-            origins.record_raising(tx, [f"file:{id}"], data_class)
-        return has_risen
+        if data_class == file.data_class:
+            return False
+        origins.record_raising(tx, [f"file:{id}"], data_class)
+        return True
 
     raised = None
     if await app.database.write(change):
@@ -105,7 +106,7 @@ async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> Ch
 
 
 @router.delete("/files/{id}", status_code=204)
-async def delete_file(id: Id, person: Who, app: TheApp) -> None:
+async def delete_file(id: Id, person: Caller, app: AppDep) -> None:
     """Delete a file, and the documents that were made from it."""
 
     def delete(tx: sa.Connection) -> list[Cleanup]:
@@ -113,20 +114,19 @@ async def delete_file(id: Id, person: Who, app: TheApp) -> None:
         made = app.knowledge.delete_documents(tx, documents.table.c.file_id == file.id)
         return [*made, app.library.hide(tx, records.files.c.id == file.id)]
 
-    for cleanup in await app.database.write(delete):
-        await app.cleanups.carry_out(cleanup)
+    await app.cleanups.carry_out_all(await app.database.write(delete))
 
 
 @router.get("/files/{id}/content", response_class=StreamingResponse)
 async def download_file(
-    id: Id, request: Request, person: Who, app: TheApp, download: bool = False
+    id: Id, request: Request, person: Caller, app: AppDep, download: bool = False
 ) -> StreamingResponse:
     return await _send(request, app, await get_file(id, person, app), download)
 
 
 @router.get("/files/{id}/text")
 async def read_file(
-    id: Id, person: Who, app: TheApp, offset: Offset = 0, transcribe: bool = False
+    id: Id, person: Caller, app: AppDep, offset: Offset = 0, transcribe: bool = False
 ) -> Part:
     """Return a part of the file's text, as a model would read it."""
     file = await get_file(id, person, app)
@@ -137,7 +137,7 @@ async def read_file(
 
 
 @router.post("/files/{id}/signed-url")
-async def sign_url(id: Id, request: Request, person: Who, app: TheApp) -> SignedUrl:
+async def sign_url(id: Id, request: Request, person: Caller, app: AppDep) -> SignedUrl:
     """Return a short-lived download URL for a program that cannot hold an API key."""
     file = await get_file(id, person, app)
     url = Signer(app.signing_key).address(address_of(request), person.account.id, file)
@@ -145,7 +145,7 @@ async def sign_url(id: Id, request: Request, person: Who, app: TheApp) -> Signed
 
 
 @router.get("/signed/{token}", response_class=StreamingResponse)
-async def download_signed(token: str, request: Request, app: TheApp) -> StreamingResponse:
+async def download_signed(token: str, request: Request, app: AppDep) -> StreamingResponse:
     seconds = app.settings.library.signed_url_seconds
     account_id, file_id = Signer(app.signing_key).read(token, seconds)
     (await app.database.read(people.get, account_id)).require("library")

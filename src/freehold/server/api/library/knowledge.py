@@ -22,9 +22,9 @@ from freehold.server import uploads
 from freehold.server.api.chats import Created
 from freehold.server.api.library import citations
 from freehold.server.inputs import Change, Cursor, Id, Input, Limit, Text, Title, invalid_as_400
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store import origins
-from freehold.store.schema import Page
+from freehold.store.schema import Page, to_milliseconds
 from freehold.upkeep.raising import MayHaveRisen, Raising
 
 router = new_router("/api", "knowledge")
@@ -37,7 +37,7 @@ def _one_line(title: str) -> str | None:
 
 
 def _milliseconds(moment: datetime | None) -> int | None:
-    return None if moment is None else int(moment.timestamp() * 1000)
+    return None if moment is None else to_milliseconds(moment)
 
 
 #: A blank title counts as no title.
@@ -141,7 +141,7 @@ class ChangedDocument(Document, MayHaveRisen):
 
 
 @router.get("/collections")
-async def list_collections(person: Who, app: TheApp) -> Page[CollectionView]:
+async def list_collections(person: Caller, app: AppDep) -> Page[CollectionView]:
     def read(tx: sa.Connection) -> list[CollectionView]:
         return [
             CollectionView(
@@ -157,7 +157,7 @@ async def list_collections(person: Who, app: TheApp) -> Page[CollectionView]:
 
 
 @router.get("/knowledge")
-async def get_overview(person: Who, app: TheApp) -> KnowledgeOverview:
+async def get_overview(person: Caller, app: AppDep) -> KnowledgeOverview:
     """Count the documents in all of the caller's collections."""
     each = (await list_collections(person, app)).items
     totals = {name: sum(getattr(one, name) for one in each) for name in DocumentCounts.model_fields}
@@ -165,7 +165,7 @@ async def get_overview(person: Who, app: TheApp) -> KnowledgeOverview:
 
 
 @router.post("/collections")
-async def create_collection(given: NewCollection, person: Who, app: TheApp) -> Collection:
+async def create_collection(given: NewCollection, person: Caller, app: AppDep) -> Collection:
     if given.canonical:
         person.require_a_person()
     if given.project_id:
@@ -185,33 +185,31 @@ async def create_collection(given: NewCollection, person: Who, app: TheApp) -> C
 
 @router.patch("/collections/{id}")
 async def change_collection(
-    id: Id, given: CollectionChange, person: Who, app: TheApp
+    id: Id, given: CollectionChange, person: Caller, app: AppDep
 ) -> Collection:
     person.require_a_person()
     return await app.database.write(collections.change, person.account, id, **given.changes)
 
 
 @router.delete("/collections/{id}", status_code=204)
-async def delete_collection(id: Id, person: Who, app: TheApp) -> None:
+async def delete_collection(id: Id, person: Caller, app: AppDep) -> None:
     """Delete a collection and its documents. Library files and a connected folder are kept."""
     person.require_a_person()
-    delete = app.knowledge.delete_collection
-    for cleanup in await app.database.write(delete, person.account, id):
-        await app.cleanups.carry_out(cleanup)
+    cleanups = await app.database.write(app.knowledge.delete_collection, person.account, id)
+    await app.cleanups.carry_out_all(cleanups)
     app.knowledge.sync.wake()
 
 
 @router.delete("/collections/{id}/missing", status_code=204)
-async def delete_missing(id: Id, person: Who, app: TheApp) -> None:
+async def delete_missing(id: Id, person: Caller, app: AppDep) -> None:
     """Remove the documents that the collection's source no longer has, even if that is all."""
     person.require_a_person()
-    knowledge = app.knowledge
-    for cleanup in await knowledge.delete_missing(person.account, id, person.classes, None):
-        await app.cleanups.carry_out(cleanup)
+    cleanups = await app.knowledge.delete_missing(person.account, id, person.classes, None)
+    await app.cleanups.carry_out_all(cleanups)
 
 
 @router.post("/collections/{id}/sync", status_code=204)
-async def sync_collection(id: Id, person: Who, app: TheApp) -> None:
+async def sync_collection(id: Id, person: Caller, app: AppDep) -> None:
     """Read the collection's source now, and retry the documents that could not be read."""
     collection = await app.database.read(collections.get, person.account, id)
     await app.database.write(documents.try_again, id)
@@ -219,7 +217,7 @@ async def sync_collection(id: Id, person: Who, app: TheApp) -> None:
 
 
 @router.post("/documents")
-async def add_document(given: NewDocument, person: Who, app: TheApp) -> Created:
+async def add_document(given: NewDocument, person: Caller, app: AppDep) -> Created:
     """Add a document, to be indexed in the background. The default collection is Documents."""
     knowledge, place = app.knowledge, (person.account, given.collection_id)
     if given.file:
@@ -234,14 +232,14 @@ async def add_document(given: NewDocument, person: Who, app: TheApp) -> Created:
 
 
 @router.post("/folders/compare")
-async def compare_folder(given: FolderListing, person: Who, app: TheApp) -> picked.Comparison:
+async def compare_folder(given: FolderListing, person: Caller, app: AppDep) -> picked.Comparison:
     """Say which files of a folder on the caller's own device are worth sending."""
     files = [(one.path, one.size, _milliseconds(one.modified_at)) for one in given.files]
     return await app.database.read(_folder_of(person, given).compare, files)
 
 
 @router.post("/folders/files", openapi_extra=uploads.documented(*FolderFile.model_fields))
-async def add_folder_file(request: Request, person: Who, app: TheApp) -> picked.Taken:
+async def add_folder_file(request: Request, person: Caller, app: AppDep) -> picked.Taken:
     """Add one file of a folder, or replace the document that has its path."""
     person.account.require("knowledge")
     person.account.require("library")
@@ -256,8 +254,7 @@ async def add_folder_file(request: Request, person: Who, app: TheApp) -> picked.
             given.delete_earlier_file,
         )
     await Raising(app).follow()
-    for cleanup in cleanups:
-        await app.cleanups.carry_out(cleanup)
+    await app.cleanups.carry_out_all(cleanups)
     return taken
 
 
@@ -269,8 +266,8 @@ def _folder_of(person: Principal, given: FolderInput) -> picked.PickedFolder:
 
 @router.get("/documents")
 async def list_documents(
-    person: Who,
-    app: TheApp,
+    person: Caller,
+    app: AppDep,
     collection: Cursor = None,
     state: State | None = None,
     cursor: Cursor = None,
@@ -291,8 +288,8 @@ async def list_documents(
 @router.get("/documents/{id}")
 async def get_document(
     id: Id,
-    person: Who,
-    app: TheApp,
+    person: Caller,
+    app: AppDep,
     start: Offset = None,
     length: Annotated[int, Query(ge=0, le=1 << 20)] = 100_000,
     at: Annotated[str | None, Query(pattern=citations.RANGE)] = None,
@@ -308,7 +305,7 @@ async def get_document(
 
 @router.patch("/documents/{id}")
 async def change_document(
-    id: Id, given: DocumentChange, person: Who, app: TheApp
+    id: Id, given: DocumentChange, person: Caller, app: AppDep
 ) -> ChangedDocument:
     """Rename a document, replace its file, or raise its class.
 
@@ -331,8 +328,7 @@ async def change_document(
         saved_at, delete = _milliseconds(given.modified_at), given.delete_earlier_file
         cleanups = await editing.replace_file(knowledge, account, id, given.file, saved_at, delete)
         await Raising(app).follow()  # The new file may have a higher class.
-        for cleanup in cleanups:
-            await app.cleanups.carry_out(cleanup)
+        await app.cleanups.carry_out_all(cleanups)
     if given.data_class and (raised_ids := await app.database.write(record, given.data_class)):
         raised = await Raising(app).report(person, raised_ids)
     if given.title:
@@ -342,7 +338,7 @@ async def change_document(
 
 
 @router.delete("/documents/{id}", status_code=204)
-async def delete_document(id: Id, person: Who, app: TheApp) -> None:
+async def delete_document(id: Id, person: Caller, app: AppDep) -> None:
     """Delete a document. A synced one can be deleted only if its source no longer has it."""
     knowledge, account = app.knowledge, person.account
     document = await app.database.read(documents.get, account, id)
@@ -353,15 +349,14 @@ async def delete_document(id: Id, person: Who, app: TheApp) -> None:
         cleanups = await knowledge.delete_missing(
             account, document.collection_id, person.classes, id
         )
-    for cleanup in cleanups:
-        await app.cleanups.carry_out(cleanup)
+    await app.cleanups.carry_out_all(cleanups)
 
 
 @router.get("/search")
 async def search(
     q: Annotated[str, Query(max_length=4000)],
-    person: Who,
-    app: TheApp,
+    person: Caller,
+    app: AppDep,
     limit: Annotated[int, Query(ge=1, le=200)] = 10,
     collection: Cursor = None,
     rerank: bool = True,

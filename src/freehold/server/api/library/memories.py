@@ -28,7 +28,7 @@ from freehold.memory.records import (
 from freehold.runs import family, projects, status
 from freehold.runs.decisions import Principal
 from freehold.server.inputs import Cursor, Id, Input, Limit, Title
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
@@ -98,9 +98,9 @@ class PackInput(Input):
 
 async def make_pack(app: App, person: Principal, given: PackInput) -> Pack:
     fields = given.model_dump(include={"purpose", "max_tokens", "query", "depth"})
-    wish = PackRequest(person.reader, **fields, entity=given.entity or "", origin=person.origin)
-    pack = await app.packs.make(wish)
-    await app.packs.record(wish, pack)
+    request = PackRequest(person.reader, **fields, entity=given.entity or "", origin=person.origin)
+    pack = await app.packs.make(request)
+    await app.packs.record(request, pack)
     return pack
 
 
@@ -115,15 +115,15 @@ async def save_memory(app: App, person: Principal, given: NewMemory) -> Memory:
 
 
 @router.post("/memories")
-async def add_memory(given: NewMemory, person: Who, app: TheApp) -> Memory:
+async def add_memory(given: NewMemory, person: Caller, app: AppDep) -> Memory:
     """Add a memory. One that its owner enters is verified, and can be found at once."""
     return await save_memory(app, person, given)
 
 
 @router.get("/memories")
 async def list_memories(
-    person: Who,
-    app: TheApp,
+    person: Caller,
+    app: AppDep,
     q: Annotated[str, Query(max_length=4000)] = "",
     status: Status | Literal["expired"] = "verified",
     cursor: Cursor = None,
@@ -137,41 +137,41 @@ async def list_memories(
 
 
 @router.post("/memories/pack")
-async def get_pack(given: PackInput, person: Who, app: TheApp) -> Pack:
+async def get_pack(given: PackInput, person: Caller, app: AppDep) -> Pack:
     return await make_pack(app, person, given)
 
 
 @router.get("/memories/graph")
 async def walk_graph(
     entity: Annotated[Term, Query()],
-    person: Who,
-    app: TheApp,
+    person: Caller,
+    app: AppDep,
     depth: Annotated[int, Query(ge=1, le=4)] = 2,
 ) -> Page[Memory]:
     return Page(items=await app.database.read(memories.walk, person.reader, entity, depth))
 
 
 @router.get("/memories/entities")
-async def list_entities(person: Who, app: TheApp) -> Page[str]:
+async def list_entities(person: Caller, app: AppDep) -> Page[str]:
     return Page(items=await app.database.read(memories.entities, person.reader))
 
 
 @router.get("/memories/{id}")
-async def get_memory(id: Id, person: Who, app: TheApp) -> Memory:
+async def get_memory(id: Id, person: Caller, app: AppDep) -> Memory:
     found = await app.database.read(records.get, person.account, id)
     person.require_sight(found.data_class)
     return found
 
 
 @router.get("/memories/{id}/uses")
-async def list_uses(id: Id, person: Who, app: TheApp) -> Page[MemoryUse]:
+async def list_uses(id: Id, person: Caller, app: AppDep) -> Page[MemoryUse]:
     """List when a memory was put in a context pack, and why."""
     await get_memory(id, person, app)
     return Page(items=await app.database.read(records.uses_of, person.account, id))
 
 
 @router.patch("/memories/{id}")
-async def change_memory(id: Id, given: MemoryChange, person: Who, app: TheApp) -> ChangedMemory:
+async def change_memory(id: Id, given: MemoryChange, person: Caller, app: AppDep) -> ChangedMemory:
     """Verify or reject a memory, or raise the class of all its versions and what came of them."""
     person.require_a_person()
     await get_memory(id, person, app)
@@ -194,7 +194,7 @@ async def change_memory(id: Id, given: MemoryChange, person: Who, app: TheApp) -
 
 
 @router.delete("/memories/{id}", status_code=204)
-async def forget_memory(id: Id, person: Who, app: TheApp, undo: bool = False) -> None:
+async def forget_memory(id: Id, person: Caller, app: AppDep, undo: bool = False) -> None:
     """Forget a memory with its versions and duplicates. `undo` restores what it superseded."""
     person.require_a_person()
     await get_memory(id, person, app)
@@ -209,13 +209,14 @@ async def forget_memory(id: Id, person: Who, app: TheApp, undo: bool = False) ->
 
 @router.post("/runs/{id}/remember")
 async def promote_outcome(
-    id: Id, person: Who, app: TheApp, given: RunMemory | None = None
+    id: Id, person: Caller, app: AppDep, given: RunMemory | None = None
 ) -> Memory:
     """Save a run's answer as a memory with its labels. After untrusted content it is a proposal."""
 
     def promote(tx: sa.Connection) -> Memory:
         run = status.get_run(tx, person.account.id, id)
-        if not (text := (given and given.text) or (run.answer or "").replace("\0", "").strip()):
+        text = (given and given.text) or (run.answer or "").replace("\0", "").strip()
+        if not text:
             raise Conflict("This run has no answer to remember.")
         if len(text) > MAX_CHARACTERS:
             raise Invalid(f"A memory has at most {MAX_CHARACTERS} characters. Give a shorter text.")

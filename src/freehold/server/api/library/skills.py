@@ -18,7 +18,7 @@ from freehold.server import uploads
 from freehold.server.api.chats import Started
 from freehold.server.downloads import disposition
 from freehold.server.inputs import Cursor, Id, Input, Title
-from freehold.server.requests import Starter, TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, RunStarter, new_router
 from freehold.skills import format, personal
 from freehold.skills.personal import Version
 from freehold.skills.skills import Skill
@@ -82,7 +82,7 @@ def _class_of(tx: sa.Connection, app: App, person: Principal, proposal: SkillPro
 
 
 @router.get("/skills")
-async def list_skills(person: Who, app: TheApp, version: Cursor = None) -> SkillList:
+async def list_skills(person: Caller, app: AppDep, version: Cursor = None) -> SkillList:
     """List skills. With `version`, list only the skill that has the version with that id."""
 
     def read(tx: sa.Connection) -> SkillList:
@@ -99,7 +99,7 @@ async def list_skills(person: Who, app: TheApp, version: Cursor = None) -> Skill
 
 
 @router.post("/skills")
-async def save_skill(given: SkillInput, person: Who, app: TheApp) -> Version:
+async def save_skill(given: SkillInput, person: Caller, app: AppDep) -> Version:
     """Save a skill. The status is 409 if `base` is outdated, or the name is another skill's."""
 
     def save(tx: sa.Connection) -> Version:
@@ -124,7 +124,7 @@ async def save_skill(given: SkillInput, person: Who, app: TheApp) -> Version:
 
 
 @router.post("/skills/import", openapi_extra=uploads.documented("name", "replace"))
-async def import_skill(request: Request, person: Who, app: TheApp) -> Version:
+async def import_skill(request: Request, person: Caller, app: AppDep) -> Version:
     """Import a SKILL.md, or a zip of a skill's folder.
 
     409 if its name is taken. Then give it another `name`, or set `replace` to `true`.
@@ -158,12 +158,12 @@ async def import_skill(request: Request, person: Who, app: TheApp) -> Version:
 
 
 @router.get("/skills/{name}")
-async def get_skill(name: Id, person: Who, app: TheApp) -> SkillView:
+async def get_skill(name: Id, person: Caller, app: AppDep) -> SkillView:
     return await app.database.read(lambda tx: _view(_get(tx, app, person, name)))
 
 
 @router.get("/skills/{name}/export")
-async def export_skill(name: Id, person: Who, app: TheApp) -> Response:
+async def export_skill(name: Id, person: Caller, app: AppDep) -> Response:
     def pack(tx: sa.Connection) -> bytes:
         skill = _get(tx, app, person, name)
         return format.pack(skill.text, skill.files)
@@ -173,13 +173,13 @@ async def export_skill(name: Id, person: Who, app: TheApp) -> Response:
 
 
 @router.get("/skills/{name}/versions")
-async def list_versions(name: Id, person: Who, app: TheApp) -> Page[Version]:
+async def list_versions(name: Id, person: Caller, app: AppDep) -> Page[Version]:
     found = await app.database.read(personal.history, person.account, name)
     return Page(items=[version for version in found if version.data_class in person.classes])
 
 
 @router.post("/skills/{name}/versions/{seq}/restore")
-async def restore_version(name: Id, seq: int, person: Who, app: TheApp) -> Version:
+async def restore_version(name: Id, seq: int, person: Caller, app: AppDep) -> Version:
     """Restore an earlier version of a skill, as a new version."""
 
     def restore(tx: sa.Connection) -> Version:
@@ -198,7 +198,7 @@ async def restore_version(name: Id, seq: int, person: Who, app: TheApp) -> Versi
 
 
 @router.delete("/skills/{name}", status_code=204)
-async def delete_skill(name: Id, person: Who, app: TheApp) -> None:
+async def delete_skill(name: Id, person: Caller, app: AppDep) -> None:
     """Delete a skill with all its versions."""
     person.require_a_person()
     deleted = await app.database.write(personal.delete, person.account, name)
@@ -206,14 +206,14 @@ async def delete_skill(name: Id, person: Who, app: TheApp) -> None:
 
 
 @router.post("/chats/{id}/learn")
-async def review_chat(id: Id, person: Starter, app: TheApp) -> Started:
+async def review_chat(id: Id, person: RunStarter, app: AppDep) -> Started:
     """Start a review of the chat, which proposes a skill or says that there is nothing to keep."""
     person.require_a_person()
     return Started(run_id=await app.database.write(app.reviews.start, person, id))
 
 
 @router.get("/proposals")
-async def list_proposals(person: Who, app: TheApp) -> Page[SkillProposal]:
+async def list_proposals(person: Caller, app: AppDep) -> Page[SkillProposal]:
     """List the proposed skills that wait for the caller's verdict."""
 
     def read(tx: sa.Connection) -> list[SkillProposal]:
@@ -225,7 +225,7 @@ async def list_proposals(person: Who, app: TheApp) -> Page[SkillProposal]:
 
 
 @router.get("/proposals/{id}")
-async def get_proposal(id: Id, person: Who, app: TheApp) -> SkillProposal:
+async def get_proposal(id: Id, person: Caller, app: AppDep) -> SkillProposal:
     person.require_a_person()
     found = await app.database.read(proposals.get, person.account, id)
     person.require_sight(await app.database.read(_class_of, app, person, found))
@@ -234,7 +234,7 @@ async def get_proposal(id: Id, person: Who, app: TheApp) -> SkillProposal:
 
 @router.post("/proposals/{id}")
 async def settle_proposal(
-    id: Id, given: ProposalVerdict, person: Who, app: TheApp
+    id: Id, given: ProposalVerdict, person: Caller, app: AppDep
 ) -> SkillProposal:
     """Approve or reject a proposal. The status is 409 if it or its skill has changed since."""
     said = given.verdict.capitalize()

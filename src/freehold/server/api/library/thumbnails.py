@@ -13,14 +13,14 @@ from freehold.runs.decisions import Principal
 from freehold.server.api.library.files import get_file
 from freehold.server.api.library.workspaces import InnerPath, workspace_of
 from freehold.server.inputs import Id
-from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.requests import AppDep, Caller, new_router
 
 library = new_router("/api", "library")
 chats = new_router("/api/chats/{id}", "chats")
 
 Side = Annotated[int, Query(ge=1, le=2048, description="The longest side, in pixels")]
 
-_USUAL_SIDE = 320
+_DEFAULT_SIDE = 320
 _AS_JPEG: dict[str, Any] = {
     "response_class": Response,
     "responses": {200: {"content": {"image/jpeg": {}}}},
@@ -28,7 +28,9 @@ _AS_JPEG: dict[str, Any] = {
 
 
 @library.get("/files/{id}/thumbnail", **_AS_JPEG)
-async def file_thumbnail(id: Id, person: Who, app: TheApp, size: Side = _USUAL_SIDE) -> Response:
+async def file_thumbnail(
+    id: Id, person: Caller, app: AppDep, size: Side = _DEFAULT_SIDE
+) -> Response:
     file = await get_file(id, person, app)
     head = await app.library.content(file, 0, min(file.size, HEAD_BYTES))
     _require_picture(file.name, head, file.size)
@@ -37,13 +39,14 @@ async def file_thumbnail(id: Id, person: Who, app: TheApp, size: Side = _USUAL_S
 
 @chats.get("/workspace/thumbnail", **_AS_JPEG)
 async def workspace_thumbnail(
-    id: Id, path: InnerPath, person: Who, app: TheApp, size: Side = _USUAL_SIDE
+    id: Id, path: InnerPath, person: Caller, app: AppDep, size: Side = _DEFAULT_SIDE
 ) -> Response:
     workspace = await workspace_of(app, person, id)
 
     def read() -> bytes:
         with workspace.reading(workspace.resolve(path)) as file:
-            _require_picture(path, file.read(HEAD_BYTES), length := file.seek(0, 2))
+            head, length = file.read(HEAD_BYTES), file.seek(0, 2)
+            _require_picture(path, head, length)
             file.seek(0)
             return file.read(length)
 

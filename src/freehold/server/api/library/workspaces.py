@@ -25,7 +25,7 @@ from freehold.runs.decisions import Principal
 from freehold.server.api.library.previews import Offset, transcriber
 from freehold.server.downloads import send_file
 from freehold.server.inputs import Id, Input
-from freehold.server.requests import TheApp, Who, identify, new_router, refuse_other_sites
+from freehold.server.requests import AppDep, Caller, identify, new_router, refuse_other_sites
 from freehold.store.schema import Page
 from freehold.workspace.files import Entry, Workspace
 from freehold.workspace.terminal import Terminal, open_terminal
@@ -60,13 +60,13 @@ async def _labels(app: App, person: Principal, chat_id: str) -> Labels:
 
 
 @router.get("/workspace")
-async def list_workspace(id: Id, person: Who, app: TheApp, path: InnerPath = ".") -> Page[Entry]:
+async def list_workspace(id: Id, person: Caller, app: AppDep, path: InnerPath = ".") -> Page[Entry]:
     workspace = await workspace_of(app, person, id)
     return Page(items=await asyncio.to_thread(lambda: workspace.entries(workspace.resolve(path))))
 
 
 @router.delete("/workspace", status_code=204)
-async def delete_from_workspace(id: Id, path: InnerPath, person: Who, app: TheApp) -> None:
+async def delete_from_workspace(id: Id, path: InnerPath, person: Caller, app: AppDep) -> None:
     """Delete a file, a link or a whole folder. The path `.` empties the workspace."""
     workspace, given = await workspace_of(app, person, id), PurePosixPath(path)
     if given.name == "..":
@@ -81,7 +81,7 @@ async def delete_from_workspace(id: Id, path: InnerPath, person: Who, app: TheAp
 
 @router.get("/workspace/content", response_class=StreamingResponse)
 async def download_working_copy(
-    id: Id, path: InnerPath, request: Request, person: Who, app: TheApp, download: bool = False
+    id: Id, path: InnerPath, request: Request, person: Caller, app: AppDep, download: bool = False
 ) -> StreamingResponse:
     workspace = await workspace_of(app, person, id)
     real, name = await asyncio.to_thread(workspace.resolve, path), PurePosixPath(path).name
@@ -103,7 +103,7 @@ async def download_working_copy(
 
 
 @router.get("/workspace/type")
-async def identify_working_copy(id: Id, path: InnerPath, person: Who, app: TheApp) -> FileType:
+async def identify_working_copy(id: Id, path: InnerPath, person: Caller, app: AppDep) -> FileType:
     workspace = await workspace_of(app, person, id)
     with workspace.reading(await asyncio.to_thread(workspace.resolve, path)) as file:
         return await filetypes.identify(PurePosixPath(path).name, file)
@@ -111,7 +111,12 @@ async def identify_working_copy(id: Id, path: InnerPath, person: Who, app: TheAp
 
 @router.get("/workspace/text")
 async def read_working_copy(
-    id: Id, path: InnerPath, person: Who, app: TheApp, offset: Offset = 0, transcribe: bool = False
+    id: Id,
+    path: InnerPath,
+    person: Caller,
+    app: AppDep,
+    offset: Offset = 0,
+    transcribe: bool = False,
 ) -> Part:
     """Return a part of the file's text, as a model would read it."""
     workspace, transcribe_audio = await workspace_of(app, person, id), None
@@ -124,7 +129,7 @@ async def read_working_copy(
 
 
 @router.post("/workspace/publish")
-async def publish(id: Id, given: Publication, person: Who, app: TheApp) -> File:
+async def publish(id: Id, given: Publication, person: Caller, app: AppDep) -> File:
     """Copy a file into one's own library, with the chat's labels."""
     workspace = await workspace_of(app, person, id)
     labels = await _labels(app, person, id)
@@ -163,12 +168,9 @@ async def terminal(id: Id, socket: WebSocket) -> None:
             equip = partial(app.documents.equip, grants=grants)
             async with open_terminal(app.commands, workspace, equip) as shell:
                 work = [
-                    asyncio.create_task(w)
-                    for w in (
-                        _send_output(shell, socket),
-                        _receive_input(socket, shell),
-                        recheck_access(grants),
-                    )
+                    asyncio.create_task(_send_output(shell, socket)),
+                    asyncio.create_task(_receive_input(socket, shell)),
+                    asyncio.create_task(recheck_access(grants)),
                 ]
                 try:
                     done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)

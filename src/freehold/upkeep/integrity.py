@@ -56,13 +56,14 @@ def check_backup(backup: ArchiveReader, home: Path) -> tuple[int, list[str]]:
                     trees.place(stage, entry, content)
         require_database(backup, stage)
         try:
-            return entries, _check_contents(stage, whole=backup.header.whole) + take_lost(stage)
+            broken = _check_contents(stage, whole=backup.header.whole)
+            return entries, broken + pop_lost_files(stage)
         except FreeholdError as error:
             cause = str(error).replace(f"{stage}/", "its ")
             raise FreeholdError(f"{backup.path} is damaged: {cause}") from error
 
 
-def take_lost(stage: Path) -> list[str]:
+def pop_lost_files(stage: Path) -> list[str]:
     """Return what an unpacked backup says of its lost library files, and remove that note."""
     with suppress(FileNotFoundError):
         lines = (stage / LOST_FILES).read_text(encoding="utf-8").splitlines()
@@ -76,7 +77,7 @@ def require_database(backup: ArchiveReader, stage: Path) -> None:
     path = stage / snapshot.DATABASE
     if not (path.is_file() and path.stat().st_size):
         raise FreeholdError(f"{backup.path} is damaged: it holds no database.")
-    if fault := snapshot.fault_in(path):
+    if fault := snapshot.find_damage(path):
         raise FreeholdError(f"{backup.path} holds a damaged database: {fault}.")
 
 

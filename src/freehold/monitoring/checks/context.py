@@ -1,5 +1,6 @@
 """The installation that is checked. Its parts are built on demand, so each can fail alone."""
 
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -27,8 +28,8 @@ class CheckContext:
     address: str | None
     #: These two are set if the checks run inside that server, at an admin's request.
     app: App | None = None
-    asker: Account | None = None
-    _made: AsyncExitStack = field(default_factory=AsyncExitStack)
+    caller: Account | None = None
+    _exit_stack: AsyncExitStack = field(default_factory=AsyncExitStack)
 
     async def __aenter__(self) -> Self:
         if not self.app:
@@ -36,13 +37,16 @@ class CheckContext:
         return self
 
     async def __aexit__(self, *failure: object) -> None:
-        await self._made.aclose()
+        await self._exit_stack.aclose()
 
     async def accounts(self) -> list[Account]:
-        """Return the accounts to try things as: first the asker, then admins, then the rest."""
+        """Return the accounts to try things as: first the caller, then admins, then the rest."""
         everyone = await self.vault.database.read(people.everyone)
-        asker = self.asker and self.asker.id
-        return sorted(everyone, key=lambda account: (account.id != asker, not account.admin))
+        caller = self.caller and self.caller.id
+        return sorted(everyone, key=lambda account: (account.id != caller, not account.admin))
+
+    async def first_account(self, fits: Callable[[Account], bool]) -> Account | None:
+        return next(filter(fits, await self.accounts()), None)
 
     def agents(self) -> Roster:
         return Roster(self.home, BUILT_IN, names_of(self.settings), self.settings.named_agents)
@@ -52,7 +56,7 @@ class CheckContext:
         if self.app:
             return self.app
         services = Services(self.home, self.settings, self.vault)
-        self._made.push_async_callback(services.close)
+        self._exit_stack.push_async_callback(services.close)
         return services
 
     @cached_property
@@ -60,5 +64,5 @@ class CheckContext:
         """Fresh tool servers. A running app's own would remember the tools of one that is down."""
         servers = load_servers(self.services)
         for server in servers.values():
-            self._made.push_async_callback(server.close)
+            self._exit_stack.push_async_callback(server.close)
         return servers

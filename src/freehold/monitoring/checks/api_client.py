@@ -10,22 +10,22 @@ import orjson
 from freehold.accounts import tokens
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError
-from freehold.monitoring.checks.subject import CheckContext
+from freehold.monitoring.checks.context import CheckContext
 
 Call = Callable[..., Awaitable[Any]]
 
 
 @asynccontextmanager
-async def calling(
-    subject: CheckContext, account: Account, *scopes: tokens.Scope
+async def api_client(
+    context: CheckContext, account: Account, *scopes: tokens.Scope
 ) -> AsyncIterator[Call]:
     """Yield a function that calls a path with a temporary key, or a full URL without one."""
-    database = subject.vault.database
+    database = context.vault.database
     key = await database.write(tokens.issue, "terminal", account.id, scopes=scopes, days=0.25)
 
     async def call(method: str, path: str, **content: Any) -> Any:
         ours = path.startswith("/")
-        url = f"{subject.address}{path}" if ours else path
+        url = f"{context.address}{path}" if ours else path
         headers = {"Authorization": f"Bearer {key}"} if ours else {}
         site = "/".join(url.split("/")[:3])
         try:

@@ -1,4 +1,4 @@
-"""Lend one of a home's models, and its search models, to a throwaway home."""
+"""Set up a throwaway home that uses one of the real home's models, and its search models."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -22,24 +22,24 @@ from freehold.settings.values import MEMBERS
 async def scratch_with_model(
     installation: Installation, client: Client, name: str
 ) -> AsyncIterator[Scratch]:
-    loan, path = _Loan(installation), f"/api/models/{quote(name, safe='')}"
+    builder, path = _ScratchSettings(installation), f"/api/models/{quote(name, safe='')}"
     async with AsyncExitStack() as stack:
         if name in installation.settings.profiles:
-            settings = loan.profile(name)
+            settings = builder.profile(name)
             with suppress(FreeholdError):  # Memory may not hold the weights twice.
                 await client.call("POST", f"{path}/stop")
         elif (described := await client.call("GET", path))["location"] == "local":
-            settings = loan.local_endpoint(name, loan.endpoint(name))
+            settings = builder.local_endpoint(name, builder.endpoint(name))
         else:
             request = {"name": "model qualify", "scopes": ["openai"], "expires_in_days": 1}
             key = await client.call("POST", "/api/keys", request)
             stack.push_async_callback(client.call, "DELETE", f"/api/keys/{key['id']}")
-            settings = loan.relay(name, loan.endpoint(name), key["key"], described["window"])
-        scratch = open_scratch(loan.common() | settings, loan.links(), loan.environment)
+            settings = builder.relay(name, builder.endpoint(name), key["key"], described["window"])
+        scratch = open_scratch(builder.common() | settings, builder.links(), builder.environment)
         yield await stack.enter_async_context(scratch)
 
 
-class _Loan:
+class _ScratchSettings:
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
         self._home, self._settings = installation.home, installation.settings

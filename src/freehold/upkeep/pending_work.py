@@ -11,13 +11,14 @@ from freehold.errors import FreeholdError
 from freehold.ledger import chain
 from freehold.ledger.chain import Ledger
 from freehold.ledger.events import RunRestored
+from freehold.notifications.outbox import UNSENT
 from freehold.runs.projection import project
 from freehold.runs.state import RunState
 from freehold.runs.tables import UNFINISHED, runs
 from freehold.store.schema import now
 from freehold.tasks.tables import deliveries
 
-_UNSENT = "Freehold was restored from a backup, and this may have been sent since."
+_MAYBE_SENT = "Freehold was restored from a backup, and this may have been sent since."
 _MISSED = "Its time came after a backup that was then restored, so it may have run already."
 
 
@@ -35,14 +36,12 @@ def hold_back(tx: sa.Connection, ledger: Ledger, taken_at: int) -> Counter[str]:
         counts["Unfinished runs, which will ask before each outward call"] += 1
         counts["Pending decisions that now carry a warning"] += len(event.warned)
     for table in (tables.outbox, deliveries):
-        unsent = table.update().where(table.c.status.in_(["pending", "sending"]))
-        counts["Messages marked uncertain, which will not be sent"] += tx.execute(
-            unsent.values(status="uncertain", detail=_UNSENT)
-        ).rowcount
+        unsent = table.update().where(table.c.status.in_(UNSENT))
+        marked = tx.execute(unsent.values(status="uncertain", detail=_MAYBE_SENT)).rowcount
+        counts["Messages marked uncertain, which will not be sent"] += marked
     gathering = tables.investigations.update().filter_by(state="gathering")
-    counts["Investigations closed before they began"] += tx.execute(
-        gathering.values(state="closed")
-    ).rowcount
+    closed = tx.execute(gathering.values(state="closed")).rowcount
+    counts["Investigations closed before they began"] += closed
     due = sa.select(tables.schedules).where(tables.schedules.c.next_at <= now())
     for row in tx.execute(due).all():
         if next_at := service.next_time(service.Definition.model_validate(row.definition)):
@@ -51,11 +50,12 @@ def hold_back(tx: sa.Connection, ledger: Ledger, taken_at: int) -> Counter[str]:
         else:
             service.change(tx, row.id, next_at=None, paused=_MISSED)
             counts["Schedules paused, whose one time has passed"] += 1
-    tx.execute(tokens.delete().filter_by(kind="link"))  # Each works once, and may have.
-    return +counts
+    tx.execute(tokens.delete().filter_by(kind="link"))  # A one-time link may be used up by now.
+    return +counts  # The plus sign drops the counts that are zero.
 
 
 def _to_warn(run: RunState) -> list[str]:
+    """Return the ids of the pending decisions about outward calls."""
     return [
         call.pending.id
         for call in run.calls.open.values()

@@ -1,1 +1,0 @@
-"""Write, check and restore a backup of a whole installation."""

@@ -1,1 +1,0 @@
-"""What belongs to each person: its export, its erasure, its retention and its data class."""
