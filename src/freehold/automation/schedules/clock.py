@@ -57,8 +57,10 @@ class ClockGuard:
             await self.database.write(_reschedule, schedule_id)
         columns = tables.investigations.c
         made_ahead = (columns.state == "gathering") & (columns.id > first_id(_horizon()))
-        too_late = [(columns.starts_at, made_ahead)]
-        too_late += [(column, column > _horizon()) for column in _NEVER_AHEAD]
+        too_late = [
+            (columns.starts_at, made_ahead),
+            *((column, column > _horizon()) for column in _NEVER_AHEAD),
+        ]
         for column, condition in too_late:
             if await self.database.read(_any_row, condition):
                 await self.database.write(_set_to_now, column, condition)

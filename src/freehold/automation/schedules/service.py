@@ -187,7 +187,7 @@ class Schedules:
                 "This machine's time zone has no name. Set schedules.timezone."
             ) from error
 
-    def create(self, tx: sa.Connection, owner: Account, given: Definition, **more: Any) -> str:
+    def create(self, tx: sa.Connection, /, owner: Account, given: Definition, **more: Any) -> str:
         definition = self.checked(owner, given)
         counted = sa.select(sa.func.count()).where(table.c.owner_id == owner.id, ~IS_DELIVERED)
         if tx.execute(counted).scalar_one() >= MAX_SCHEDULES:
