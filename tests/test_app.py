@@ -26,7 +26,7 @@ def test_a_second_app_finishes_the_waiting_and_the_interrupted_runs(own, model, 
     slow = model.script(Reply("Late.", hold=hold))
     interrupted = user.say(slow)
     eventually(lambda: slow.requests)
-    assert own.call(own.app.database.read(status.any_at_work))
+    assert own.call(own.app.database.read(status.any_active))
     own.stop()
 
     hold.set()

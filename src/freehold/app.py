@@ -185,12 +185,12 @@ class App(Services):
         self._tiers = self.exit_stack.enter_context(closing(Tiers(self.home, self.settings.engine)))
         self.prefix_tiers = self._tiers if sys.platform == "linux" else None
         for name in self.catalogue.models:
-            if self.agents.holds_its_name(name):
+            if self.agents.reserves_name(name):
                 raise FreeholdError(f"{name} names both an agent and a model. Rename one of them.")
         self.model_scheduler = ModelScheduler(
             lambda: self.settings.mode(self.catalogue.switches.mode).concurrency, self.semaphore
         )
-        self._in_background(self.catalogue.keep_locating())
+        self._in_background(self.catalogue.locate_forever())
 
     async def _build_storage(self) -> None:
         self.space = Space(self.home, partial(holdings_of, self.database), self.node.bus)
@@ -205,7 +205,7 @@ class App(Services):
 
     async def _build_tools(self) -> None:
         await self.sandbox.probe()
-        self.egress.is_in_touch = lambda: self.node.is_in_touch
+        self.egress.has_lease = lambda: self.node.has_lease
         self.commands = self.closed_at_exit(Commands(self.sandbox, self.node.bus))
         # Building these now shows a fault in their settings at the start, and not in a run.
         _ = self.research, self.browser, self.documents, self.images, self.speech, self.photos
@@ -231,7 +231,7 @@ class App(Services):
         self.knowledge = Knowledge(database, documents, sync)
         self.memories = Memories(database, facts, vault)
         self.packs = Packs(self.memories, self.knowledge, self.policy)
-        self.cleanups.work[DROP_WORDS] = self.knowledge.drop_traces
+        self.cleanups.work[DROP_WORDS] = self.knowledge.erase_deleted_words
 
         def open_indexes(tx: sa.Connection) -> None:
             advisory_lock(tx, _STARTUP_LOCK)
@@ -241,7 +241,7 @@ class App(Services):
         async def keep_indexing() -> None:
             async with asyncio.TaskGroup() as loops:
                 for part in (documents, facts, sync):
-                    loops.create_task(part.run_forever(self.live.lull))
+                    loops.create_task(part.run_forever(self.live.wait_for_first_tokens))
 
         await database.write(open_indexes)
         await self._as_leader(_INDEXING_JOB, keep_indexing)
@@ -256,7 +256,7 @@ class App(Services):
 
         returns = ReturnSender(home, settings.returns, self.vault)
         await self._as_leader("returns", returns.run_forever)
-        self.node.on_beat.append(returns.on_heartbeat)
+        self.node.on_heartbeat.append(returns.on_heartbeat)
         self.executor = _executor_for(self.node, settings.runs.concurrency)
         slots = TaskSlots(settings.tasks.slots, self.live, self.executor, returns.poller.wake)
         self.journal = Journal(ledger, self.live, slots, halt)
@@ -320,20 +320,20 @@ class App(Services):
         """
         node, files, index = self.node, self.automation.files, self.knowledge.index
 
-        async def on_beat() -> None:
+        async def on_heartbeat() -> None:
             if not node.bus.peers:
                 return
-            await asyncio.gather(index.look(), self.memories.index.look())
-            if node.leads:
+            await asyncio.gather(index.refresh(), self.memories.index.refresh())
+            if node.is_leader:
                 self.automation.wake_pollers()
-                node.bus.tell("schedule files", dict(files.problems))
-            if node.does(_INDEXING_JOB):
+                node.bus.notify("schedule files", dict(files.problems))
+            if node.has_duty(_INDEXING_JOB):
                 self.knowledge.sync.wake()
-                node.bus.tell("index", index.problem)
+                node.bus.notify("index", index.problem)
 
-        node.on_beat.append(on_beat)
+        node.on_heartbeat.append(on_heartbeat)
         for cleanup in (spending.close_abandoned, drop_full_buckets):
-            node.on_loss.append(partial(self.database.write, cleanup))
+            node.on_node_lost.append(partial(self.database.write, cleanup))
         node.bus.on("agent", self.follow_agent)
         node.bus.on("endpoint", self.catalogue.follow)
         node.bus.on("schedule files", partial(setattr, files, "problems"))

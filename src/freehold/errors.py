@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 class FreeholdError(Exception):
     """An expected failure, whose message is shown to the person without a traceback."""
 
-    def saying(self, message: str) -> Self:
+    def with_message(self, message: str) -> Self:
         """Return a copy of this error with another message."""
         reworded = self.__class__.__new__(self.__class__, message)
         vars(reworded).update(vars(self))

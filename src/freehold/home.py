@@ -30,7 +30,7 @@ def open_home() -> Path:
     return home
 
 
-def located(home: Path, path: str) -> Path:
+def resolve_path(home: Path, path: str) -> Path:
     """Resolve a path from the settings, which may be relative to the home or begin with `~`."""
     # `Path.expanduser` would raise for a user who does not exist.
     return home / os.path.expanduser(path)  # noqa: PTH111

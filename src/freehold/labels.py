@@ -44,7 +44,7 @@ class Labels(BaseModel, frozen=True):
         return cls(data_class=data_class, stores=() if data_class == "public" else (store,))
 
     @classmethod
-    def having_read(cls, source: str | None) -> "Labels":
+    def of_untrusted(cls, source: str | None) -> "Labels":
         """Return the labels of content from an untrusted source, or empty ones for None."""
         return cls(untrusted=True, sources=(source[:200],)) if source else cls()
 

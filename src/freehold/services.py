@@ -22,7 +22,7 @@ from freehold.library.library import Library
 from freehold.library.stores import Stores
 from freehold.media.gpus import Gpus
 from freehold.media.images.photos import Photos
-from freehold.media.images.studio import Studio
+from freehold.media.images.studio import ImageService
 from freehold.media.speech.speech import Speech
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
@@ -150,8 +150,10 @@ class Services:
         return self.closed_at_exit(Toolchain(self.home, self.settings.documents, self.sandbox))
 
     @cached_property
-    def images(self) -> Studio:
-        return self.closed_at_exit(Studio(self.home, self.settings.images, self.vault, self._gpus))
+    def images(self) -> ImageService:
+        return self.closed_at_exit(
+            ImageService(self.home, self.settings.images, self.vault, self._gpus)
+        )
 
     @cached_property
     def speech(self) -> Speech:

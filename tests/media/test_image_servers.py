@@ -16,7 +16,7 @@ from freehold.labels import Labels
 from freehold.media.fees import Payer
 from freehold.media.gpus import Gpus
 from freehold.media.images.orders import ImageRequest, source_of
-from freehold.media.images.studio import MAX_JOBS, Studio
+from freehold.media.images.studio import MAX_JOBS, ImageService
 from freehold.settings.images import ImageSettings
 from freehold.settings.models import CloudSettings
 from freehold.store.migrate import open_database
@@ -79,7 +79,7 @@ def studio(tmp_path_factory):
 
         async def run(work, gpus=None, **settings):
             parts = home, ImageSettings(**settings), Vault(home, database, None), gpus or Gpus({})
-            one = Studio(*parts)
+            one = ImageService(*parts)
             try:
                 return await work(one, lambda order=HERON: one.make(None, payer, order, _ignore))
             finally:

@@ -149,7 +149,7 @@ def test_a_program_such_as_the_browser_is_stopped_with_the_reason_as_its_last_wo
         space.quotas.change(workspace_mib=1)
         await (sandbox := Sandbox(tmp_path, SandboxSettings())).probe()
         folder = Workspaces(tmp_path, None, space).of("profile", "someone")
-        launch = Launch.shell("head -c 20M /dev/zero > download; sleep 100", converses=True)
+        launch = Launch.shell("head -c 20M /dev/zero > download; sleep 100", keeps_stdin_open=True)
         _, errors = await (await sandbox.start(folder, launch)).communicate()
         return errors.decode().splitlines()[-1]
 

@@ -50,7 +50,7 @@ class Roster(Mapping[str, Agent]):
     def has_own_file(self, name: str) -> bool:
         return self._path(name).exists()
 
-    def holds_its_name(self, name: str) -> bool:
+    def reserves_name(self, name: str) -> bool:
         """Return whether no model may take this name. Most built-in agents give way to one."""
         return name == SUPERVISOR or (name in self and self.has_own_file(name))
 

@@ -82,7 +82,7 @@ class Browser:
         """Return a screenshot for an approval, with the element outlined."""
         return _validated(str, await self._ask("picture", as_agent=True, job=job, ref=ref))
 
-    def keep_for_a_decision(self, job: str) -> None:
+    def keep_open_for_approval(self, job: str) -> None:
         """Keep the browser running while one of the job's calls waits for approval."""
         self._awaiting_approval[job] = time.monotonic() + self._settings.waiting_minutes * 60
         self._postpone_stop()

@@ -24,7 +24,7 @@ _PROFILE_SUFFIX = ".+browser"
 Order = Literal["state", "erase", "take_over", "hand_back", "open", "screen", "input"]
 
 
-def pin_of(owner_id: str) -> str:
+def affinity_key(owner_id: str) -> str:
     """Return the key that ties a profile to one process, since only one can have it open."""
     return f"browser {owner_id}"
 
@@ -52,10 +52,10 @@ class Browsers:
         owner.require("browser")
         return self._of(owner.id, owner.name)
 
-    async def by_hand(self, owner: Account, command: Order, **details: Any) -> Any:
+    async def run_as_owner(self, owner: Account, command: Order, **details: Any) -> Any:
         """Carry out a command from the browser's owner, in whichever process has that browser."""
         arguments, node = (owner.id, owner.name, command, details), self._node
-        if node and (holder := await node.pin(pin_of(owner.id))) != node.id:
+        if node and (holder := await node.pin(affinity_key(owner.id))) != node.id:
             return await node.bus.ask(holder, "browser", *arguments)
         return await self._run_command(*arguments)
 
@@ -95,7 +95,7 @@ class Browsers:
         folder = self._workspaces.of(owner_id + _PROFILE_SUFFIX, name)
 
         async def start() -> DriverProcess:
-            if self._node and await self._node.pin(pin_of(owner_id)) != self._node.id:
+            if self._node and await self._node.pin(affinity_key(owner_id)) != self._node.id:
                 raise Unavailable("Another of Freehold's processes has this browser. Try again.")
             return await self._start(folder)
 

@@ -55,7 +55,7 @@ def _launch(settings: BrowserSettings, egress: Egress) -> Launch:
         binds={f"{_CODE}/freehold": str(Path(errors.__file__).parent)},
         environment={"PYTHONPATH": _CODE},
         readable=[*mounts.of_program(sys.executable)[1], *needed, *_SYSTEM],
-        converses=True,
+        keeps_stdin_open=True,
         processes=_MAX_PROCESSES,
     )
 

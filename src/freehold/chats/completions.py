@@ -83,7 +83,7 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Principal, asked: Compl
     request: Json = {"options": options, "memory": asked.memory}
 
     from_tools = any(message["role"] == "tool" for message in earlier)
-    read = Labels.having_read("tool results that the client sent" if from_tools else None)
+    read = Labels.of_untrusted("tool results that the client sent" if from_tools else None)
     if known := _latest_match(tx, person, asked.name, earlier):
         chat = get_chat(tx, person.account.id, known.chat_id or "", lock=True)
         head = chats.journal.lock(tx, chat.head_id or known.id)[1]

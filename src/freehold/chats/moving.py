@@ -112,7 +112,7 @@ class Moving:
         }
         new_path_of = partial(renamed_path, renames=back)
         await asyncio.to_thread(
-            copy_files, shared, own, paths, new_path_of, is_source_doomed=is_being_deleted
+            copy_files, shared, own, paths, new_path_of, source_will_be_deleted=is_being_deleted
         )
 
         def finish(tx: sa.Connection) -> None:

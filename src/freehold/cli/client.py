@@ -108,9 +108,9 @@ class Client:
         if any(member.role != "command" for member in self.hosted.node.members):
             self.hosted.node.begin_draining()
             await self.hosted.executor.drained()
-        elif await self.hosted.database.read(status.any_at_work):
+        elif await self.hosted.database.read(status.any_active):
             tell("No server is running, so this command finishes the runs. Ctrl+C leaves them.")
-            while await self.hosted.database.read(status.any_at_work):  # noqa: ASYNC110
+            while await self.hosted.database.read(status.any_active):  # noqa: ASYNC110
                 await asyncio.sleep(0.2)
 
 

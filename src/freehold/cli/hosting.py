@@ -53,7 +53,7 @@ async def hosting(
         try:
             yield app
         except asyncio.CancelledError:
-            if app.node.ousted.is_set():
+            if app.node.evicted.is_set():
                 raise FreeholdError(
                     "This process was silent for longer than cluster.lease_seconds, and the others "
                     "have taken over its runs. Start it again."
@@ -66,14 +66,14 @@ async def hosting(
 
 
 async def _cancel_if_lease_lost(app: App, host: asyncio.Task[object] | None) -> None:
-    await app.node.ousted.wait()
+    await app.node.evicted.wait()
     if host:
         host.cancel()
 
 
 async def _start_default_model(catalogue: Catalogue) -> None:
-    now, runtime = catalogue.circumstances(), catalogue.runtime
-    if now.default not in runtime.tenants or now.default in now.barred:
+    now, runtime = catalogue.routing_conditions(), catalogue.runtime
+    if now.default not in runtime.managed_engines or now.default in now.barred:
         return
     if starting := runtime.start(now.default):
         with download_bar() as show:

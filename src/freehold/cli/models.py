@@ -11,7 +11,7 @@ from freehold.cli.installation import Installation
 from freehold.cli.terminal import download_bar, inert, tell
 from freehold.errors import FreeholdError, NotFound
 from freehold.models.added import load_added
-from freehold.models.defaults import require_fit_as_default
+from freehold.models.defaults import require_usable_as_default
 from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice, artifacts_of
 from freehold.models.local.download import DownloadRefused, download
 from freehold.models.local.fallback import best_obtainable
@@ -85,7 +85,7 @@ async def _location_of(name: str, offer: Offer) -> Location:
     if offer.location == "cloud":
         return "cloud"
     locator = Locator(offer.url, offer.model or name)
-    await locator.look(None)
+    await locator.refresh(None)
     return locator.location
 
 
@@ -145,7 +145,7 @@ def use(name: Name) -> None:
         print(f"The model {following[0]} now runs {BUILT_IN[name].title}.")
     chosen = name if name in offers else following[0]
     location = asyncio.run(_location_of(chosen, offers[chosen]))
-    require_fit_as_default(chosen, location, offers[chosen])
+    require_usable_as_default(chosen, location, offers[chosen])
     Switches(home, settings).set_model(chosen)
     print(f"New chats use {chosen}.")
 

@@ -72,7 +72,7 @@ def try_scenarios(
     """Exit 0 only if every scenario has the outcome that it expects."""
     from freehold.policy.files import FOLDER
     from freehold.services import Services
-    from freehold.tools.scenarios import try_file
+    from freehold.tools.scenarios import run_scenarios
     from freehold.tools.servers.load import load_servers
 
     installation = Installation()
@@ -80,7 +80,7 @@ def try_scenarios(
     with installation.vault() as vault:
         servers = load_servers(Services(installation.home, settings, vault))
     paths = files or sorted(installation.home.glob(f"{FOLDER}/[!.]*.toml"))
-    tried = [pair for path in paths for pair in try_file(path, rulebook, servers)]
+    tried = [pair for path in paths for pair in run_scenarios(path, rulebook, servers)]
     if not tried:
         raise FreeholdError(f"There are no scenarios. Put some in {FOLDER}/NAME.toml in the home.")
     for scenario, ruling in tried:

@@ -77,7 +77,7 @@ async def _drained(app: App) -> None:
     await app.executor.drained()
     # If no other process can take over a request's run, wait only for what is already finished.
     soon = time.monotonic() + 1
-    while app.node.requests and (app.node.takers or time.monotonic() < soon):  # noqa: ASYNC110
+    while app.node.requests and (app.node.available_members or time.monotonic() < soon):  # noqa: ASYNC110
         await asyncio.sleep(0.05)
 
 

@@ -42,7 +42,7 @@ class Bus:
     def on(self, kind: str, handler: Handler) -> None:
         self._handlers[kind] = handler
 
-    def tell(self, kind: str, *details: Any, to: str = "") -> None:
+    def notify(self, kind: str, *details: Any, to: str = "") -> None:
         """Send a message that may be lost, to one process or to all. Any thread may call this."""
         if self.peers:
             self._loop.call_soon_threadsafe(self.send, ["tell", to, "", kind, details])
@@ -76,7 +76,7 @@ class Bus:
         await asyncio.gather(*map(ask, self.peers))
         return answers
 
-    def everywhere(
+    def broadcast(
         self, kind: str, work: Callable[..., Awaitable[None]], seconds: float | None = None
     ) -> Callable[..., Coroutine[Any, Any, None]]:
         """Return a function that does the work in every process, and waits `seconds` for peers."""

@@ -49,10 +49,10 @@ class Node:
         #: How many HTTP requests this process is answering. A drain waits for them.
         self.requests = 0
         #: Set when the others have removed this process for its silence. It must then exit.
-        self.ousted = asyncio.Event()
+        self.evicted = asyncio.Event()
         #: On PostgreSQL, these are called at each heartbeat, and after a process has ended.
-        self.on_beat: list[Callback] = []
-        self.on_loss: list[Callback] = []
+        self.on_heartbeat: list[Callback] = []
+        self.on_node_lost: list[Callback] = []
         #: These are called when this process or another may have missed messages.
         self.on_missed_messages: list[Callable[[], object]] = []
         self._home, self._lease = home, settings.lease_seconds
@@ -62,14 +62,14 @@ class Node:
         self._beat_now, self._beat_done = asyncio.Event(), asyncio.Event()
 
     @property
-    def leads(self) -> bool:
-        return self.does(LEAD)
+    def is_leader(self) -> bool:
+        return self.has_duty(LEAD)
 
-    def does(self, duty: str) -> bool:
+    def has_duty(self, duty: str) -> bool:
         return duty in self._duties
 
     @property
-    def is_in_touch(self) -> bool:
+    def has_lease(self) -> bool:
         """Return whether the lease still holds. If not, the others may have taken over the runs."""
         return not self.is_shared or _clock() <= self._valid_until
 
@@ -79,7 +79,7 @@ class Node:
         return min(made_at(member.id) for member in self.members)
 
     @property
-    def takers(self) -> list[Member]:
+    def available_members(self) -> list[Member]:
         """Return the processes that can take a run: those that are not silent or draining."""
         recent = [one for one in self.members if one.silent_ms < self._lease * 1000 / 2]
         return [one for one in recent if not (self.draining if one.id == self.id else one.draining)]
@@ -95,7 +95,7 @@ class Node:
             except FreeholdError:
                 presence.forget(self._home, self.id)
                 raise
-            self.database.writes_as(self.id)
+            self.database.set_writer(self.id)
             if self.is_shared:
                 await self._start_heartbeat(stack)
             try:
@@ -190,7 +190,7 @@ class Node:
             await stack.enter_async_context(in_background(work))
 
     async def _keep_lease(self, heartbeat_database: Database) -> None:
-        while not self.ousted.is_set():
+        while not self.evicted.is_set():
             self._beat_now.clear()
             await _attempt(partial(self._beat, heartbeat_database))
             with suppress(TimeoutError):
@@ -201,7 +201,7 @@ class Node:
         members = await heartbeat_database.write(nodes.renew, self.id, draining=self.draining)
         if self.id not in {member.id for member in members}:
             self._valid_until = -math.inf
-            self.ousted.set()
+            self.evicted.set()
             return
         if _clock() > self._valid_until - self._lease / 2:
             self._connected_since = _clock()
@@ -220,9 +220,9 @@ class Node:
             if known - present:
                 self._resynchronise()
             # Calling them now and then also finds what a process began just as it was removed.
-            due = self.on_loss if known - present or beats % _BEATS_BETWEEN_SWEEPS == 0 else []
+            due = self.on_node_lost if known - present or beats % _BEATS_BETWEEN_SWEEPS == 0 else []
             known = present
-            for callback in (*due, *self.on_beat):
+            for callback in (*due, *self.on_heartbeat):
                 await _attempt(callback)
 
     async def _drop_dead_members(self) -> None:
@@ -240,7 +240,7 @@ class Node:
         self.bus.receive(sender, message)
 
     def _reconnected(self) -> None:
-        self.bus.tell("hello")
+        self.bus.notify("hello")
         self._resynchronise()
 
     def _resynchronise(self) -> None:
@@ -249,7 +249,7 @@ class Node:
             callback()
 
     def _require_lease(self) -> None:
-        if not self.is_in_touch:
+        if not self.has_lease:
             raise Outage(
                 "Cannot use the database: this process has been out of touch with it.",
                 Service("database"),

@@ -25,7 +25,7 @@ class ClusterSemaphore:
         self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         self._tasks: set[asyncio.Task[None]] = set()
         node.bus.on("turn", self._wake)
-        node.on_beat.append(self._release_unused)
+        node.on_heartbeat.append(self._release_unused)
 
     @asynccontextmanager
     async def at(self, name: str, limit: int | None, urgency: int = 0) -> AsyncIterator[None]:
@@ -81,7 +81,7 @@ class ClusterSemaphore:
         with suppress(Unavailable):  # The next heartbeat tries again.
             for name in await self.node.database.write(release):
                 self._wake(name)
-                self.node.bus.tell("turn", name)
+                self.node.bus.notify("turn", name)
 
     def _wake(self, name: str) -> None:
         for freed in self._waiting[name]:

@@ -124,7 +124,7 @@ class Toolchain:
                 "The document libraries are not installed. Run scripts/run, which installs them."
             )
         # With -P, a pptx.py in the workspace does not hide the library.
-        launch = Launch([sys.executable, "-P", "-m", "dockit", *arguments], converses=True)
+        launch = Launch([sys.executable, "-P", "-m", "dockit", *arguments], keeps_stdin_open=True)
         async with self._slots:
             process = await self._sandbox.start(workspace, self.equip(launch, grants))
             assert process.stdin

@@ -51,11 +51,11 @@ class Collection(BaseModel, from_attributes=True):
     #: Whether its folder was empty or gone at the last sync. Its documents then stay until removed.
     is_missing: bool
 
-    def is_kept_by(self, account: Account) -> bool:
+    def is_owned_by(self, account: Account) -> bool:
         return self.owner_id == account.id or (account.admin and bool(self.group_name))
 
     def is_managed_by(self, account: Account) -> bool:
-        return self.is_kept_by(account) and (self.source == "library" or bool(self.folder))
+        return self.is_owned_by(account) and (self.source == "library" or bool(self.folder))
 
 
 def synced(tx: sa.Connection) -> list[Collection]:

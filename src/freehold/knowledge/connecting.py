@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from freehold.errors import Conflict, Forbidden, Invalid
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.knowledge.collections import Collection
 from freehold.settings import Settings
 from freehold.settings.values import OutsideSecret
@@ -23,17 +23,19 @@ _SYSTEM = (
 _REMOVABLE_DISKS = Path("/run/media")
 
 
-def connectable(given: str, home: Path, settings: Settings, synced: Iterable[Collection]) -> Path:
+def connectable_path(
+    given: str, home: Path, settings: Settings, synced: Iterable[Collection]
+) -> Path:
     """Return the folder's real path, or raise if it may not be connected."""
     path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's raises for an unknown user.)
     if not path.is_absolute():
         raise Invalid("Give the folder's whole path, such as /mnt/nas/Documents.")
     path = _real(path)
     require_allowed(path, home)
-    if any(_overlap(path, _real(located(home, file))) for file in _secret_files(settings)):
+    if any(_overlap(path, _real(resolve_path(home, file))) for file in _secret_files(settings)):
         raise Forbidden("That folder holds a secret that freehold.toml names.")
     taken = [one.folder for one in synced] + [one.folder for one in settings.collections.values()]
-    if any(_overlap(path, _real(located(home, other))) for other in taken if other):
+    if any(_overlap(path, _real(resolve_path(home, other))) for other in taken if other):
         raise Conflict("That folder, or one inside it or around it, is connected already.")
     try:
         os.scandir(path).close()
@@ -62,7 +64,7 @@ def excluded(home: Path, settings: Settings, *, is_connected: bool) -> set[Path]
     """
     others = [one.folder for one in settings.collections.values()] if is_connected else []
     named = [*_secret_files(settings), *others]
-    return {_real(located(home, path)) for path in named if path}
+    return {_real(resolve_path(home, path)) for path in named if path}
 
 
 def _secret_files(value: object) -> Iterator[str]:

@@ -254,7 +254,7 @@ def try_again(tx: sa.Connection, collection_id: str) -> None:
     tx.execute(reschedule.where(_HAS_UNREAD_WRITING).values(due_at=0))
 
 
-def try_unread_writing_again(tx: sa.Connection) -> None:
+def retry_unread_scans(tx: sa.Connection) -> None:
     """Schedule the scans and photos that a newly added OCR language may help to read."""
     tx.execute(table.update().where(_HAS_UNREAD_WRITING).values(due_at=0))
     unread = table.update().where(table.c.problem.contains(WHERE_TO_ADD))
@@ -384,7 +384,7 @@ def page(
 
 def count(tx: sa.Connection, index: Index, collection_id: str) -> Tally:
     by_state = sa.select(table.c.state, sa.func.count()).filter_by(collection_id=collection_id)
-    counts = Counter(dict(tx.execute(by_state.group_by(table.c.state)).tuples().all()))
+    counts = Counter(dict(tx.execute(by_state.group_by(table.c.state)).all()))
     waiting = index.waiting([partition_of(collection_id, one) for one in up_to("local-only")])
     in_collection = table.c.collection_id == collection_id
     unfinished = sa.select(sa.func.count()).where(

@@ -25,7 +25,7 @@ async def rename(knowledge: Knowledge, account: Account, document_id: str, title
     def renamed(tx: sa.Connection) -> list[Passage]:
         document = documents.get(tx, account, document_id)
         collection = collections.get(tx, account, document.collection_id)
-        if document.added_by != account.id and not collection.is_kept_by(account):
+        if document.added_by != account.id and not collection.is_owned_by(account):
             raise Forbidden("Only the person who added it, or the collection's owner, can do this.")
         # After the title, a heading has a note's aliases and tags.
         return [

@@ -67,7 +67,7 @@ class Found(BaseModel):
     def labels(self) -> Labels:
         stored = Labels.of_stored(STORE, self.data_class)
         stored |= Labels.of_origin("document", self.document_id)
-        return stored | Labels.having_read(f"the document {self.title}")
+        return stored | Labels.of_untrusted(f"the document {self.title}")
 
     def shortened(self, query: str, room: int) -> "Found":
         """Return the passage cut to `room` tokens, around the sentence that best matches."""
@@ -186,7 +186,7 @@ class Knowledge:
         documents.clear_text(tx, self.index, added)  # Its old passages may have a lower class.
         return added
 
-    async def drop_traces(self) -> None:
+    async def erase_deleted_words(self) -> None:
         """Erase the words of deleted documents from the files of the keyword index."""
         await self.database.write(self.index.remove, [], without_trace=True)
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import aiohttp
 
 from freehold.errors import FreeholdError, Invalid, Unavailable
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.knowledge import connecting, picking
 from freehold.knowledge.passages import Content
 from freehold.reader.extraction import MAX_TEXT_BYTES
@@ -58,7 +58,7 @@ def open_source(home: Path, name: str, settings: Settings, vault: Vault) -> Docu
     table = settings.collections[name]
     if table.paperless and table.token:
         return PaperlessSource(table.paperless, table.token, f"collections.{name}.token", vault)
-    return FolderSource(located(home, table.folder or ""), home, settings)
+    return FolderSource(resolve_path(home, table.folder or ""), home, settings)
 
 
 class FolderSource:

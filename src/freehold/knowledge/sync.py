@@ -87,7 +87,7 @@ class Sync:
     def wake(self, collection: Collection | None = None) -> None:
         synced_id = collection.id if collection and collection.source != "library" else None
         self._wake(synced_id)
-        self._bus.tell("sync", synced_id)
+        self._bus.notify("sync", synced_id)
 
     async def keys_at_source(self, collection: Collection) -> set[str]:
         """List the source now. An empty or missing folder has no keys, and other errors raise."""

@@ -162,7 +162,7 @@ class Proposals:
         account = person.account
         chat = get_chat(tx, account.id, get(tx, account, proposal_id).id, lock=True)
         proposal = get(tx, account, proposal_id)
-        person.require_a_person()
+        person.require_human()
         if not person.may("skills"):
             raise Forbidden("This key cannot be used for skills.")
         if proposal.state != "pending":

@@ -72,7 +72,7 @@ class Reviews:
             return []
         return [ProposeSkill.spec_with(proposals=self.proposals)]
 
-    def is_due_a_look(self, run: RunState) -> bool:
+    def is_review_due(self, run: RunState) -> bool:
         """Return whether a finished run counts towards a review, so that `after_run` is needed."""
         started = run.started
         if started.purpose or started.task or started.agent == WRITER or run.state != "done":

@@ -74,7 +74,7 @@ class File(FileType):
         # Someone else's file is always untrusted, even if its owner trusts it.
         source = f"the file {self.name}" if self.untrusted or not self.mine else None
         stored = Labels.of_stored(LIBRARY, self.data_class) | Labels.of_origin("file", self.id)
-        return stored | Labels.having_read(source)
+        return stored | Labels.of_untrusted(source)
 
     @property
     def name_with_suffix(self) -> str:

@@ -63,7 +63,7 @@ class Memory(BaseModel):
     def labels(self) -> Labels:
         # Someone else's memory is always untrusted, even if its owner trusts it.
         source = "a memory drawn from untrusted content" if self.mine else "a shared memory"
-        read = Labels.having_read(source if self.untrusted or not self.mine else None)
+        read = Labels.of_untrusted(source if self.untrusted or not self.mine else None)
         return Labels.of_stored(STORE, self.data_class) | read | Labels.of_origin("memory", self.id)
 
 

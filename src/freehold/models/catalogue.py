@@ -11,7 +11,7 @@ from freehold.accounts.people import Account
 from freehold.errors import Forbidden, NotFound
 from freehold.labels import Labels
 from freehold.models.added import Added, load_added
-from freehold.models.defaults import reason_not_default, require_fit_as_default
+from freehold.models.defaults import reason_not_default, require_usable_as_default
 from freehold.models.endpoint import Endpoint
 from freehold.models.hosted import Hosted
 from freehold.models.local.engines.runtime import Runtime
@@ -44,7 +44,9 @@ class Catalogue:
         self.switches = Switches(home, settings)
         self.runtime = Runtime(self._http, home, settings, tiers)
         self.models = {
-            name: Model(name, "local", table.groups, table, self.runtime.tenants[name].engine)
+            name: Model(
+                name, "local", table.groups, table, self.runtime.managed_engines[name].engine
+            )
             for name, table in settings.profiles.items()
         }
         #: The models that run on somebody else's server.
@@ -84,7 +86,7 @@ class Catalogue:
         hosted = [self.hosted[model.name] for model in models if model.name in self.hosted]
         await asyncio.gather(*(one.locate(_LOCATE_SECONDS) for one in hosted))
 
-    async def keep_locating(self) -> None:
+    async def locate_forever(self) -> None:
         """Ask the servers that have not answered yet, and those that relay.
 
         A model in the cloud is refused most requests, so no request would notice that it is back.
@@ -120,10 +122,10 @@ class Catalogue:
 
     async def make_default(self, name: str) -> None:
         await self.locate([self.models[name]])
-        require_fit_as_default(name, self.models[name].location, self.models[name].offer)
+        require_usable_as_default(name, self.models[name].location, self.models[name].offer)
         self.switches.set_model(name)
 
-    def circumstances(self) -> RoutingConditions:
+    def routing_conditions(self) -> RoutingConditions:
         mode = self._settings.mode(name := self.switches.mode)
         barred = [
             profile
@@ -143,7 +145,7 @@ class Catalogue:
         """Route by what is known of the models now, without asking any server."""
         if wanted.picked:
             self.named(wanted.picked, wanted.account)
-        return route(wanted, self.circumstances())
+        return route(wanted, self.routing_conditions())
 
     async def preflight(self, wanted: RouteRequest) -> Route:
         """Route, after asking the chosen model's server where it runs and, if needed, its size."""
@@ -158,7 +160,7 @@ class Catalogue:
         return found
 
     @asynccontextmanager
-    async def reaching(self, model: Model) -> AsyncIterator[Endpoint]:
+    async def connected(self, model: Model) -> AsyncIterator[Endpoint]:
         """Yield the model's endpoint. A profile is started if need be, and stays up meanwhile."""
         if isinstance(model.source, Endpoint):
             yield await model.source.connect()
@@ -175,9 +177,9 @@ class Catalogue:
         hosted = self._hosted_added(added)
         await hosted.locate(None)
         if default:
-            require_fit_as_default(added.name, hosted.model.location, hosted.model.offer)
+            require_usable_as_default(added.name, hosted.model.location, hosted.model.offer)
         await hosted.endpoint.connect()
-        await hosted.endpoint.greet()
+        await hosted.endpoint.ping()
         added.save(self._home)
         self._include_added(added, hosted)
         if default:

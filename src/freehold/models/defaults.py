@@ -19,6 +19,6 @@ def reason_not_default(name: str, location: Location, offer: Offer) -> str | Non
     return None
 
 
-def require_fit_as_default(name: str, location: Location, offer: Offer) -> None:
+def require_usable_as_default(name: str, location: Location, offer: Offer) -> None:
     if reason := reason_not_default(name, location, offer):
         raise Invalid(f"{reason}. So it cannot be the default.")

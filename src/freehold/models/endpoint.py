@@ -158,7 +158,7 @@ class Endpoint:
         messages = [{"role": "user", "content": "Say hello."}]
         return self.request(messages, [], {"max_tokens": _PING_TOKENS}, "nobody")
 
-    async def greet(self) -> None:
+    async def ping(self) -> None:
         """Raise `ModelError` unless the model answers the smallest request."""
         try:
             await asyncio.wait_for(

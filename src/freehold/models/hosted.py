@@ -60,7 +60,7 @@ class Hosted:
 
     async def locate(self, seconds: float | None) -> None:
         if self._locator:
-            await self._locator.look(seconds)
+            await self._locator.refresh(seconds)
 
     def set_price(self, price: Price | None) -> None:
         """Apply the price that an admin has set on the page. None restores the usual one."""

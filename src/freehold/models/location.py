@@ -71,7 +71,7 @@ class Locator:
     def location(self) -> Location:
         return "cloud" if self.relay else "local"
 
-    async def look(self, seconds: float | None) -> None:
+    async def refresh(self, seconds: float | None) -> None:
         """Bring `relay` up to date, if the server answers in that time."""
         if self.needs_check:
             await asyncio.wait([self._begin_asking()], timeout=seconds)

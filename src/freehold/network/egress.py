@@ -18,19 +18,19 @@ _WRAPPERS = [ipaddress.ip_network(n) for n in ("64:ff9b::/96", "::ffff:0:0/96", 
 class Egress:
     def __init__(self, allow_hosts: Sequence[str]) -> None:
         self._allowed = [HostPattern.parse(text) for text in allow_hosts]
-        self.is_in_touch: Callable[[], bool] = lambda: True
+        self.has_lease: Callable[[], bool] = lambda: True
 
-    async def in_touch(self) -> None:
+    async def wait_for_lease(self) -> None:
         """Wait while this process is cut off from the cluster.
 
         It could otherwise miss the message that a workspace has turned local-only.
         """
-        while not self.is_in_touch():  # noqa: ASYNC110
+        while not self.has_lease():  # noqa: ASYNC110
             await asyncio.sleep(0.2)
 
     async def resolve(self, host: str, port: int) -> list[str]:
         """Return the addresses that may be used. Connect to one, and never to the name again."""
-        await self.in_touch()  # Looking a name up already sends it out.
+        await self.wait_for_lease()  # Looking a name up already sends it out.
         try:
             found = await asyncio.get_running_loop().getaddrinfo(
                 host, port, type=socket.SOCK_STREAM

@@ -62,7 +62,7 @@ class Proxy:
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, EOFError, asyncio.LimitOverrunError):
             head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), _HEAD_SECONDS)
-            await self._egress.in_touch()
+            await self._egress.wait_for_lease()
             try:
                 host, port, forwarded = _parse(head)
                 remote_reader, remote_writer = await connect(await self._admit(host, port), port)
@@ -84,7 +84,7 @@ class Proxy:
     async def _pipe(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
         try:
             while chunk := await source.read(1 << 16):
-                await self._egress.in_touch()
+                await self._egress.wait_for_lease()
                 sink.write(chunk)
                 await sink.drain()
             sink.write_eof()

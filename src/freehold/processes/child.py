@@ -104,15 +104,15 @@ async def _spawn(
 class Parent:
     """A child's connection to its parent."""
 
-    def __init__(self, *, converses: bool = False) -> None:
-        """With `converses`, the child reads further lines itself, and ends when they do."""
+    def __init__(self, *, keeps_stdin_open: bool = False) -> None:
+        """With `keeps_stdin_open`, the child reads further lines itself, and ends when they do."""
         self.orders: Json = orjson.loads(sys.stdin.readline())
         # Libraries print to standard output, which must carry only reports.
         self._reports = os.dup(1)
         os.dup2(2, 1)
-        self.lifeline = threading.Thread(target=_exit_with_parent, daemon=True)
-        if not converses:
-            self.lifeline.start()
+        self.exit_watcher = threading.Thread(target=_exit_with_parent, daemon=True)
+        if not keeps_stdin_open:
+            self.exit_watcher.start()
 
     def report(self, **fields: object) -> None:
         with open(self._reports, "wb", closefd=False) as reports:

@@ -24,11 +24,11 @@ class DownloadFailed(ModelError):
 
         cause = error if isinstance(error, httpx2.HTTPError) else error.__cause__ or error
         self.reason = " ".join(str(cause).split())[:300] or type(cause).__name__
-        self.refusal, self.is_transient = refusal_in(error), _is_transient(cause)
+        self.refusal, self.is_transient = refusal_status(error), _is_transient(cause)
         super().__init__(f"Cannot download {name}: {self.reason}")
 
 
-def obtain(target: Path, build: Callable[[Path], Path]) -> None:
+def build_once(target: Path, build: Callable[[Path], Path]) -> None:
     """Make `target` unless it exists. It appears only when it is whole, and is made only once.
 
     `build` gets a staging folder, which keeps what an interrupted attempt had downloaded, and
@@ -62,7 +62,7 @@ def download_files(
             hf_hub_download(repository, name, **options)
 
 
-def refusal_in(error: Exception) -> int | None:
+def refusal_status(error: Exception) -> int | None:
     """Return the HTTP status with which the hub refused a download, if it did."""
     from huggingface_hub.errors import HfHubHTTPError
 

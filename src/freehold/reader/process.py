@@ -70,7 +70,7 @@ async def _start(sandbox: Sandbox, folder: Path) -> asyncio.subprocess.Process:
             environment=_ENVIRONMENT | {"PYTHONPATH": str(_MOUNT)},
             readable=mounts.of_program(sys.executable)[1],
             binds={str(_MOUNT / _PARSERS.name): str(_PARSERS)},
-            converses=True,
+            keeps_stdin_open=True,
         )
         return await sandbox.start(Workspace(folder), launch)
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

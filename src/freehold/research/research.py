@@ -70,7 +70,7 @@ class Research:
 
     async def search(self, query: str) -> list[WebResult]:
         self.require_provider()
-        await self._egress.in_touch()
+        await self._egress.wait_for_lease()
         if self.settings.searxng:
             return await providers.searxng(self.settings.searxng, query)
         return await providers.duckduckgo(query)
@@ -81,9 +81,9 @@ class Research:
             await providers.ping_searxng(self.settings.searxng)
 
     async def read(
-        self, chat_id: str, url: str, hops: Hops, transcribe: Transcribe, *, afresh: bool
+        self, chat_id: str, url: str, hops: Hops, transcribe: Transcribe, *, refresh: bool
     ) -> WebPage:
-        if afresh or (chat_id, url) not in self._recent:
+        if refresh or (chat_id, url) not in self._recent:
             file = await download(self._egress, url, hops)
             try:
                 self._recent[chat_id, url] = await asyncio.wait_for(

@@ -54,11 +54,11 @@ class Principal:
         grants = sorted({*self.account.grants} - lacking)
         return Searcher(self.account.model_copy(update={"grants": grants}), self.classes)
 
-    def require_sight(self, data_class: DataClass) -> None:
+    def require_visible(self, data_class: DataClass) -> None:
         if data_class not in self.classes:
             raise NotFound("There is no such thing.")
 
-    def require_a_person(self) -> None:
+    def require_human(self) -> None:
         if self.is_a_model:
             raise Forbidden("Only the owner can do this, and not a supervisor's key.")
 

@@ -105,9 +105,9 @@ class Journal:
         """Record that a run is cancelled, unless it has ended."""
         head, run = self.lock(tx, run_id)
         if not run.ended:
-            self.cut_short(tx, head, run, e.RunEnded(state="cancelled"))
+            self.end_early(tx, head, run, e.RunEnded(state="cancelled"))
 
-    def cut_short(self, tx: sa.Connection, head: Head, run: RunState, ending: e.RunEnded) -> None:
+    def end_early(self, tx: sa.Connection, head: Head, run: RunState, ending: e.RunEnded) -> None:
         """End a run wherever it is, leaving no decision open and no call without a result."""
         bodies: list[e.Body] = [
             e.DecisionSettled(id=d.id, verdict="withdrawn") for d in run.calls.pending

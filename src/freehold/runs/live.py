@@ -114,7 +114,7 @@ class Live:
         self.changed(run_id, False)
         self.wake(run_id)
 
-    async def lull(self) -> None:
+    async def wait_for_first_tokens(self) -> None:
         """Wait, but not for ever, until no request is waiting for its first token."""
         until = self._loop.time() + _MAX_IDLE_WAIT_SECONDS
         while self._loop.time() < until and any(not d.parts for d in self.drafts.values()):  # noqa: ASYNC110

@@ -63,5 +63,5 @@ def raise_labels(tx: sa.Connection, project_id: str, labels: Labels) -> None:
         # The names of a chat's sources stay with the chat, so that they go when it is deleted.
         source = "files that this project's chats brought in" if labels.untrusted else None
         unnamed = labels.model_copy(update={"sources": ()})
-        raised = Labels(**held) | unnamed | Labels.having_read(source)
+        raised = Labels(**held) | unnamed | Labels.of_untrusted(source)
         tx.execute(projects.update().where(row), {"labels": raised.model_dump()})

@@ -32,7 +32,7 @@ class Relay:
         node.bus.on("live", self._receive)
         node.bus.on("live again", self._resend_all)
         node.on_missed_messages.append(self._resynchronise)
-        node.bus.tell("live again")  # This process missed what they sent before it joined.
+        node.bus.notify("live again")  # This process missed what they sent before it joined.
 
     async def run_forever(self) -> None:
         while await self._has_changes.wait():
@@ -43,7 +43,7 @@ class Relay:
             gone = self._sent.keys() - active
             if updates or gone or self._recorded or is_all:
                 message = self._node.id, is_all, [*self._recorded], updates, [*gone]
-                self._node.bus.tell("live", *message)
+                self._node.bus.notify("live", *message)
             self._recorded.clear()
             for run_id in gone:
                 del self._sent[run_id]
@@ -76,7 +76,7 @@ class Relay:
         live = self._live
         for run_id, *update in updates:
             if not self._mirror(node_id, run_id, *update):
-                self._node.bus.tell("live again", to=node_id)
+                self._node.bus.notify("live again", to=node_id)
             live.wake(run_id)
         if is_all:
             gone = [*live.mirrors.keys() - {update[0] for update in updates}]

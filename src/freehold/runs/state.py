@@ -108,7 +108,7 @@ class RunState:
         self.sorted_as: e.MessageSorted | None = None
         self._calls_before_sorting = 0
         #: A tool that was picked for that message has turned out to be of no use for it.
-        self.lost_a_tool = False
+        self.picked_tool_was_useless = False
         #: A message or a handover came after work on a classified message had begun.
         self.was_redirected = False
         #: The next request already carries a note from Freehold.
@@ -242,13 +242,13 @@ class RunState:
         match body:
             case e.MessageSorted():
                 self.sorted_as, self._calls_before_sorting = body, len(self.calls.finished)
-                self.lost_a_tool = False
+                self.picked_tool_was_useless = False
             case e.NoteAdded():
                 self.noted = True
                 if self.sorted_as and body.unpicked:
                     tools = [tool for tool in self.sorted_as.tools if tool != body.unpicked]
                     self.sorted_as = self.sorted_as.model_copy(update={"tools": tools})
-                    self.lost_a_tool = True
+                    self.picked_tool_was_useless = True
             case e.ReplyCorrected():
                 self.reply, self.noted = None, True
                 self.corrections.append(body.reason)

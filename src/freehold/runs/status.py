@@ -133,7 +133,7 @@ def all_ids(tx: sa.Connection) -> Sequence[str]:
     return tx.scalars(sa.select(runs.c.id)).all()
 
 
-def any_at_work(tx: sa.Connection) -> bool:
+def any_active(tx: sa.Connection) -> bool:
     query = sa.select(runs.c.id).where(runs.c.state.in_(["queued", "running"])).limit(1)
     return tx.scalar(query) is not None
 

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 
 from freehold.ledger.events import Json
 from freehold.processes.child import Parent
-from freehold.processes.download import DownloadFailed, download_files, obtain
+from freehold.processes.download import DownloadFailed, build_once, download_files
 from freehold.processes.on_demand import serve
 
 _MAX_THREADS = 8
@@ -31,11 +31,11 @@ def _build(orders: Json, staging: Path) -> Path:
 
 
 def main() -> None:
-    parent = Parent(converses=True)
+    parent = Parent(keeps_stdin_open=True)
     orders = parent.orders
     folder = Path(orders["folder"])
     try:
-        obtain(folder, partial(_build, orders))
+        build_once(folder, partial(_build, orders))
     except DownloadFailed as error:
         parent.report(failed=error.reason)
         return

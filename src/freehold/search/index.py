@@ -231,7 +231,7 @@ class Index:
                 self.problem = problem
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def look(self) -> None:
+    async def refresh(self) -> None:
         """Pick up the passages and vectors that another process has stored."""
         self._width = await self._database.read(self._stored_width)
         self._woken.set()

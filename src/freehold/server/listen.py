@@ -63,7 +63,7 @@ def _with_node_rules(app: App, api: ASGIApp) -> ASGIApp:
         path, reply = scope["path"], api
         # While draining, other work is queued for the next start, but a /v1 client cannot wait.
         if app.node.draining and (
-            path == "/healthz" or (path.startswith("/v1/") and not app.node.takers)
+            path == "/healthz" or (path.startswith("/v1/") and not app.node.available_members)
         ):
             reply = JSONResponse(failure("This process is stopping.", "server_error"), 503)
         elif app.node.role == "worker" and path not in ("/healthz", "/metrics"):

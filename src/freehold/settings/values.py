@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from freehold.errors import FreeholdError
-from freehold.home import located, read_text
+from freehold.home import read_text, resolve_path
 
 MEMBERS = "members"
 SECRET_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
@@ -65,7 +65,7 @@ class OutsideSecret(Table):
 
     def read(self, home: Path, key: str) -> str:
         if self.file is not None:
-            value, source = read_text(located(home, self.file)), f"the file {self.file}"
+            value, source = read_text(resolve_path(home, self.file)), f"the file {self.file}"
         else:
             value, source = os.environ.get(self.env or "", ""), f"the variable {self.env}"
         value = value.strip()

@@ -70,7 +70,7 @@ class Version(BaseModel):
     def labels(self) -> Labels:
         source = f"the imported skill {self.name}" if self.untrusted else None
         stored = Labels(data_class=self.data_class) | Labels.of_origin("skill", self.id)
-        return stored | Labels.having_read(source)
+        return stored | Labels.of_untrusted(source)
 
 
 def current(tx: sa.Connection, account: Account) -> dict[str, Version]:

@@ -96,7 +96,7 @@ class Skills:
                 found.setdefault(text.name, Skill(self._with_packs(text, account)))
         return found
 
-    def at_hand(
+    def without_copying(
         self, tx: sa.Connection, account: Account, classes: Collection[DataClass]
     ) -> dict[str, Skill] | None:
         """Return the same as `of`, or None if a skill's files would first have to be written."""
@@ -159,7 +159,7 @@ def summaries(skills: Mapping[str, Skill], *, names_only: bool = False) -> str:
     return "\n".join([_HEADING, *lines]) if lines else ""
 
 
-def summarised_in(instructions: str) -> set[str]:
+def listed_in(instructions: str) -> set[str]:
     """Return the names of the skills that `summaries` has listed in these instructions."""
     _, heading, lines = instructions.rpartition(_HEADING)
     return set(re.findall(r"^- ([a-z0-9-]+):", lines, re.MULTILINE)) if heading else set()

@@ -99,7 +99,7 @@ class Database:
         """Open the same database again, with connections of its own."""
         return Database(*self._location)
 
-    def writes_as(self, node_id: str) -> None:
+    def set_writer(self, node_id: str) -> None:
         self.engine.update_execution_options(**{_WRITER: node_id})
 
     def guard(self, require_lease: Callable[[], None], idle_seconds: float) -> None:

@@ -191,7 +191,7 @@ class Checkout:
             | {"GIT_DIR": f"/workspace/{_STORE}", "GIT_INDEX_FILE": "/tmp/index"},
             readable=readable,
             writable=writable,
-            converses=True,
+            keeps_stdin_open=True,
         )
         return await _finish(await self.sandbox.start(self.own, launch))
 

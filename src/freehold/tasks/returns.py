@@ -13,7 +13,7 @@ import orjson
 import sqlalchemy as sa
 
 from freehold.errors import FreeholdError, Unanswered
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.network.signing import signature
 from freehold.notifications.channels.output import Unreachable, request
 from freehold.notifications.outbox import UNSENT, OutboxSender, Send
@@ -88,7 +88,7 @@ class ReturnSender(OutboxSender):
 
 def ssh_command(home: Path, address: ReturnSettings, *more_flags: str) -> list[str]:
     files = {"IdentityFile": address.identity, "UserKnownHostsFile": address.known_hosts}
-    options = [f'{key}="{located(home, path)}"' for key, path in files.items() if path]
+    options = [f'{key}="{resolve_path(home, path)}"' for key, path in files.items() if path]
     options += ["BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=yes"]
     flags = [word for option in (*options, "ConnectTimeout=10") for word in ("-o", option)]
     return ["ssh", "-T", *flags, *more_flags, "--", f"ssh://{address.ssh}"]

@@ -15,7 +15,7 @@ from freehold.chats import titles
 from freehold.chats.queries import get_chat
 from freehold.chats.service import Chats
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.labels import Labels, higher
 from freehold.needs import Needs
 from freehold.runs import idempotency
@@ -231,7 +231,7 @@ class TaskService:
             if name := assignment.repository:
                 repository = self.settings.repositories[name]
                 labels = Labels.of_stored(f"the repository {name}", repository.data_class)
-                labels |= Labels.having_read(f"the repository {name}")
+                labels |= Labels.of_untrusted(f"the repository {name}")
                 assignment.revision = await self.open_checkout(task_id, account.name).create(
                     name,
                     self._path(repository),
@@ -273,7 +273,7 @@ class TaskService:
                 await asyncio.to_thread(self.workspaces.delete, task_id)
 
     def _path(self, repository: RepositorySettings) -> Path:
-        return located(self.home, repository.path)
+        return resolve_path(self.home, repository.path)
 
 
 def _withhold(tx: sa.Connection, person: Principal, task_id: str) -> None:

@@ -37,7 +37,7 @@ class _FunctionTool(Tool, frozen=True):
         return self.arguments.keys() if self.is_online else ()
 
     async def labels(self, context: ToolContext) -> Labels:
-        return Labels.having_read(f"the result of {self.name}" if self.is_online else None)
+        return Labels.of_untrusted(f"the result of {self.name}" if self.is_online else None)
 
     async def run(self, context: ToolContext) -> Result:
         function = type(self).function

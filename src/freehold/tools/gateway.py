@@ -242,7 +242,7 @@ class _Execution:
                 else:
                     await self._record_result(result, before)
                 if waits:
-                    raise outage.saying(self.filter.text(str(outage)))
+                    raise outage.with_message(self.filter.text(str(outage)))
 
     def _unanswered(self, cause: str) -> Result | _Unknown | _Down:
         if self.judged.tool_call.effect == "workspace":

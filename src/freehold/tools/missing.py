@@ -54,7 +54,10 @@ class ToolNames:
         prefixes = {_server_of(mention) for mention in mentions} - {""}
         meant = {n for p in prefixes for n in _closest(p, self.servers) if n in self.accounts}
         await asyncio.gather(
-            *(self.servers[n].glance(self.accounts[n], again=again, patient=True) for n in meant)
+            *(
+                self.servers[n].refresh_tools(self.accounts[n], again=again, patient=True)
+                for n in meant
+            )
         )
 
     def unanswered(self, mentions: Iterable[Mention]) -> list[str]:

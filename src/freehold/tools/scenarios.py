@@ -50,7 +50,7 @@ class _File(BaseModel, extra="forbid"):
     scenario: list[Scenario]
 
 
-def try_file(
+def run_scenarios(
     path: Path, rulebook: Rulebook, servers: Mapping[str, Server]
 ) -> Iterator[tuple[Scenario, Ruling]]:
     try:

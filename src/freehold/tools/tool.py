@@ -215,7 +215,7 @@ class Spec:
     may_fetch: bool = True
     cue: str = ""
 
-    def is_cued_by(self, message: str) -> bool:
+    def is_suggested_by(self, message: str) -> bool:
         """Return whether the message has a word that suggests this tool to a small model."""
         return bool(self.cue and re.search(self.cue, message[:2000], re.IGNORECASE))
 

@@ -81,7 +81,7 @@ class RunTools:
 
     async def others(self) -> list[Spec]:
         """Return the tools that a small model's prompt leaves out."""
-        await asyncio.gather(*(server.glance(self.owner) for server in self._servers))
+        await asyncio.gather(*(server.refresh_tools(self.owner) for server in self._servers))
         specs = [spec for server in self._searchable() for spec in self._specs(server)]
         return specs + [spec for name, spec in self._usable.items() if name not in EVERYDAY]
 
@@ -108,7 +108,7 @@ class RunTools:
         fitting = [spec for spec, size in zip(specs, sizes, strict=True) if size <= most]
         fitting += [spec for spec in specs[len(fitting) :] if spec in self.feature_tools]
         declared = [spec.declaration for spec in fitting] + pair
-        await asyncio.gather(*(s.glance(self.owner, again=refresh) for s in self._servers))
+        await asyncio.gather(*(s.refresh_tools(self.owner, again=refresh) for s in self._servers))
         left = most + pair_size - tokens.estimate(orjson.dumps(declared))
         room = min(self.toolbox.prompt_tokens, left)
         for server in self._searchable():
@@ -165,14 +165,14 @@ class RunTools:
     def labels_of_search(self, query: str) -> Labels:
         if self._named(query) or not self._servers:
             return Labels()
-        labels = Labels.having_read("tool servers' descriptions of their tools")
+        labels = Labels.of_untrusted("tool servers' descriptions of their tools")
         kept = any(server.settings.data_class == "local-only" for server in self._searchable(query))
         return labels | Labels(data_class="local-only" if kept else "public")
 
     async def search(self, query: str, room: int) -> str:
         if named := self._named(query):
             return finding.search(named, query, room)
-        await asyncio.gather(*(s.glance(self.owner, patient=True) for s in self._servers))
+        await asyncio.gather(*(s.refresh_tools(self.owner, patient=True) for s in self._servers))
         specs = [spec for server in self._searchable(query) for spec in self._specs(server)]
         self._require_sought_servers(query, specs)
         # A small window may have had no room for some.
@@ -190,7 +190,7 @@ class RunTools:
                 continue
             is_named = server.name.lower() in query.lower()
             if is_named or not finding.ranked([*specs, *self._on_demand.values()], query):
-                raise failure.saying(server.describe_failure(self.owner) or "")
+                raise failure.with_message(server.describe_failure(self.owner) or "")
 
     @cached_property
     def _built_in(self) -> list[Spec]:

@@ -55,7 +55,7 @@ def from_chats(tx: sa.Connection, app: App, since: Mapping[str, int]) -> Iterato
 
 
 def from_runs(tx: sa.Connection, app: App, which: sa.ColumnElement[bool]) -> Iterator[Transfer]:
-    chat_of = dict(tx.execute(sa.select(runs.c.id, runs.c.chat_id).where(which)).tuples().all())
+    chat_of = dict(tx.execute(sa.select(runs.c.id, runs.c.chat_id).where(which)).all())
     models, outward = app.catalogue.models, dict[tuple[str, str], str]()
     for event in chain.stream(tx, list(chat_of), _SENDING, skip_damaged=True):
         place = None

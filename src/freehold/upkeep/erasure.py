@@ -126,7 +126,7 @@ class Erasure:
     async def _erase_folders(self) -> None:
         app, account = self._app, self._account
         with suppress(FreeholdError):  # Its profile is among the folders that go next.
-            await app.browser.by_hand(account, "erase")
+            await app.browser.run_as_owner(account, "erase")
         for server in app.toolbox.servers.values():
             if disconnect := getattr(server, "disconnect", None):
                 disconnect(account)

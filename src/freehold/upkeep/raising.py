@@ -212,7 +212,7 @@ def _ids_of(kind: ThingKind, things: dict[str, int]) -> dict[str, int]:
 
 def _pending(tx: sa.Connection, *only: sa.ColumnElement[bool]) -> dict[str, DataClass]:
     query = sa.select(raised.c.thing, raised.c.data_class).where(raised.c.is_pending, *only)
-    return dict(tx.execute(query).tuples().all())
+    return dict(tx.execute(query).all())
 
 
 def _mark_done(tx: sa.Connection, followed: dict[str, DataClass]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from freehold.errors import FreeholdError, Unavailable
-from freehold.home import located, write_atomically
+from freehold.home import resolve_path, write_atomically
 from freehold.ledger.chain import Ledger
 from freehold.library.records import files
 from freehold.library.stores import FOLDER, Stores
@@ -135,12 +135,14 @@ class Restore:
         for _, secret in outside_secrets.named_in(settings):
             if secret.file:
                 inside = self._inside(secret.file)
-                secret.file = str(stage / inside if inside else located(self.home, secret.file))
+                secret.file = str(
+                    stage / inside if inside else resolve_path(self.home, secret.file)
+                )
         return settings
 
     def _inside(self, file: str) -> Path | None:
         """Return a file's path from the home, if it is among what a restore replaces."""
-        path = Path(os.path.relpath(located(self.home, file), self.home))
+        path = Path(os.path.relpath(resolve_path(self.home, file), self.home))
         top = path.parts[0] if path.parts else ".."
         return None if top == ".." or is_disposable(top) else path
 

@@ -151,7 +151,7 @@ class ActiveRun:
             labels |= project.labels
             for file in project.files_within(readable):
                 labels |= Labels.of_stored(records.LIBRARY, file.data_class)
-                labels |= Labels.having_read(None if file.mine else "names in the shared library")
+                labels |= Labels.of_untrusted(None if file.mine else "names in the shared library")
         if not self.claim.state.labels.covers(labels):
             await self.record(LabelsRaised(labels=labels))
 
@@ -159,7 +159,7 @@ class ActiveRun:
         if not self.agent.may_call(UseSkill.name):
             return {}
         classes = set(readable) & set(up_to(self.claim.state.labels.data_class))
-        cached = await self.claim.read_inline(self.services.skills.at_hand, owner, classes)
+        cached = await self.claim.read_inline(self.services.skills.without_copying, owner, classes)
         if cached is not None:
             return cached
         return await self.claim.read(self.services.skills.of, owner, classes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from freehold.browser.browsers import pin_of
+from freehold.browser.browsers import affinity_key
 from freehold.cluster.node import Node
 from freehold.errors import Unavailable
 from freehold.runs.state import RunState
@@ -43,7 +43,7 @@ class NodeAffinity:
 
     async def _needed_by(self, run: RunState, call: Call) -> str:
         if call.proposed.name == BrowserTool.name:
-            return await self.node.pin(pin_of(run.started.account or run.started.owner))
+            return await self.node.pin(affinity_key(run.started.account or run.started.owner))
         if call.asked and call.resumes and not self.toolbox.holds(run.id):
             return await self._node_that_has("has question", run.id)
         if call.proposed.name in (CheckCommand.name, StopCommand.name):

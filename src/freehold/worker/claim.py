@@ -165,7 +165,7 @@ class Claim:
             except NotFound:
                 return
             if current.state == "running" and current.claim == self.state.claim:
-                self._journal.cut_short(tx, head, current, ending)
+                self._journal.end_early(tx, head, current, ending)
 
         if not self._is_recorded:
             await self.catch_up()

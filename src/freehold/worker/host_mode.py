@@ -47,7 +47,7 @@ class HostModeWatcher:
         async with self._lock:
             catalogue = self.services.catalogue
             catalogue.read_tunings()
-            now, seen = catalogue.circumstances(), conditions_of(catalogue)
+            now, seen = catalogue.routing_conditions(), conditions_of(catalogue)
             changed = seen != self._seen
             if changed:
                 self._enforce(now)

@@ -9,7 +9,7 @@ from typing import Self
 from freehold.accounts import people
 from freehold.errors import FreeholdError, ModelError, Outage, Service
 from freehold.ledger.events import Spent
-from freehold.models.apis.refusals import is_an_outage
+from freehold.models.apis.refusals import is_outage
 from freehold.models.apis.stream import NullListener
 from freehold.models.billing.spending import Bill, BudgetReserved
 from freehold.models.endpoint import Endpoint
@@ -45,7 +45,7 @@ class Probes:
     toolbox: Toolbox
 
     async def is_up(self, service: Service, waiter: ProbePayer) -> bool:
-        return await meets_no_outage(self._reach(service, waiter))
+        return await is_reachable(self._reach(service, waiter))
 
     async def _reach(self, service: Service, waiter: ProbePayer) -> None:
         account = await self.services.database.read(people.get, waiter.account_id)
@@ -68,18 +68,18 @@ class Probes:
         self, service: Service, account: people.Account, waiter: ProbePayer
     ) -> None:
         model = self.services.catalogue.named(service.name, account)
-        barred = self.services.catalogue.circumstances().barred
+        barred = self.services.catalogue.routing_conditions().barred
         if not model.is_granted(account) or model.name in barred:
             return  # The run's own try is refused or deferred, and says why.
         if isinstance(model.source, Endpoint):
             caps = self.services.settings.cloud
             probe = ModelProbe(self.services.database, caps, account, waiter)
-            await probe.greet(model, by_responses=service.kind == "responses")
+            await probe.ping(model, by_responses=service.kind == "responses")
         else:
             await self.services.catalogue.runtime.ping(model.name)
 
 
-async def meets_no_outage(probe: Awaitable[object]) -> bool:
+async def is_reachable(probe: Awaitable[object]) -> bool:
     """Return whether the probe met no outage.
 
     Any other fault, such as a spending cap, counts as an answer. The run then meets that fault
@@ -90,7 +90,7 @@ async def meets_no_outage(probe: Awaitable[object]) -> bool:
     except BudgetReserved:
         return False  # It was not sent. It may fit once the calls in flight have been settled.
     except FreeholdError as error:
-        return not (isinstance(error, Outage) or is_an_outage(error))
+        return not (isinstance(error, Outage) or is_outage(error))
     return True
 
 
@@ -103,7 +103,7 @@ class ModelProbe:
     account: people.Account
     waiter: ProbePayer
 
-    async def greet(self, model: Model, *, by_responses: bool) -> None:
+    async def ping(self, model: Model, *, by_responses: bool) -> None:
         endpoint = model.source
         assert isinstance(endpoint, Endpoint)
         request, waiter = endpoint.smallest_request(), self.waiter

@@ -24,7 +24,7 @@ from freehold.models.apis.refusals import (
     NotReady,
     Stalled,
     TransientError,
-    is_an_outage,
+    is_outage,
 )
 from freehold.models.billing.spending import CapReached
 from freehold.models.endpoint import Endpoint
@@ -113,7 +113,7 @@ class Router:
             self.owner = await self._claim.owner()
             self.require_current_route(self.owner)
             with self._claim.stopwatch.paused():
-                endpoint = await stack.enter_async_context(self._catalogue.reaching(self.admit()))
+                endpoint = await stack.enter_async_context(self._catalogue.connected(self.admit()))
             yield endpoint
 
     def model_of(self, owner: Account) -> Model:
@@ -140,7 +140,7 @@ class Router:
         if self._retries == len(RETRY_SECONDS) or not self._claim.can_retract_reply:
             return False
         is_long = self._state.outage is not None or failure.retry_after > RETRY_SECONDS[-1]
-        return not (is_an_outage(failure) and is_long and self._state.started.can_wait)
+        return not (is_outage(failure) and is_long and self._state.started.can_wait)
 
     def leave(self) -> None:
         """Free the slot that is kept between a run's steps, unless its subagents will need it."""
@@ -184,7 +184,7 @@ class Router:
 
     def _raise_any_outage(self) -> None:
         """Raise `Outage` if a model that failed is down, and the run can wait for it."""
-        down = {name: failure for name, failure in self._failures.items() if is_an_outage(failure)}
+        down = {name: failure for name, failure in self._failures.items() if is_outage(failure)}
         outage = self._state.outage
         if outage and outage.broken_off_tries + 1 >= MAX_BROKEN_OFF_TRIES:
             # The servers that break this request off are given up. Others may still come back.

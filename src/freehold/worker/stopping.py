@@ -38,10 +38,10 @@ class RunStopper:
 
     def __post_init__(self) -> None:
         #: End whatever is still going on, in any process, for runs that have ended.
-        self.halt = self.bus.everywhere("halt", self._halt_here, _STOP_SECONDS)
-        self._forget = self.bus.everywhere("forget chat", self._forget_here)
+        self.halt = self.bus.broadcast("halt", self._halt_here, _STOP_SECONDS)
+        self._forget = self.bus.broadcast("forget chat", self._forget_here)
         #: Discard what any engine has cached for these chats, which may go on.
-        self.drop_prefixes = self.bus.everywhere("drop prefixes", self.prefixes.drop)
+        self.drop_prefixes = self.bus.broadcast("drop prefixes", self.prefixes.drop)
         self.cleanups.work["delete chat"] = self._clean_up_chat
         self.cleanups.work[DROP_PREFIXES] = lambda chat_ids: self.drop_prefixes(chat_ids)
 
@@ -83,11 +83,11 @@ class RunStopper:
         for run_id in run_ids:
             self.toolbox.release(run_id)
         interrupted = self.executor.interrupt(run_ids)
-        await self.services.commands.stop_here(*run_ids)
+        await self.services.commands.stop_locally(*run_ids)
         if interrupted:
             # A task learns of it a moment later, and in that moment may start one more command.
             await asyncio.wait(interrupted, timeout=_STOP_SECONDS)
-            await self.services.commands.stop_here(*run_ids)
+            await self.services.commands.stop_locally(*run_ids)
 
     async def _forget_here(self, chat_id: str, run_ids: list[str]) -> None:
         self.journal.prompts.forget(chat_id)

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 class Learner(Protocol):
     """Starts a review of a chat, which may propose a skill."""
 
-    def is_due_a_look(self, run: RunState) -> bool: ...
+    def is_review_due(self, run: RunState) -> bool: ...
 
     def after_run(self, tx: sa.Connection, run: RunState) -> None: ...
 
@@ -115,7 +115,7 @@ class Worker:
         if titles.is_wanted(state):
             with suppress(Unavailable):
                 await database.write(titles.start, self.journal, state)
-        if self.learner.is_due_a_look(state):
+        if self.learner.is_review_due(state):
             with suppress(FreeholdError):
                 await database.write(self.learner.after_run, state)
 

@@ -111,9 +111,9 @@ class Commands:
         self.sandbox, self._bus = sandbox, bus
         self._known: dict[str, Command] = {}
         self._offline: set[str] = set()
-        self.stop_run = bus.everywhere("stop run", self.stop_here, _STOP_TIMEOUT_SECONDS)
-        self._stop_in = bus.everywhere("stop workspace", self._stop_workspace)
-        self._offline_in = bus.everywhere("offline", self._take_offline)
+        self.stop_run = bus.broadcast("stop run", self.stop_locally, _STOP_TIMEOUT_SECONDS)
+        self._stop_in = bus.broadcast("stop workspace", self._stop_workspace)
+        self._offline_in = bus.broadcast("offline", self._take_offline)
         bus.on("uncollected", self._uncollected)
         bus.on("busy runs", self._busy_runs)
 
@@ -168,7 +168,7 @@ class Commands:
     async def stop_workspace(self, workspace: Workspace) -> None:
         await self._stop_in(workspace.root.name)
 
-    async def stop_here(self, *run_ids: str) -> None:
+    async def stop_locally(self, *run_ids: str) -> None:
         await _stop([command for command in self._known.values() if command.run_id in run_ids])
 
     async def close(self) -> None:

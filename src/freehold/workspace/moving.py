@@ -66,7 +66,7 @@ def copy_files(
     paths: Collection[str],
     new_path_of: Callable[[str], str],
     *,
-    is_source_doomed: bool,
+    source_will_be_deleted: bool,
 ) -> None:
     """Copy these files and folders.
 
@@ -90,7 +90,7 @@ def copy_files(
                 os.symlink(os.readlink(old_name, dir_fd=old_folder), new_name, dir_fd=new_folder)
             elif not stat.S_ISREG(info.st_mode):
                 continue
-            elif is_source_doomed and info.st_nlink == 1:
+            elif source_will_be_deleted and info.st_nlink == 1:
                 folders = {"src_dir_fd": old_folder, "dst_dir_fd": new_folder}
                 os.link(old_name, new_name, **folders, follow_symlinks=False)
             elif source.has(path):

@@ -80,7 +80,7 @@ class Launch:
     readable: Sequence[str] = ()
     writable: Sequence[str] = ()
     #: Whether stdin stays open and stderr gets a pipe of its own.
-    converses: bool = False
+    keeps_stdin_open: bool = False
     processes: int = _MAX_PROCESSES
     #: The largest file that it may write, where that is less than `sandbox.file_mib`.
     file_bytes: int | None = None
@@ -176,7 +176,7 @@ class Sandbox:
             pass_fds=launch.descriptors,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if launch.converses else subprocess.STDOUT,
+            stderr=subprocess.PIPE if launch.keeps_stdin_open else subprocess.STDOUT,
             # It has no terminal to type into, and is one process group that `kill` can end.
             start_new_session=True,
         )
@@ -193,7 +193,7 @@ class Sandbox:
         except BaseException:
             process.stdin.close()
             raise
-        if not launch.converses:
+        if not launch.keeps_stdin_open:
             process.stdin.close()
         return process
 

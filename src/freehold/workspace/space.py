@@ -159,7 +159,7 @@ class Space:
         running = [pid for pid, workspace in self.sandboxes.copy().items() if workspace == name]
         size = measure([self.folder / name, self.folder / f"{name}{EVIDENCE}"], running)
         if name not in counts or counts[name].size != size:
-            self._bus.tell("counted", account, name, size.bytes, size.entries)
+            self._bus.notify("counted", account, name, size.bytes, size.entries)
         counts[name] = count = Count(size, time.monotonic(), consumed)
         return count
 

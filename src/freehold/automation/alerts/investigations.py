@@ -142,7 +142,7 @@ class Investigations:
             source=row.id,
             agent=agent.name if agent and not agent.output else INVESTIGATOR,
             title=row.title,
-            labels=Labels(data_class="private") | Labels.having_read("an alert"),
+            labels=Labels(data_class="private") | Labels.of_untrusted("an alert"),
             outputs=row.outputs,
             terms=Terms(max_calls=self.alerts.settings.max_calls),
         )
@@ -161,7 +161,7 @@ class Investigations:
                 # An unapproved fix is no longer wanted. One that has begun may finish.
                 if not is_held_up or family.outward(tx, run.id):
                     return
-                journal.cut_short(tx, head, run, _ending_on_resolution(tx, shown))
+                journal.end_early(tx, head, run, _ending_on_resolution(tx, shown))
                 was_stopped = True
         tx.execute(table.update().filter_by(id=row.id).values(state="closed"))
         if item and was_stopped:

@@ -13,7 +13,7 @@ from freehold.ledger.events import Spent
 from freehold.models.billing.spending import Bill, BudgetReserved, Size
 from freehold.models.model import Model
 from freehold.tools.tool import ToolContext
-from freehold.worker.probes import ModelProbe, ProbePayer, meets_no_outage
+from freehold.worker.probes import ModelProbe, ProbePayer, is_reachable
 
 FREE = Spent(prompt_tokens=0, output_tokens=0)
 
@@ -81,7 +81,7 @@ class TurnMeter:
         database = self.context.services.database
         owner = await database.read(people.get, self.context.owner.id)
         prober = ModelProbe(database, self.context.payer.caps, owner, self._probe_payer)
-        return await meets_no_outage(prober.greet(self.model, by_responses=by_responses))
+        return await is_reachable(prober.ping(self.model, by_responses=by_responses))
 
     @property
     def _probe_payer(self) -> ProbePayer:

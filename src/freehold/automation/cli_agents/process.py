@@ -11,7 +11,7 @@ import orjson
 
 from freehold.automation.cli_agents.relay import SandboxRelay
 from freehold.errors import FreeholdError, NotFound
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.ledger.events import Json
 from freehold.settings.programs import ProgramSettings
 from freehold.workspace import mounts
@@ -33,11 +33,13 @@ class InstalledProgram:
     @classmethod
     def find(cls, home: Path, settings: ProgramSettings) -> Self:
         first, *arguments = settings.command or [settings.kind]
-        program, readable = mounts.of_program(str(located(home, first)) if "/" in first else first)
+        program, readable = mounts.of_program(
+            str(resolve_path(home, first)) if "/" in first else first
+        )
         # An npm package's launcher finds the real program in a package beside its own.
         packages = [p for p in Path(program).resolve().parents if p.name == "node_modules"][-1:]
         readable = [path for path in readable if not any(map(Path(path).is_relative_to, packages))]
-        named = [located(home, path) for path in settings.mounts]
+        named = [resolve_path(home, path) for path in settings.mounts]
         if missing := [path for path in named if not path.exists()]:
             raise NotFound(f"Its mount {missing[0]} does not exist.")
         return cls([program, *arguments], [*readable, *map(str, [*packages, *named])])
@@ -51,7 +53,7 @@ class InstalledProgram:
             proxy=relay,
             environment={"PATH": search, **_DIRECT, **more},
             readable=self.readable,
-            converses=True,
+            keeps_stdin_open=True,
         )
 
 

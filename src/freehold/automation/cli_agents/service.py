@@ -9,7 +9,7 @@ from typing import Self
 
 from freehold.automation.cli_agents.program import SCRATCH, CliAgent, McpHandler
 from freehold.errors import Forbidden, FreeholdError
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.knowledge import knowledge
 from freehold.labels import Labels
 from freehold.ledger.events import RunStarted
@@ -47,7 +47,7 @@ class RunProgram(Tool, frozen=True):
 
     async def labels(self, context: ToolContext) -> Labels:
         read = (Labels.of_stored(store, "private") for store in self._stores(context))
-        return reduce(or_, read, Labels.having_read(f"the command-line agent {self.program}"))
+        return reduce(or_, read, Labels.of_untrusted(f"the command-line agent {self.program}"))
 
     def preview(self, context: ToolContext) -> str:
         program, limits = self._program, self._program.settings
@@ -117,10 +117,10 @@ def _check_mounts(home: Path, settings: Settings, name: str) -> None:
         *((c.folder, c.data_class) for c in settings.collections.values()),
     ]
     local_only = [
-        located(home, path).resolve() for path, c in folders if path and c == "local-only"
+        resolve_path(home, path).resolve() for path, c in folders if path and c == "local-only"
     ]
     for path in settings.programs[name].mounts:
-        mount = located(home, path).resolve()
+        mount = resolve_path(home, path).resolve()
         overlaps = any(
             mount.is_relative_to(kept) or kept.is_relative_to(mount) for kept in local_only
         )

@@ -15,7 +15,7 @@ from freehold.automation.cli_agents.adapter import CheckedRequest, LaunchOptions
 from freehold.automation.cli_agents.meter import FREE, MeteredTurn, TurnMeter
 from freehold.errors import Forbidden, ModelError, Outage, Service
 from freehold.ledger.events import Json
-from freehold.models.apis.refusals import BrokeOff, TransientError, is_an_outage
+from freehold.models.apis.refusals import BrokeOff, TransientError, is_outage
 from freehold.models.endpoint import Endpoint
 from freehold.models.transport import explain, refusal_of
 from freehold.network.sse import LineBuffer, field_of
@@ -150,7 +150,7 @@ class Upstream:
                 error = explain(cause, settings)
                 if error.was_free:
                     turn.owed = FREE
-                if not is_an_outage(error):
+                if not is_outage(error):
                     raise ModelError(f"The model {self.meter.model.name} {error}.") from None
                 if not turn.was_answered:
                     raise error from None
@@ -164,7 +164,7 @@ class Upstream:
         body = b"".join([line async for line in self._lines(reply)])
         error = refusal_of(reply, body)
         turn.owed = FREE if error.was_free else None
-        if is_an_outage(error):
+        if is_outage(error):
             raise error
         self.fault = None
         self._note_failure(f"The model {self.meter.model.name} {error}")

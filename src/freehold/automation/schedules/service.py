@@ -258,14 +258,14 @@ class Schedules:
         for run_id in tx.scalars(query).all():
             head, run = journal.lock(tx, run_id)
             if not run.ended:
-                journal.cut_short(tx, head, run, ending)
+                journal.end_early(tx, head, run, ending)
                 after_commit(tx, partial(self.halt, run_id))
 
     def set_paused(
         self, tx: sa.Connection, person: Principal, schedule_id: str, paused: bool
     ) -> None:
         row = _lock_existing(tx, get(tx, person, schedule_id).id)
-        person.require_a_person()
+        person.require_human()
         if paused:
             change(tx, row.id, paused=_PAUSED_BY_OWNER, next_at=None)
         elif row.paused:
@@ -360,7 +360,7 @@ def _lock_existing(tx: sa.Connection, schedule_id: str) -> Row:
 
 
 def _require_changeable(person: Principal, schedule: Schedule) -> None:
-    person.require_a_person()
+    person.require_human()
     if schedule.file:
         raise Conflict(f"This schedule is the file schedules/{schedule.file}. Change it there.")
 

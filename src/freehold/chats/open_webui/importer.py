@@ -29,7 +29,7 @@ from freehold.store.database import advisory_lock
 from freehold.store.schema import new_id, now
 from freehold.tools.builtin.library import working_path
 
-_LABELS = Labels(data_class="private") | Labels.having_read("a chat imported from Open WebUI")
+_LABELS = Labels(data_class="private") | Labels.of_untrusted("a chat imported from Open WebUI")
 _MAX_PROBLEMS = 100
 
 

@@ -9,7 +9,7 @@ from freehold.cli.client import Client
 from freehold.cli.installation import Installation
 from freehold.cli.qualify.scratch import Scratch, open_scratch
 from freehold.errors import FreeholdError
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.ledger.events import Json
 from freehold.models.added import load_added
 from freehold.models.local.artifacts import artifacts_of
@@ -62,7 +62,7 @@ class _ScratchSettings:
         profile = self._settings.profiles[name]
         table: Json = profile.model_dump(exclude_unset=True) | {"groups": [MEMBERS]}
         for key in ("program", "token_map"):
-            if table.get(key) and (path := located(self._home, table[key])).exists():
+            if table.get(key) and (path := resolve_path(self._home, table[key])).exists():
                 table[key] = str(path)
         artifacts = artifacts_of(self._home, self._settings)
         own = {

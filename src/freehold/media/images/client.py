@@ -21,7 +21,7 @@ from freehold.media.fees import unpaid
 from freehold.media.images import pictures
 from freehold.media.images.orders import MAX_OUTPUTS
 from freehold.media.images.pictures import Picture
-from freehold.models.apis.refusals import BrokeOff, is_an_outage, refusal
+from freehold.models.apis.refusals import BrokeOff, is_outage, refusal
 from freehold.models.location import ServiceAccess
 from freehold.network.retry import retry_after
 from freehold.settings.images import ImageSettings
@@ -86,7 +86,7 @@ class ImageClient:
     def _raise_any_outage(self, reply: aiohttp.ClientResponse, content: bytearray) -> None:
         """Read the status as a model's would be read, but take a 500 as this request's fault."""
         model_error = refusal("", content[:10_000].decode(errors="replace"), reply.status)
-        if reply.status == 500 or not is_an_outage(model_error):
+        if reply.status == 500 or not is_outage(model_error):
             return
         was_sent = isinstance(model_error, BrokeOff)
         raise Outage(

@@ -111,7 +111,7 @@ class Photos:
         try:
             return [message async for message in messages]
         except (Invalid, TooLarge) as error:
-            raise error.saying(f"{name}: {error}") from error
+            raise error.with_message(f"{name}: {error}") from error
 
 
 def _size_of(messages: list[Message]) -> int:

@@ -29,7 +29,7 @@ MAX_JOBS = 16
 _CHECK_SECONDS = 30
 
 
-class Studio:
+class ImageService:
     def __init__(self, home: Path, settings: ImageSettings, vault: Vault, gpus: Gpus) -> None:
         self.settings = settings
         self._home = home
@@ -82,7 +82,7 @@ class Studio:
             return labels
         if labels.data_class == "local-only":
             raise Forbidden("The image server is in the cloud, and cannot be sent local-only data.")
-        return labels | Labels.having_read("an image from the cloud")
+        return labels | Labels.of_untrusted("an image from the cloud")
 
     async def make(
         self, library: Library, payer: Payer, request: ImageRequest, report: OnProgress

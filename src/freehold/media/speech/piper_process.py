@@ -14,7 +14,7 @@ from freehold.errors import TooLarge
 from freehold.ledger.events import Json
 from freehold.media.speech.worker import THREADS
 from freehold.processes.child import Parent
-from freehold.processes.download import download_files, obtain
+from freehold.processes.download import build_once, download_files
 from freehold.processes.on_demand import serve
 from freehold.settings.speech import PIPER_VOICE
 
@@ -37,7 +37,7 @@ def _voice(folder: Path) -> PiperVoice:
         download_files(_REPOSITORY, _REVISION, [f"{subfolder}/{file}" for file in files], staging)
         return staging / subfolder
 
-    obtain(folder, build)
+    build_once(folder, build)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
     # Each voice would keep the memory of its longest sentence.
@@ -68,4 +68,4 @@ def _answer(request: Json) -> Json:
 
 if __name__ == "__main__":
     onnxruntime.disable_telemetry_events()
-    serve(Parent(converses=True), _answer)
+    serve(Parent(keeps_stdin_open=True), _answer)

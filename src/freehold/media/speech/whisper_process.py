@@ -20,7 +20,7 @@ from freehold.media.speech.codecs import decode
 from freehold.media.speech.transcript import NO_SPEECH, Hints
 from freehold.media.speech.worker import THREADS
 from freehold.processes.child import Parent
-from freehold.processes.download import download_files, obtain
+from freehold.processes.download import build_once, download_files
 from freehold.processes.on_demand import serve
 
 _RATE = 16_000
@@ -39,7 +39,7 @@ def _model(repository: str, revision: str, folder: str) -> WhisperModel:
         whisper_weights.convert(staging, converted)
         return converted
 
-    obtain(Path(folder), build)
+    build_once(Path(folder), build)
     return WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=THREADS)
 
 
@@ -107,4 +107,4 @@ def _answer(request: Json) -> Json:
 
 if __name__ == "__main__":
     onnxruntime.disable_telemetry_events()
-    serve(Parent(converses=True), _answer)
+    serve(Parent(keeps_stdin_open=True), _answer)

@@ -83,7 +83,7 @@ def free(error: ModelError) -> ModelError:
     return error
 
 
-def is_an_outage(error: Exception) -> TypeGuard[TransientError]:
+def is_outage(error: Exception) -> TypeGuard[TransientError]:
     return isinstance(error, TransientError) and not isinstance(error, UnparsableReply)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import psutil
 from pydantic import BaseModel, Field
 
-from freehold.home import located, write_atomically
+from freehold.home import resolve_path, write_atomically
 from freehold.models.tuning import Card
 from freehold.settings import Settings
 from freehold.settings.models import Sampling
@@ -52,13 +52,13 @@ class Artifact(BaseModel, frozen=True):
         return home / "models" / self.place
 
     @property
-    def gigabytes_in_all(self) -> float:
+    def total_gigabytes(self) -> float:
         parts = filter(None, (self, self.projector))
         return round(sum(part.gigabytes or 0 for part in parts), 1)
 
     @property
     def announcement(self) -> str:
-        total = self.gigabytes_in_all
+        total = self.total_gigabytes
         size = f" (about {total} GB)" if self.gigabytes else ""
         announcement = f"Downloading {self.title}{size} from huggingface.co."
         if self.original and self.original.repository != self.repository:
@@ -148,7 +148,7 @@ def artifacts_of(home: Path, settings: Settings) -> dict[str, Artifact]:
     for name, table in settings.artifacts.items():
         # Another revision or file is another download, so a change of settings is never missed.
         source = "--".join(filter(None, [table.repository, table.revision, table.file]))
-        place = located(home, table.path) if table.path else source.replace("/", "--")
+        place = resolve_path(home, table.path) if table.path else source.replace("/", "--")
         found[name] = Artifact(
             name=name, title=name, place=str(place), **table.model_dump(exclude={"path"})
         )

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from freehold.models.local.artifacts import Artifact, Original
 from freehold.processes.child import Parent
-from freehold.processes.download import DownloadFailed, download_files, obtain, refusal_in
+from freehold.processes.download import DownloadFailed, build_once, download_files, refusal_status
 from freehold.store.disk import Disk
 
 #: Files smaller than this are not worth a progress bar.
@@ -28,7 +28,7 @@ def _build(parent: Parent, artifact: Artifact, folder: Path) -> Path:
     try:
         return _fetch_published(parent, artifact, folder)
     except OSError as error:
-        if not (original and refusal_in(error)):
+        if not (original and refusal_status(error)):
             raise
         return _convert_original(parent, artifact, original, folder)
 
@@ -87,7 +87,7 @@ def main() -> None:
     parent = Parent()
     artifact, target = Artifact(**parent.orders["artifact"]), Path(parent.orders["target"])
     try:
-        obtain(target, partial(_build, parent, artifact))
+        build_once(target, partial(_build, parent, artifact))
     except _NoRoom as shortage:
         parent.report(unobtainable=f"{artifact.title} {shortage}")
     except DownloadFailed as error:

@@ -50,7 +50,10 @@ async def _hosted(context: CheckContext, hosted: Hosted, *, may_pay: bool) -> st
 
 def _of_profile(context: CheckContext, name: str, model: Model, engine: Engine) -> Check:
     remedy = f"Free some memory, or choose smaller weights in [profiles.{model.name}]."
-    now, runtime = context.services.catalogue.circumstances(), context.services.catalogue.runtime
+    now, runtime = (
+        context.services.catalogue.routing_conditions(),
+        context.services.catalogue.runtime,
+    )
     fetched = (a for a in (engine.artifact, engine.draft) if a and a.repository)
     # A second copy might not fit beside the server's.
     elsewhere = context.address and not context.app
@@ -61,7 +64,7 @@ def _of_profile(context: CheckContext, name: str, model: Model, engine: Engine) 
         why = f"the host mode {now.mode} does not allow it"
     elif context.app and runtime.state(model.name) != "running":
         loading = ThoroughProbe("loads the model, which may unload another", probe)
-        skipped = partial(_unloaded, runtime.tenants[model.name].failure)
+        skipped = partial(_unloaded, runtime.managed_engines[model.name].failure)
         return Check(name, skipped, remedy, loading, _LOAD_TIMEOUT_FACTOR)
     else:
         return Check(name, probe, remedy, timeout_factor=_LOAD_TIMEOUT_FACTOR)
@@ -73,8 +76,8 @@ async def _unloaded(failure: str | None) -> None:
 
 
 async def _reply(context: CheckContext, model: Model) -> str:
-    async with context.services.catalogue.reaching(model) as endpoint:
-        await endpoint.greet()
+    async with context.services.catalogue.connected(model) as endpoint:
+        await endpoint.ping()
     window = f"Its window is {model.window or 'unknown: set context'}."
     said = [f"{endpoint.settings.model or model.name} replied.", window]
     if isinstance(engine := model.source, Engine):

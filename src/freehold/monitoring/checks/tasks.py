@@ -7,7 +7,7 @@ from functools import partial
 
 from freehold.accounts import people
 from freehold.errors import FreeholdError
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.monitoring.checks.check import Check, CheckNote
 from freehold.monitoring.checks.connectivity import reach_url
 from freehold.monitoring.checks.context import CheckContext
@@ -42,7 +42,7 @@ async def _tasks(context: CheckContext) -> str:
 
 async def _repository(context: CheckContext, name: str) -> str:
     table = context.settings.repositories[name]
-    path = located(context.home, table.path)
+    path = resolve_path(context.home, table.path)
     if not await asyncio.to_thread(path.is_dir):
         raise FreeholdError(f"There is no folder {path}.")
     commit = await checkout.resolve(path, name, table.revision)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from freehold.home import located, write_atomically
+from freehold.home import resolve_path, write_atomically
 from freehold.notifications.channels import text
 from freehold.notifications.channels.output import Channel, OutgoingMessage, Output, Unreachable
 from freehold.store.schema import time_of
@@ -19,7 +19,7 @@ class NotesChannel(Channel):
     repeatable = True
 
     async def send(self, output: Output, message: OutgoingMessage) -> str:
-        folder = located(self.home, output.settings.path or "")
+        folder = resolve_path(self.home, output.settings.path or "")
         try:
             await asyncio.to_thread(_write, folder, message)
         except OSError as error:
@@ -27,7 +27,7 @@ class NotesChannel(Channel):
         return ""
 
     async def check(self, output: Output) -> str:
-        folder = located(self.home, output.settings.path or "")
+        folder = resolve_path(self.home, output.settings.path or "")
         if not os.access(folder if folder.exists() else folder.parent, os.W_OK):
             raise Unreachable(f"Cannot write to {folder}.")
         return f"notes go to {folder}"

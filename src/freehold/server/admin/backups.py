@@ -138,7 +138,7 @@ async def delete_plan(admin: Caller, app: AppDep) -> None:
 @router.post("")
 async def back_up_now(admin: Caller, app: AppDep) -> Backups:
     """Begin a backup as the plan says. It is over when `running` is false."""
-    admin.require_a_person()
+    admin.require_human()
     await asyncio.to_thread(_request_backup, app)
     return await get_backups(admin, app)
 

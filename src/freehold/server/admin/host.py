@@ -81,7 +81,7 @@ async def get_host(admin: Caller, app: AppDep) -> Host:
 @router.patch("/host")
 async def change_host(given: HostChange, admin: Caller, app: AppDep) -> Host:
     """Change the host mode, default model or artifact. The change applies before the reply."""
-    admin.require_a_person()
+    admin.require_human()
     switches = app.catalogue.switches
     if given.default_model:
         app.catalogue.named(given.default_model, admin.account)
@@ -101,7 +101,7 @@ async def change_host(given: HostChange, admin: Caller, app: AppDep) -> Host:
 @router.post("/host/upgrade", status_code=204)
 async def upgrade_model(admin: Caller, app: AppDep) -> None:
     """Download a better built-in model in the background, and then switch to it."""
-    admin.require_a_person()
+    admin.require_human()
     if not upgrade_for(Choice.of(app.home)):
         raise Conflict("There is no better built-in model to switch to.")
     app.catalogue.runtime.upgrade()

@@ -28,7 +28,7 @@ async def list_languages(admin: Caller, app: AppDep) -> LanguageList:
 @router.put("/{code}")
 async def add_language(code: str, admin: Caller, app: AppDep) -> LanguageList:
     await asyncio.to_thread(app.reader.languages.add, code)
-    await app.database.write(documents.try_unread_writing_again)
+    await app.database.write(documents.retry_unread_scans)
     app.knowledge.sync.wake()
     return await list_languages(admin, app)
 

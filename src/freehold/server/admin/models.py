@@ -71,7 +71,7 @@ async def list_endpoints(admin: Caller, app: AppDep) -> Page[EndpointView]:
 @router.post("")
 async def add_model(given: NewModel, admin: Caller, app: AppDep) -> EndpointView:
     """Add a model endpoint, if it answers. A cloud model cannot be made the default."""
-    if app.agents.holds_its_name(given.name) or given.name in app.catalogue.models:
+    if app.agents.reserves_name(given.name) or given.name in app.catalogue.models:
         raise Conflict(f"{given.name} already names a model or an agent.")
     fields = given.model_dump(exclude={"name", "api_key", "default", "tuning"}, exclude_none=True)
     try:

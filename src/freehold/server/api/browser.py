@@ -85,9 +85,9 @@ Gesture = Annotated[
 
 
 async def _command(app: App, person: Principal, order: Order, /, **details: Any) -> Any:
-    person.require_a_person()
+    person.require_human()
     person.account.require("browser")
-    return await app.browser.by_hand(person.account, order, **details)
+    return await app.browser.run_as_owner(person.account, order, **details)
 
 
 @router.get("")

@@ -15,7 +15,7 @@ from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
 from freehold.models.hosted import PriceSource
 from freehold.models.local.download import DownloadProgress
-from freehold.models.local.engines.runtime import State, Tenant
+from freehold.models.local.engines.runtime import ManagedEngine, State
 from freehold.models.model import Model
 from freehold.models.routing import Route, RouteRequest
 from freehold.needs import Latency, Needs
@@ -121,9 +121,9 @@ def placement_of(catalogue: Catalogue, model: Model, account: Account | None) ->
 
 
 def _view(app: App, person: Principal, model: Model) -> ModelView:
-    now, runtime, profile = app.catalogue.circumstances(), app.catalogue.runtime, None
-    if tenant := runtime.tenants.get(model.name):
-        engine = tenant.engine
+    now, runtime, profile = app.catalogue.routing_conditions(), app.catalogue.runtime, None
+    if managed := runtime.managed_engines.get(model.name):
+        engine = managed.engine
         profile = ProfileView(
             state=runtime.state(model.name),
             artifact=engine.artifact.name,
@@ -133,9 +133,9 @@ def _view(app: App, person: Principal, model: Model) -> ModelView:
             speculation=engine.speculation,
             memory_mib=engine.memory and engine.memory >> 20,
             allowed=model.name not in now.barred,
-            held=tenant.holds.get(person.account.id, 0) > time.monotonic() and not tenant.failure,
+            held=managed.holds.get(person.account.id, 0) > time.monotonic() and not managed.failure,
             download=runtime.download_for(model.name),
-            failure=tenant.failure,
+            failure=managed.failure,
         )
     in_flight, waiting = app.model_scheduler.load(model)
     return ModelView(
@@ -166,9 +166,9 @@ def _get(app: App, person: Principal, name: str) -> Model:
     raise NotFound(f"There is no such model. Yours: {', '.join(_visible(app, person)) or 'none'}.")
 
 
-def _tenant(app: App, person: Principal, name: str) -> Tenant:
-    if tenant := app.catalogue.runtime.tenants.get(_get(app, person, name).name):
-        return tenant
+def _managed_engine(app: App, person: Principal, name: str) -> ManagedEngine:
+    if managed := app.catalogue.runtime.managed_engines.get(_get(app, person, name).name):
+        return managed
     raise Conflict(f"Freehold does not start or stop the server of {name}.")
 
 
@@ -202,28 +202,28 @@ async def acquire_model(
     name: Id, person: Caller, app: AppDep, given: KeepLoaded | None = None
 ) -> ModelView:
     """Start loading a model. For `minutes` it does not stop when idle, and is evicted last."""
-    tenant, now = _tenant(app, person, name), app.catalogue.circumstances()
+    managed, now = _managed_engine(app, person, name), app.catalogue.routing_conditions()
     if name in now.barred:
         raise Conflict(f"The host mode {now.mode} does not allow the model {name}.")
-    tenant.holds[person.account.id] = time.monotonic() + (given or KeepLoaded()).minutes * 60
+    managed.holds[person.account.id] = time.monotonic() + (given or KeepLoaded()).minutes * 60
     app.catalogue.runtime.start(name)
     return _view(app, person, _get(app, person, name))
 
 
 @router.post("/models/{name}/release")
 async def release_model(name: Id, person: Caller, app: AppDep) -> ModelView:
-    _tenant(app, person, name).holds.pop(person.account.id, None)
+    _managed_engine(app, person, name).holds.pop(person.account.id, None)
     return _view(app, person, _get(app, person, name))
 
 
 @router.post("/models/{name}/stop")
 async def stop_model(name: Id, person: Caller, app: AppDep) -> ModelView:
     """Stop a model once its calls in flight have ended. It starts again when it is needed."""
-    tenant = _tenant(app, person, name)
+    managed = _managed_engine(app, person, name)
     if not is_operator(person):
         raise Forbidden("Only an admin can do this.")
-    tenant.holds.clear()
-    await app.catalogue.runtime.stop(name, at_once=tenant.is_starting and not tenant.users)
+    managed.holds.clear()
+    await app.catalogue.runtime.stop(name, at_once=managed.is_starting and not managed.users)
     return _view(app, person, _get(app, person, name))
 
 

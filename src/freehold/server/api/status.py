@@ -66,7 +66,7 @@ class ChatOptions(BaseModel):
 @router.get("/healthz")
 async def health(app: AppDep) -> Health:
     runtime, name = app.catalogue.runtime, app.catalogue.default
-    first = name in runtime.tenants and not runtime.tenants[name].has_run
+    first = name in runtime.managed_engines and not runtime.managed_engines[name].has_run
     if first and runtime.state(name) == "starting":
         raise Unavailable("The default model is loading.")
     return Health()
@@ -102,18 +102,18 @@ async def get_status(person: Caller, app: AppDep) -> Status:
         notices += [f"A deletion or move is unfinished. {why}" for why in stuck]
     found = Status(model=name, mode=catalogue.switches.mode, notices=[])
     runtime = catalogue.runtime
-    if tenant := runtime.tenants.get(name):
-        found.model, found.starting = tenant.engine.artifact.title, tenant.is_starting
+    if managed := runtime.managed_engines.get(name):
+        found.model, found.starting = managed.engine.artifact.title, managed.is_starting
         found.download = runtime.download_for(name) if found.starting else runtime.upgrade_progress
-        choice = None if tenant.engine.profile.artifact else Choice.load(app.home)
+        choice = None if managed.engine.profile.artifact else Choice.load(app.home)
         # SmolLM3 is good enough for daily use, so no lasting notice is shown for it.
         chosen = choice.notice if choice and choice.artifact is not SMOLLM3 else None
-        notices = [tenant.failure, chosen, *notices]
+        notices = [managed.failure, chosen, *notices]
         if choice and person.account.admin and (better := upgrade_for(choice)):
             notices.append(runtime.upgrade_problem)
             if not runtime.is_upgrading:
                 found.upgrade = Upgrade(
-                    name=better.name, title=better.title, gigabytes=better.gigabytes_in_all
+                    name=better.name, title=better.title, gigabytes=better.total_gigabytes
                 )
     found.notices = list(filter(None, notices))
     return found

@@ -89,7 +89,7 @@ def _sign_ins(app: App, owner: Account, name: str) -> "SignIns":
 
 
 async def _view(server: Server, owner: Account) -> ServerView:
-    await server.glance(owner, patient=True)
+    await server.refresh_tools(owner, patient=True)
     failure, sign_ins = server.failure(owner), server.sign_ins
     signed_in = bool(sign_ins and await sign_ins.is_signed_in(owner))
     # Some servers list their tools to anyone, and ask for a sign-in only when a tool is called.

@@ -81,7 +81,7 @@ async def take_webhook(name: str, request: Request, app: AppDep) -> Started:
         source=name,
         agent=hook.agent,
         title=f"Webhook: {name}",
-        labels=Labels(data_class=hook.data_class) | Labels.having_read(f"the webhook {name}"),
+        labels=Labels(data_class=hook.data_class) | Labels.of_untrusted(f"the webhook {name}"),
         outputs=hook.outputs,
     )
     return Started(run_id=await take(app, person, _key(f"webhook {name}", delivery), work))

@@ -176,7 +176,7 @@ class BrowserTool(Tool, frozen=True):
     async def labels(self, context: ToolContext) -> Labels:
         current = self._view.url if self._view else ""
         site = site_of(web_address(self.url) if self.url else current)
-        return Labels.having_read(f"the site {site}" if site else "a page in the browser")
+        return Labels.of_untrusted(f"the site {site}" if site else "a page in the browser")
 
     def preview(self, context: ToolContext) -> str | None:
         if self.effect != "outward" or not self._view:
@@ -191,7 +191,7 @@ class BrowserTool(Tool, frozen=True):
 
     async def picture(self, context: ToolContext) -> str | None:
         browser = _browser(context)
-        browser.keep_for_a_decision(_tab_owner(context))
+        browser.keep_open_for_approval(_tab_owner(context))
         if self.effect == "outward" and browser.running:
             with suppress(FreeholdError):  # The arguments still say what it is.
                 return _data_url(await browser.picture(_tab_owner(context), self.ref))
@@ -200,7 +200,7 @@ class BrowserTool(Tool, frozen=True):
     async def run(self, context: ToolContext) -> Outcome:
         browser, job = _browser(context), _tab_owner(context)
         if self.action == "help":
-            browser.keep_for_a_decision(job)
+            browser.keep_open_for_approval(job)
             where = f" on {site}" if self._view and (site := site_of(self._view.url)) else ""
             question = f"Your help is needed in the browser{where}: {self.text}"
             return Question(question, _CONFIRMATION, f"/browser?job={job}", resume="help")
@@ -211,7 +211,7 @@ class BrowserTool(Tool, frozen=True):
             details["url"] = await context.services.browser.reachable(self.url)
         view = await browser.act(job, order, **details)
         if context.calls.pending:  # Later calls of the same reply, which were asked about ahead.
-            browser.keep_for_a_decision(job)
+            browser.keep_open_for_approval(job)
         return await self._report(context, view)
 
     async def resume(self, context: ToolContext, resume: str, answer: Json | None) -> Outcome:
@@ -246,7 +246,7 @@ class BrowserTool(Tool, frozen=True):
         # Where a link or a redirect leads is known only now.
         read = await self.labels(context)
         site = site_of(view.url)
-        read |= Labels.having_read(f"the site {site}" if site else None)
+        read |= Labels.of_untrusted(f"the site {site}" if site else None)
         if view.signed_in:
             read |= Labels.of_stored(SITES, "private")
         facts = [LabelsRaised(labels=context.labels | read)]

@@ -74,7 +74,7 @@ class LibraryTool(Tool, frozen=True):
             return labels
         for file in await self._listed(context):
             labels |= Labels.of_stored(records.LIBRARY, file.data_class)
-            labels |= Labels.having_read("names in the library" if file.labels.untrusted else None)
+            labels |= Labels.of_untrusted("names in the library" if file.labels.untrusted else None)
         return labels
 
     async def run(self, context: ToolContext) -> Result:

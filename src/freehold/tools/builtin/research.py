@@ -41,7 +41,7 @@ class WebSearch(_WebTool, frozen=True):
         return "This query goes to a search engine."
 
     async def labels(self, context: ToolContext) -> Labels:
-        return Labels.having_read("a web search")
+        return Labels.of_untrusted("a web search")
 
     async def run(self, context: ToolContext) -> Result:
         hits = (await context.services.research.search(self.query))[:_HITS]
@@ -80,13 +80,13 @@ class Fetch(_WebTool, frozen=True):
         return f"{web_address(self._full_url).raw_host} gets this whole address."
 
     async def labels(self, context: ToolContext) -> Labels:
-        return Labels.having_read(f"the page {self.url}")
+        return Labels.of_untrusted(f"the page {self.url}")
 
     async def run(self, context: ToolContext) -> Result:
         hops: Hops = []
         try:
             page = await context.services.research.read(
-                context.chat_id, self._full_url, hops, context.transcribe, afresh=not self.offset
+                context.chat_id, self._full_url, hops, context.transcribe, refresh=not self.offset
             )
         except FreeholdError as error:
             return Result(str(error), "error", facts=_reached(hops))

@@ -54,7 +54,7 @@ class Shell(Tool, frozen=True):
         return "outward" if self.network else self.declared_effect
 
     async def labels(self, context: ToolContext) -> Labels:
-        return Labels.having_read(f"the output of: {self.command}" if self.network else None)
+        return Labels.of_untrusted(f"the output of: {self.command}" if self.network else None)
 
     @property
     def identity(self) -> Json:

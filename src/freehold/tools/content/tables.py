@@ -33,7 +33,7 @@ _recent = Recent[Tables](4)
 
 
 @dataclass(frozen=True)
-class Loading:
+class TableLoader:
     #: The line of pandas that reads the table.
     line: str
     table: Table
@@ -44,12 +44,14 @@ class Loading:
         return f"import pandas as pd\n{self.line}\n"
 
 
-async def loadings_of(context: ToolContext, path: str) -> list[Loading]:
+async def table_loaders_of(context: ToolContext, path: str) -> list[TableLoader]:
     """Return how pandas reads each table in the file at a path."""
     with suppress(FreeholdError):
         path = await asyncio.to_thread(context.workspace.resolve, path)
         tables = (await tables_in(context, path)).tables
-        return [Loading(await asyncio.to_thread(loader, path, table), table) for table in tables]
+        return [
+            TableLoader(await asyncio.to_thread(loader, path, table), table) for table in tables
+        ]
     return []
 
 
@@ -116,9 +118,14 @@ def outline(path: str, found: Tables, room: int, find: str = "") -> str:
         ending.insert(0, tokens.ends(others, room / 4))
     room -= tokens.estimate("\n".join(ending))
     shown = found.tables[: max(1, room // 250)]
+    rest = found.tables[len(shown) :]
+    shapes = {_brief(table) for table in shown}
+    unlike = [f"{_name_of(one)}: {_brief(one)}" for one in rest if _brief(one) not in shapes]
+    columns = tokens.ends("\n".join(unlike), room / 4)
+    room -= tokens.estimate(columns)
     parts = [_outline(path, table, room // len(shown), find) for table in shown]
-    if names := [table.sheet.name for table in found.tables[len(shown) :] if table.sheet]:
-        parts.append(f"Other sheets: {', '.join(names)}")
+    if names := [table.sheet.name for table in rest if table.sheet]:
+        parts.append(f"Other sheets: {', '.join(names)}\n{columns}".rstrip())
     return "\n\n".join(filter(None, [*parts, "\n".join(ending)]))
 
 
@@ -126,6 +133,10 @@ def _name_of(table: Table) -> str:
     if not (sheet := table.sheet):
         return "A table"
     return f'{"Hidden sheet" if sheet.is_hidden else "Sheet"} "{sheet.name}"'
+
+
+def _brief(table: Table) -> str:
+    return ", ".join(described(column, table, values=False) for column in table.columns)
 
 
 def _without_table(table: Table) -> str:
@@ -141,7 +152,7 @@ def _outline(path: str, table: Table, room: int, find: str) -> str:
     rows = lines_of(sorted([*table.rows, *table.summary.matches], key=lambda row: row.at))
     start = f"{_name_of(table)} of {table.row_count} rows. Columns:"
     load = f"In python: {loader(path, table)}"
-    brief = ", ".join(described(column, table, values=False) for column in table.columns)
+    brief = _brief(table)
     titles, footer = lines_of(table.titles), lines_of(table.footer)
     whole = "\n".join([f"{start} {brief}", load, *titles, *header, *rows, *footer, *notes])
     if not table.summary.between and tokens.estimate(whole) <= room:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from freehold.accounts.people import Account
 from freehold.errors import Forbidden, Unavailable
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.store.text import fold, words_of
 from freehold.tools.integrations.folder import NotesFolder, inside, is_note
 from freehold.tools.integrations.links import dead_links
@@ -178,7 +178,7 @@ class NotesVault(Integration[NotesAction]):
         return asyncio.Lock()
 
     def _open(self, owner: Account) -> NotesFolder:
-        root = located(self.services.home, self.settings.path).resolve()
+        root = resolve_path(self.services.home, self.settings.path).resolve()
         # It is never made, since it may be on a disk that is not mounted.
         if not root.is_dir():
             raise Unavailable(f"The folder of {self.name} is not there: {root}.")

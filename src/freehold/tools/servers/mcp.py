@@ -135,7 +135,7 @@ class McpServer(Server):
                 if not connection.has_listed:  # The list says which arguments go in headers too.
                     async with self._sdk_errors(owner, continues=state["round"] > 0):
                         await connection.list_tools()
-                await self.services.egress.in_touch()
+                await self.services.egress.wait_for_lease()
                 async with self._sdk_errors(owner, call.tool.name, continues=state["round"] > 0):
                     reply = await connection.call(
                         call.tool.name,

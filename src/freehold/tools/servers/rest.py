@@ -102,7 +102,7 @@ class RestServer(Server):
         secret_headers, secret_query = dict[str, str](), dict[str, str]()
         if _origin(url) == _origin(self.settings.url):
             secret_headers, secret_query = await self.web_credentials(owner, self.settings)
-        await self.services.egress.in_touch()
+        await self.services.egress.wait_for_lease()
         try:
             async with web.new_client(web.Bounded(), headers) as client:
                 address = httpx2.URL(url).copy_merge_params(query | secret_query)

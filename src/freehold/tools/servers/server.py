@@ -114,7 +114,7 @@ class ServerCall(ToolCall):
 
     async def labels(self, context: ToolContext) -> Labels:
         stored = Labels.of_stored(self.server.name, self.server.settings.data_class)
-        return stored | Labels.having_read(f"the result of {self.name}")
+        return stored | Labels.of_untrusted(f"the result of {self.name}")
 
     def preview(self, context: ToolContext) -> str:
         return f"These arguments go to the {self.location} tool server {self.server.name}."
@@ -229,7 +229,9 @@ class Server(ABC):
         ours, theirs, _ = str(self.failure(owner) or "").partition(": ")
         return f"{ours}. The [Tools page](/tools) says why." if theirs else ours or None
 
-    async def glance(self, owner: Account, *, again: bool = True, patient: bool = False) -> None:
+    async def refresh_tools(
+        self, owner: Account, *, again: bool = True, patient: bool = False
+    ) -> None:
         """Refresh the list of tools, without letting a slow server hold up a chat."""
         first = self._listings[owner.id].task is None
         if first or again:
@@ -278,7 +280,7 @@ class Server(ABC):
         try:
             yield
         except FreeholdError as error:
-            raise error.saying(self.mask(owner, str(error))) from None
+            raise error.with_message(self.mask(owner, str(error))) from None
 
     def spec_of(self, tool: ToolDefinition) -> Spec:
         name = f"{self.name}__{tool.name}"
@@ -312,7 +314,11 @@ class Server(ABC):
         await asyncio.wait([self._refresh(owner)])
         if message := self.describe_failure(owner):
             failure = self.failure(owner)
-            raise failure.saying(message) if isinstance(failure, Outage) else Unavailable(message)
+            raise (
+                failure.with_message(message)
+                if isinstance(failure, Outage)
+                else Unavailable(message)
+            )
 
     def _refresh(self, owner: Account) -> asyncio.Task[None]:
         listing = self._listings[owner.id]

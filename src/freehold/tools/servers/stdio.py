@@ -14,7 +14,7 @@ from mcp_types import jsonrpc_message_adapter
 
 from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError, TooLarge, Unanswered
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.network.proxy import Proxy
 from freehold.services import Services
 from freehold.settings.servers import McpSettings
@@ -37,7 +37,7 @@ def launch_of(
     """Describe the server's sandbox. It can read its program, its path arguments and its mounts."""
 
     def absolute(path: str) -> Path:
-        return located(services.home, path)
+        return resolve_path(services.home, path)
 
     async def note(host: str, port: int, addresses: list[str]) -> None:
         verb = "reached" if addresses else "was refused"
@@ -60,7 +60,7 @@ def launch_of(
         environment={"PATH": ":".join([*search, PATH])} | environment,
         readable=[*readable, *(str(absolute(path)) for path in settings.mounts)],
         writable=[str(absolute(path)) for path in settings.writable],
-        converses=True,
+        keeps_stdin_open=True,
     )
 
 

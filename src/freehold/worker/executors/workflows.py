@@ -65,7 +65,7 @@ class _WaitingPool(sa.NullPool):
     def connect(self) -> sa.PoolProxiedConnection:
         while True:
             try:
-                if self._node.is_in_touch or not self._may_wait():
+                if self._node.has_lease or not self._may_wait():
                     return self._node.database.engine.raw_connection()
             except (psycopg.OperationalError, sa.exc.TimeoutError) as error:
                 if not self._may_wait():
@@ -115,7 +115,7 @@ class WorkflowExecutor(Executor):
         await self._launch()
         self._node.bus.on("queued", self._wake)
         self._node.on_missed_messages.append(partial(self._wake, *self._queues))
-        self._node.on_beat.append(self._recover)
+        self._node.on_heartbeat.append(self._recover)
         # This comes before any queue is woken, so that interrupted runs keep their places.
         await self._recover()
         await self._enqueue_missing()
@@ -175,7 +175,7 @@ class WorkflowExecutor(Executor):
 
         A job that needs this very process would only come back, so it waits until this one is gone.
         """
-        while self._is_launched and not self._node.takers:  # noqa: ASYNC110
+        while self._is_launched and not self._node.available_members:  # noqa: ASYNC110
             await asyncio.sleep(_RETRY_SECONDS)
         if self._is_launched and not queue.startswith(_OF_NODE):
             resume = partial(self._client.resume_workflow, DBOS.workflow_id or "")
@@ -186,18 +186,22 @@ class WorkflowExecutor(Executor):
     def _announce(self, queue: str, node_id: str | None = None) -> None:
         """Wake a queue in one process. The others find the job at their next poll, in a second."""
         if node_id is None:
-            takers = self._node.takers
+            available_members = self._node.available_members
             # A server has requests to answer too, and a command soon ends.
             preferred = (
-                [one.id for one in takers if one.role == "worker"]
-                or [one.id for one in takers if one.role == "serve" and one.id == self._node.id]
-                or [one.id for one in takers if one.role == "serve"]
+                [one.id for one in available_members if one.role == "worker"]
+                or [
+                    one.id
+                    for one in available_members
+                    if one.role == "serve" and one.id == self._node.id
+                ]
+                or [one.id for one in available_members if one.role == "serve"]
             )
             node_id = secrets.choice(preferred or [self._node.id])
         if node_id == self._node.id:
             self._wake(queue)
         else:
-            self._node.bus.tell("queued", queue, to=node_id)
+            self._node.bus.notify("queued", queue, to=node_id)
 
     def _wake(self, *queues: str) -> None:
         if self._is_launched and not self._node.draining:

@@ -19,7 +19,7 @@ from freehold.models.apis.prompted import plain_text
 from freehold.reader.reader import decode
 from freehold.reader.table_columns import Column
 from freehold.reader.table_layout import Table
-from freehold.tools.content.tables import FEW_VALUES, Loading, described, loadings_of
+from freehold.tools.content.tables import FEW_VALUES, TableLoader, described, table_loaders_of
 from freehold.tools.results import REDACTED
 from freehold.tools.tool import ToolContext
 
@@ -78,15 +78,15 @@ class ChatFiles:
         """Return whether no call in the prompt has read or written the file."""
         return all(given.get("path") != path for given in self._arguments)
 
-    async def loadings(self) -> list[Loading]:
+    async def loadings(self) -> list[TableLoader]:
         """Return how to load each table of the file that is meant, if its outline was shown."""
         for path in reversed(self.meant or self.prompt.files):
-            loadings = await loadings_of(self.context, path)
+            loadings = await table_loaders_of(self.context, path)
             if loadings and f"In python: {loadings[0].line}" in self._shown:
                 return [one for one in loadings if not _is_a_cover(one.table)] or loadings
         return []
 
-    async def loading(self) -> Loading | None:
+    async def loading(self) -> TableLoader | None:
         """Return how to load the table that the chat's code used last, or else the longest."""
         loadings = await self.loadings()
         for given in reversed(self._arguments):

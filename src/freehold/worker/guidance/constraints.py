@@ -11,7 +11,7 @@ from freehold.tools.builtin.files import EditFile
 from freehold.tools.builtin.python import Python
 from freehold.tools.builtin.research import Fetch, WebSearch
 from freehold.tools.calls import Finished
-from freehold.tools.content.tables import Loading
+from freehold.tools.content.tables import TableLoader
 from freehold.tools.registry import BUILT_IN
 from freehold.tools.tool import Spec
 from freehold.tools.toolbox import EVERYDAY, RunTools, simplified
@@ -111,7 +111,7 @@ class Constraints:
         return ReplyConstraint(prompted.start_of_call(EditFile.name), rest, is_retry=is_retry)
 
 
-def _code(loading: Loading | None, is_retry: bool) -> ReplyConstraint:
+def _code(loading: TableLoader | None, is_retry: bool) -> ReplyConstraint:
     return _python(loading.code if loading else "", is_retry)
 
 

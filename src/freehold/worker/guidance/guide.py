@@ -105,13 +105,18 @@ class Guide:
         # A program that asks for a format, or has its own instructions, must get the model's words.
         is_for_a_person = self.run.started.origin != "openai"
         is_an_order = is_for_a_person and {*kinds} == {goal.kind for goal in goals}
-        if is_an_order and not goal and not self.run.lost_a_tool:
+        if is_an_order and not goal and not self.run.picked_tool_was_useless:
             names = self._names(await self._picker(endpoint), picked)
             if answer := confirmation(message, goals, names):
                 return [RunImported(), ModelReplied(text=answer)]
         has_memories = bool(self.caller.claim.prompt.recalled)
         notes = Notes(
-            self.tools, endpoint.dialect, part, picked, has_memories, self.run.lost_a_tool
+            self.tools,
+            endpoint.dialect,
+            part,
+            picked,
+            has_memories,
+            self.run.picked_tool_was_useless,
         )
         note = notes.for_step(sorted_as, calls, will_search=self._must_search(sorted_as))
         return [note] if note else []

@@ -38,7 +38,7 @@ class Notes:
     picked: Mapping[str, Spec]
     has_memories: bool
     #: A tool that was picked for the message has turned out to be of no use for it.
-    lost_a_tool: bool
+    picked_tool_was_useless: bool
 
     def for_step(
         self, sorted_as: MessageSorted, calls: Sequence[Finished], *, will_search: bool
@@ -76,7 +76,7 @@ class Notes:
         if not all(goal.is_met for goal in goals):
             return _FAILED
         kinds = {*sorted_as.kinds}
-        if Kind.ACTION in kinds and (self.lost_a_tool or not self.picked):
+        if Kind.ACTION in kinds and (self.picked_tool_was_useless or not self.picked):
             return _CANNOT_ALL if goals else _CANNOT
         if calls:
             if self._found_little(kinds, calls):

@@ -24,7 +24,7 @@ def listed_for_picking(others: list[Spec], message: str) -> list[Spec]:
     of_servers = [spec for spec in others if spec.server]
     if len(of_servers) > _MAX_LISTED:
         of_servers = ranked(of_servers, message)[:_MAX_MATCHED]
-    return of_servers + [spec for spec in others if spec.is_cued_by(message)]
+    return of_servers + [spec for spec in others if spec.is_suggested_by(message)]
 
 
 @dataclass(frozen=True)

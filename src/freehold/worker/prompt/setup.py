@@ -14,7 +14,7 @@ from freehold.models.budget import Budget
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
 from freehold.runs.projects import Project
-from freehold.skills.skills import summaries, summarised_in
+from freehold.skills.skills import listed_in, summaries
 from freehold.tools.builtin.library import copy_in
 from freehold.tools.builtin.stores import Recall, UseSkill
 from freehold.tools.tool import ToolContext
@@ -123,8 +123,8 @@ def _change_for(prompt: Prompt, setup: Setup) -> Body | None:
         return prompt.built(instructions, declarations, reason="handed over")
     if setup.tools.any_withdrawn(tool_names(prompt.tools)):
         return prompt.built(instructions, declarations, reason="tool withdrawn")
-    skills = summarised_in(prompt.system) | summarised_in(prompt.instructions)
-    if skills - summarised_in(instructions):
+    skills = listed_in(prompt.system) | listed_in(prompt.instructions)
+    if skills - listed_in(instructions):
         return prompt.built(instructions, declarations, reason="skill withdrawn")
     if _files_in(prompt.system + prompt.instructions) - _files_in(instructions):
         return prompt.built(instructions, declarations, reason="file withdrawn")

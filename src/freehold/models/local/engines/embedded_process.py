@@ -44,7 +44,7 @@ def main() -> None:
     params.verbosity = 2
     server = xllamacpp.Server(params)
     parent.report(address=server.listening_address, gpu=gpu)
-    parent.lifeline.join()
+    parent.exit_watcher.join()
 
 
 def _speculate(params: Any, orders: Json) -> None:

@@ -15,7 +15,7 @@ import aiohttp
 import orjson
 
 from freehold.errors import ModelError
-from freehold.home import located
+from freehold.home import resolve_path
 from freehold.ledger.events import Json
 from freehold.models.apis.refusals import NotReady
 from freehold.models.local.artifacts import Artifact
@@ -102,7 +102,7 @@ def identity_of(representation: Json) -> str:
 
 def find_program(home: Path, profile: ProfileSettings, usual: str) -> str | None:
     named = profile.program or usual
-    return shutil.which(located(home, named) if "/" in named else named)
+    return shutil.which(resolve_path(home, named) if "/" in named else named)
 
 
 def require_program(plan: LaunchPlan, usual: str) -> str:

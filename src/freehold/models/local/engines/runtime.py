@@ -45,7 +45,7 @@ class _ChoiceChanged(Exception):
 
 
 @dataclass
-class Tenant:
+class ManagedEngine:
     """One profile's engine, with the state of its use and of its starts."""
 
     engine: Engine
@@ -93,8 +93,8 @@ class Runtime:
         self, http: aiohttp.ClientSession, home: Path, settings: Settings, tiers: Tiers | None
     ) -> None:
         self.artifacts = artifacts_of(home, settings)
-        self.tenants = {
-            name: Tenant(Engine(http, home, name, profile, self.artifacts, tiers))
+        self.managed_engines = {
+            name: ManagedEngine(Engine(http, home, name, profile, self.artifacts, tiers))
             for name, profile in settings.profiles.items()
         }
         given = settings.engine.memory_mib
@@ -111,65 +111,69 @@ class Runtime:
         self._idle_gpus: list[str] | None = None
 
     def state(self, name: str) -> State:
-        tenant = self.tenants[name]
-        if tenant.is_starting:
+        managed = self.managed_engines[name]
+        if managed.is_starting:
             return "downloading" if self.download_for(name) else "starting"
-        return "running" if tenant.engine.is_up else "failed" if tenant.failure else "stopped"
+        return "running" if managed.engine.is_up else "failed" if managed.failure else "stopped"
 
     def download_for(self, name: str) -> DownloadProgress | None:
-        engine = self.tenants[name].engine
+        engine = self.managed_engines[name].engine
         # One with no artifact of its own may be falling back to another built-in one.
-        falls_back = self.tenants[name].is_starting and not engine.profile.artifact
+        falls_back = self.managed_engines[name].is_starting and not engine.profile.artifact
         needed = (engine.draft, engine.artifact, *(BUILT_IN.values() if falls_back else ()))
         under_way = (self.progress.get(artifact.name) for artifact in needed if artifact)
         return next(filter(None, under_way), None)
 
     async def idle_gpus(self) -> list[str]:
-        engines = [tenant.engine for tenant in self.tenants.values()]
+        engines = [managed.engine for managed in self.managed_engines.values()]
         if self._idle_gpus is None:
             self._idle_gpus = await gpus.idle_gpus(self._home, [e.profile for e in engines])
         return [] if any(engine.configuration.get("gpu") for engine in engines) else self._idle_gpus
 
     async def acquire(self, name: str) -> Endpoint:
         """Start a profile if need be, and return its endpoint. It stays up until `release`."""
-        tenant = self.tenants[name]
-        while tenant.pending_stops:  # noqa: ASYNC110
+        managed = self.managed_engines[name]
+        while managed.pending_stops:  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
-        tenant.users += 1
+        managed.users += 1
         try:
             if starting := self.start(name):
                 # Stopping one run must not stop a download that others wait for.
                 await asyncio.wait([starting])
-            if endpoint := tenant.engine.endpoint:
+            if endpoint := managed.engine.endpoint:
                 return await endpoint.connect()
-            raise tenant.error
+            raise managed.error
         except BaseException:
             self.release(name)
             raise
 
     async def ping(self, name: str) -> None:
         """Start it if another try is due. Raise unless it comes up or its download advances."""
-        tenant = self.tenants[name]
-        if tenant.failed_starts and not tenant.is_starting and time.monotonic() < tenant.retry_at:
-            raise tenant.error
+        managed = self.managed_engines[name]
+        if (
+            managed.failed_starts
+            and not managed.is_starting
+            and time.monotonic() < managed.retry_at
+        ):
+            raise managed.error
         starting = self.start(name)
         while starting and not starting.done():
             if (progress := self.download_for(name)) and progress.done:
                 return  # Those who wait should now see the download, and not why it once failed.
             await asyncio.wait([starting], timeout=0.5)
-        if not tenant.engine.is_up:
-            raise tenant.error
+        if not managed.engine.is_up:
+            raise managed.error
 
     def release(self, name: str) -> None:
-        self.tenants[name].users -= 1
-        self.tenants[name].last_used = time.monotonic()
+        self.managed_engines[name].users -= 1
+        self.managed_engines[name].last_used = time.monotonic()
 
     def start(self, name: str) -> asyncio.Task[None] | None:
         """Start a profile in the background, and return that task. Return None if it is up."""
-        tenant = self.tenants[name]
-        if not (tenant.is_starting or tenant.engine.is_up):
-            tenant.starting = asyncio.create_task(self._start(tenant))
-        return tenant.starting if tenant.is_starting else None
+        managed = self.managed_engines[name]
+        if not (managed.is_starting or managed.engine.is_up):
+            managed.starting = asyncio.create_task(self._start(managed))
+        return managed.starting if managed.is_starting else None
 
     def pull(self, artifact: Artifact) -> asyncio.Task[ModelError | None]:
         if artifact.name not in self._downloads:
@@ -195,70 +199,72 @@ class Runtime:
 
     async def stop(self, name: str, *, at_once: bool = False) -> None:
         """Stop a profile. Unless `at_once`, first wait for its calls in flight."""
-        tenant = self.tenants[name]
-        if at_once and tenant.starting:
-            tenant.starting.cancel()
-            await asyncio.wait([tenant.starting])
-        tenant.pending_stops += 1
+        managed = self.managed_engines[name]
+        if at_once and managed.starting:
+            managed.starting.cancel()
+            await asyncio.wait([managed.starting])
+        managed.pending_stops += 1
         try:
-            while tenant.users and tenant.engine.is_up and not at_once:  # noqa: ASYNC110
+            while managed.users and managed.engine.is_up and not at_once:  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_SECONDS)
-            if not tenant.is_starting:
-                await tenant.engine.stop()
+            if not managed.is_starting:
+                await managed.engine.stop()
         finally:
-            tenant.pending_stops -= 1
+            managed.pending_stops -= 1
 
     async def maintain(self, allowed: Callable[[str], bool], default: str) -> None:
         """Restart dead engines, and stop idle or barred ones. This waits for no call in flight."""
         now = time.monotonic()
-        for name, tenant in self.tenants.items():
-            engine, idle = tenant.engine, now - tenant.last_used
-            unwanted = idle > self._settings.idle_minutes * 60 and not tenant.is_kept_loaded
+        for name, managed in self.managed_engines.items():
+            engine, idle = managed.engine, now - managed.last_used
+            unwanted = idle > self._settings.idle_minutes * 60 and not managed.is_kept_loaded
             # The first chat of the morning must not wait for a load, unless the operator says so.
             if name == default and "idle_minutes" not in self._settings.model_fields_set:
                 unwanted = False
             if not allowed(name):
-                if tenant.is_starting or engine.is_up or engine.has_died:
+                if managed.is_starting or engine.is_up or engine.has_died:
                     await self.stop(name, at_once=True)
-            elif tenant.is_starting or tenant.pending_stops:
+            elif managed.is_starting or managed.pending_stops:
                 continue
             elif engine.has_died:
-                await self._restart(tenant)
+                await self._restart(managed)
             elif engine.is_up:
                 engine.measure()
-                is_idle = unwanted and not tenant.users
-                if is_idle or self._must_evict(tenant) or engine.is_outdated:
-                    tenant.stopping = asyncio.create_task(self.stop(name))
+                is_idle = unwanted and not managed.users
+                if is_idle or self._must_evict(managed) or engine.is_outdated:
+                    managed.stopping = asyncio.create_task(self.stop(name))
                     await asyncio.sleep(0)  # This lets the task count itself as a pending stop.
 
     async def close(self) -> None:
         if self._upgrading:
             self._upgrading.cancel()
-        await asyncio.gather(*(self.stop(name, at_once=True) for name in self.tenants))
-        await asyncio.gather(*filter(None, (tenant.stopping for tenant in self.tenants.values())))
+        await asyncio.gather(*(self.stop(name, at_once=True) for name in self.managed_engines))
+        await asyncio.gather(
+            *filter(None, (managed.stopping for managed in self.managed_engines.values()))
+        )
         # These come last, since a profile that is still starting would begin its download again.
         await cancel_and_wait(self._downloads.values())
 
-    async def _restart(self, tenant: Tenant) -> None:
-        name, now = tenant.engine.name, time.monotonic()
-        tenant.crashes = [*(at for at in tenant.crashes if now - at < _CRASH_SECONDS), now]
-        if len(tenant.crashes) <= _MAX_CRASHES:
+    async def _restart(self, managed: ManagedEngine) -> None:
+        name, now = managed.engine.name, time.monotonic()
+        managed.crashes = [*(at for at in managed.crashes if now - at < _CRASH_SECONDS), now]
+        if len(managed.crashes) <= _MAX_CRASHES:
             log.warning("The engine of %s died, and is starting again.", name)
             self.start(name)
         else:
-            tenant.failure = f"The engine of {name} keeps dying. See models/engine-{name}.log."
+            managed.failure = f"The engine of {name} keeps dying. See models/engine-{name}.log."
             await self.stop(name)
 
-    async def _start(self, tenant: Tenant) -> None:
-        engine, tenant.failure = tenant.engine, None
+    async def _start(self, managed: ManagedEngine) -> None:
+        engine, managed.failure = managed.engine, None
         try:
             await engine.stop()
             await self._obtain(engine)
             async with self._launching:
-                await self._make_room(tenant)
+                await self._make_room(managed)
                 await engine.launch()
                 self._require_room_for(engine.memory)
-            tenant.last_used, tenant.has_run, tenant.failed_starts = time.monotonic(), True, 0
+            managed.last_used, managed.has_run, managed.failed_starts = time.monotonic(), True, 0
         except OutOfMemory as error:
             needed, total = engine.estimated_memory or 0, usable_memory()
             remedy = "Close other programs, or choose a smaller model or context."
@@ -267,16 +273,16 @@ class Runtime:
                     f"It needs about {needed >> 20} MiB, and this machine has {total >> 20}. "
                     "Choose a smaller model or context."
                 )
-            tenant.note_failure(f"{error} {remedy}", transient=needed <= total)
+            managed.note_failure(f"{error} {remedy}", transient=needed <= total)
         except (FreeholdError, OSError, aiohttp.ClientError) as error:
-            tenant.note_failure(str(error), transient=_is_transient(error))
+            managed.note_failure(str(error), transient=_is_transient(error))
         finally:
-            if tenant.failure or engine.endpoint is None:
+            if managed.failure or engine.endpoint is None:
                 await engine.stop()
 
-    async def _make_room(self, tenant: Tenant) -> None:
-        self._require_room_for(tenant.engine.estimated_memory)
-        while self._over_budget([tenant, *self._up()]):
+    async def _make_room(self, managed: ManagedEngine) -> None:
+        self._require_room_for(managed.engine.estimated_memory)
+        while self._over_budget([managed, *self._up()]):
             await self.stop(self._first_to_evict(self._up()).engine.name)
 
     def _require_room_for(self, needed: int | None) -> None:
@@ -285,21 +291,22 @@ class Runtime:
                 f"It needs about {needed >> 20} MiB, and engine.memory_mib is {self.budget >> 20}."
             )
 
-    def _up(self) -> list[Tenant]:
-        return [tenant for tenant in self.tenants.values() if tenant.engine.is_up]
+    def _up(self) -> list[ManagedEngine]:
+        return [managed for managed in self.managed_engines.values() if managed.engine.is_up]
 
-    def _over_budget(self, tenants: list[Tenant]) -> bool:
+    def _over_budget(self, managed_engines: list[ManagedEngine]) -> bool:
         return (
-            len(tenants) > 1 and sum(t.engine.memory or self.budget for t in tenants) > self.budget
+            len(managed_engines) > 1
+            and sum(t.engine.memory or self.budget for t in managed_engines) > self.budget
         )
 
-    def _must_evict(self, tenant: Tenant) -> bool:
-        if any(other.pending_stops for other in self.tenants.values()):
+    def _must_evict(self, managed: ManagedEngine) -> bool:
+        if any(other.pending_stops for other in self.managed_engines.values()):
             return False  # Stopping that one may free enough memory.
-        return self._over_budget(self._up()) and tenant is self._first_to_evict(self._up())
+        return self._over_budget(self._up()) and managed is self._first_to_evict(self._up())
 
-    def _first_to_evict(self, tenants: list[Tenant]) -> Tenant:
-        return min(tenants, key=lambda t: (t.users > 0, t.is_kept_loaded, t.last_used))
+    def _first_to_evict(self, managed_engines: list[ManagedEngine]) -> ManagedEngine:
+        return min(managed_engines, key=lambda t: (t.users > 0, t.is_kept_loaded, t.last_used))
 
     async def _obtain(self, engine: Engine) -> None:
         if engine.draft:
@@ -312,7 +319,7 @@ class Runtime:
             with suppress(_ChoiceChanged):
                 choice = await self._obtain_chosen()
                 break
-        if choice.notice and not self.tenants[engine.name].has_run:
+        if choice.notice and not self.managed_engines[engine.name].has_run:
             log.warning(choice.notice)
 
     async def _obtain_chosen(self) -> Choice:

@@ -7,7 +7,7 @@ import aiohttp
 import orjson
 
 from freehold.errors import ModelError
-from freehold.home import located, read_text, write_atomically
+from freehold.home import read_text, resolve_path, write_atomically
 from freehold.ledger.events import Json
 from freehold.models.local.engines import launch
 from freehold.models.local.engines.launch import Launched, LaunchPlan
@@ -93,7 +93,7 @@ def _flags(plan: LaunchPlan) -> Json:
         flags["speculative-draft-model-path"] = str(plan.draft.path(plan.home))
     if profile.token_map:
         # SGLang would take a path that is missing for the name of something to download.
-        if not (path := located(plan.home, profile.token_map)).is_file():
+        if not (path := resolve_path(plan.home, profile.token_map)).is_file():
             raise ModelError(f"profiles.{plan.name}.token_map: there is no file {path}.")
         flags["speculative-token-map"] = str(path)
     return flags | profile.flags

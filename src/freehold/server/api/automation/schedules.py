@@ -61,8 +61,8 @@ async def list_schedules(person: Caller, app: AppDep) -> Page[Schedule]:
 async def create_schedule(
     given: Definition, person: Caller, app: AppDep, key: KeyHeader
 ) -> Schedule:
-    person.require_a_person()
-    person.require_sight(given.data_class)
+    person.require_human()
+    person.require_visible(given.data_class)
     await _fetch_tool_lists(app, person, given)
     create = app.automation.schedules.create
     schedule_id = await write_once(app, person, key, create, person.account, given)
@@ -72,8 +72,8 @@ async def create_schedule(
 @router.post("/reminders")
 async def create_reminder(given: NewReminder, person: Caller, app: AppDep) -> Schedule:
     """Set a reminder, in the account's time zone. The same reminder set twice is saved once."""
-    person.require_a_person()
-    person.require_sight("private")
+    person.require_human()
+    person.require_visible("private")
     schedules, owner = app.automation.schedules, person.account
     now = datetime.now(ZoneInfo(schedules.zone_of(owner)))
     when = await asyncio.to_thread(read_when, given.when, now, owner.language)
@@ -114,7 +114,7 @@ async def edit_schedule(id: Id, given: Edit, person: Caller, app: AppDep) -> Sch
 
     A change of its text, agent, check or program ends its standing approvals.
     """
-    person.require_sight(given.data_class)
+    person.require_visible(given.data_class)
     await _fetch_tool_lists(app, person, given)
     await app.database.write(app.automation.schedules.edit, person, id, given)
     return await get_schedule(id, person, app)

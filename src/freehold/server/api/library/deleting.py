@@ -65,7 +65,7 @@ async def list_versions(id: Id, person: Caller, app: AppDep) -> Page[Memory]:
 
     def read(tx: sa.Connection, account: Account) -> list[Memory]:
         memory = memories.get(tx, account, id, own=True)
-        person.require_sight(memory.data_class)
+        person.require_visible(memory.data_class)
         return forgetting.with_versions(tx, account, memory)[1:]
 
     found = await app.database.read(read, person.account)

@@ -148,7 +148,7 @@ async def list_collections(person: Caller, app: AppDep) -> Page[CollectionView]:
                 **dict(one),
                 **dict(documents.count(tx, app.knowledge.index, one.id)),
                 managed=one.is_managed_by(person.account),
-                kept=one.is_kept_by(person.account),
+                kept=one.is_owned_by(person.account),
             )
             for one in collections.visible(tx, person.account)
         ]
@@ -167,16 +167,18 @@ async def get_overview(person: Caller, app: AppDep) -> KnowledgeOverview:
 @router.post("/collections")
 async def create_collection(given: NewCollection, person: Caller, app: AppDep) -> Collection:
     if given.canonical:
-        person.require_a_person()
+        person.require_human()
     if given.project_id:
         await app.database.read(projects.get, person.account.id, given.project_id)
     fields = given.model_dump() | {"data_class": given.data_class or "public"}
     if given.folder:
-        person.require_a_person()
+        person.require_human()
         if not (person.account.admin and person.may("admin")):
             raise Forbidden("Only an admin can connect a folder of Freehold's machine.")
         known = app.home, app.settings, await app.database.read(collections.synced)
-        folder = str(await asyncio.to_thread(connecting.connectable, given.folder.strip(), *known))
+        folder = str(
+            await asyncio.to_thread(connecting.connectable_path, given.folder.strip(), *known)
+        )
         fields.update(source="folder", folder=folder, data_class=given.data_class or "private")
     collection = await app.database.write(collections.create, person.account, **fields)
     app.knowledge.sync.wake(collection)
@@ -187,14 +189,14 @@ async def create_collection(given: NewCollection, person: Caller, app: AppDep) -
 async def change_collection(
     id: Id, given: CollectionChange, person: Caller, app: AppDep
 ) -> Collection:
-    person.require_a_person()
+    person.require_human()
     return await app.database.write(collections.change, person.account, id, **given.changes)
 
 
 @router.delete("/collections/{id}", status_code=204)
 async def delete_collection(id: Id, person: Caller, app: AppDep) -> None:
     """Delete a collection and its documents. Library files and a connected folder are kept."""
-    person.require_a_person()
+    person.require_human()
     cleanups = await app.database.write(app.knowledge.delete_collection, person.account, id)
     await app.cleanups.carry_out_all(cleanups)
     app.knowledge.sync.wake()
@@ -203,7 +205,7 @@ async def delete_collection(id: Id, person: Caller, app: AppDep) -> None:
 @router.delete("/collections/{id}/missing", status_code=204)
 async def delete_missing(id: Id, person: Caller, app: AppDep) -> None:
     """Remove the documents that the collection's source no longer has, even if that is all."""
-    person.require_a_person()
+    person.require_human()
     cleanups = await app.knowledge.delete_missing(person.account, id, person.classes, None)
     await app.cleanups.carry_out_all(cleanups)
 
@@ -299,7 +301,7 @@ async def get_document(
     first, last = map(int, (at or "0-0").split("-"))
     cited = Citation(id, first, last, passage)
     found = await app.database.read(citations.open_at, person, cited, start, length)
-    person.require_sight(found.data_class)
+    person.require_visible(found.data_class)
     return found
 
 
@@ -312,7 +314,7 @@ async def change_document(
     A higher class also raises the caller's own file of it, and all that was made from either.
     """
     knowledge, account = app.knowledge, person.account
-    person.require_sight((await app.database.read(documents.get, account, id)).data_class)
+    person.require_visible((await app.database.read(documents.get, account, id)).data_class)
 
     def record(tx: sa.Connection, data_class: DataClass) -> list[str]:
         document = documents.get_own(tx, account, id)
@@ -342,7 +344,7 @@ async def delete_document(id: Id, person: Caller, app: AppDep) -> None:
     """Delete a document. A synced one can be deleted only if its source no longer has it."""
     knowledge, account = app.knowledge, person.account
     document = await app.database.read(documents.get, account, id)
-    person.require_sight(document.data_class)
+    person.require_visible(document.data_class)
     if document.added_by:
         cleanups = await app.database.write(knowledge.delete_document, account, id)
     else:

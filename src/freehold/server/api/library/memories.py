@@ -159,7 +159,7 @@ async def list_entities(person: Caller, app: AppDep) -> Page[str]:
 @router.get("/memories/{id}")
 async def get_memory(id: Id, person: Caller, app: AppDep) -> Memory:
     found = await app.database.read(records.get, person.account, id)
-    person.require_sight(found.data_class)
+    person.require_visible(found.data_class)
     return found
 
 
@@ -173,7 +173,7 @@ async def list_uses(id: Id, person: Caller, app: AppDep) -> Page[MemoryUse]:
 @router.patch("/memories/{id}")
 async def change_memory(id: Id, given: MemoryChange, person: Caller, app: AppDep) -> ChangedMemory:
     """Verify or reject a memory, or raise the class of all its versions and what came of them."""
-    person.require_a_person()
+    person.require_human()
     await get_memory(id, person, app)
 
     def change(tx: sa.Connection) -> tuple[Memory, list[str]]:
@@ -196,7 +196,7 @@ async def change_memory(id: Id, given: MemoryChange, person: Caller, app: AppDep
 @router.delete("/memories/{id}", status_code=204)
 async def forget_memory(id: Id, person: Caller, app: AppDep, undo: bool = False) -> None:
     """Forget a memory with its versions and duplicates. `undo` restores what it superseded."""
-    person.require_a_person()
+    person.require_human()
     await get_memory(id, person, app)
 
     def forget(tx: sa.Connection) -> Cleanup:
@@ -230,7 +230,7 @@ async def promote_outcome(
             tx, person.account, draft, labels, "proposed" if labels.untrusted else "verified"
         )
 
-    person.require_a_person()
+    person.require_human()
     if not person.may("chats"):
         raise Forbidden("This key cannot be used for chats.")
     return await app.database.write(promote)

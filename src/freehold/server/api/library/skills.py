@@ -119,7 +119,7 @@ async def save_skill(given: SkillInput, person: Caller, app: AppDep) -> Version:
             raise NotFound(f"There is no shared skill {given.copy_of}.")
         return personal.save(tx, person.account, text, labels, source, base=given.base, given=files)
 
-    person.require_a_person()
+    person.require_human()
     return await app.database.write(save)
 
 
@@ -129,7 +129,7 @@ async def import_skill(request: Request, person: Caller, app: AppDep) -> Version
 
     409 if its name is taken. Then give it another `name`, or set `replace` to `true`.
     """
-    person.require_a_person()
+    person.require_human()
     async with uploads.received(request) as (upload, form):
         if len(content := await upload.read(format.MAX_BYTES + 1)) > format.MAX_BYTES:
             raise TooLarge(f"A skill has at most {format.MAX_BYTES >> 20} MiB.")
@@ -193,14 +193,14 @@ async def restore_version(name: Id, seq: int, person: Caller, app: AppDep) -> Ve
             tx, person.account, text, old.labels, source, base=found[0].id, given=old
         )
 
-    person.require_a_person()
+    person.require_human()
     return await app.database.write(restore)
 
 
 @router.delete("/skills/{name}", status_code=204)
 async def delete_skill(name: Id, person: Caller, app: AppDep) -> None:
     """Delete a skill with all its versions."""
-    person.require_a_person()
+    person.require_human()
     deleted = await app.database.write(personal.delete, person.account, name)
     await asyncio.to_thread(app.skills.drop, deleted)
 
@@ -208,7 +208,7 @@ async def delete_skill(name: Id, person: Caller, app: AppDep) -> None:
 @router.post("/chats/{id}/learn")
 async def review_chat(id: Id, person: RunStarter, app: AppDep) -> Started:
     """Start a review of the chat, which proposes a skill or says that there is nothing to keep."""
-    person.require_a_person()
+    person.require_human()
     return Started(run_id=await app.database.write(app.reviews.start, person, id))
 
 
@@ -220,15 +220,15 @@ async def list_proposals(person: Caller, app: AppDep) -> Page[SkillProposal]:
         pending = proposals.listed(tx, person.account, state="pending")
         return [one for one in pending if _class_of(tx, app, person, one) in person.classes]
 
-    person.require_a_person()
+    person.require_human()
     return Page(items=await app.database.read(read))
 
 
 @router.get("/proposals/{id}")
 async def get_proposal(id: Id, person: Caller, app: AppDep) -> SkillProposal:
-    person.require_a_person()
+    person.require_human()
     found = await app.database.read(proposals.get, person.account, id)
-    person.require_sight(await app.database.read(_class_of, app, person, found))
+    person.require_visible(await app.database.read(_class_of, app, person, found))
     return found
 
 

@@ -8,7 +8,7 @@ import re
 
 from freehold.ledger.events import Json
 from freehold.models.apis import grammar
-from freehold.tools.content.tables import Loading
+from freehold.tools.content.tables import TableLoader
 from freehold.worker.guidance.questions.question import ModelQuestion, case_of
 
 _MAX_TOKENS, _MAX_LINES = 200, 3
@@ -67,7 +67,7 @@ def calculating_question(message: str, columns: str, clock: str = "") -> ModelQu
     return ModelQuestion(_TASK, _EXAMPLES, case, grammar.remark_and_prints(_MAX_LINES), _MAX_TOKENS)
 
 
-def code_in(answer: str, loading: Loading) -> Json | None:
+def code_in(answer: str, loading: TableLoader) -> Json | None:
     """Return the arguments of a call to `python`, unless the answer was cut off."""
     prints = answer.partition("\n")[2]
     if not prints.endswith("\n"):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from freehold.models.apis import grammar
 from freehold.reader.table_loader import literal
-from freehold.tools.content.tables import Loading
+from freehold.tools.content.tables import TableLoader
 from freehold.worker.guidance.questions.question import ModelQuestion, case_of, one_line
 
 #: A workbook with more tables than this is worked on in the chat.
@@ -54,7 +54,7 @@ Choice: several
 
 @dataclass(frozen=True)
 class SheetOption:
-    loading: Loading
+    loading: TableLoader
     #: Its columns, as they are described to the model.
     described: str
 
@@ -125,4 +125,4 @@ def _stacked(sheets: list[SheetOption], column: str) -> SheetOption:
     line = f"df = pd.concat([{', '.join(parts)}], ignore_index=True)"
     names = ", ".join(sheet.name for sheet in sheets)
     described = f"{column} ({'number' if are_numbers else 'text'}): {names}; {sheets[0].described}"
-    return SheetOption(Loading(line, sheets[0].loading.table), described)
+    return SheetOption(TableLoader(line, sheets[0].loading.table), described)
