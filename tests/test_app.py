@@ -43,16 +43,6 @@ def test_an_app_that_cannot_start_says_why(own):
         own.start()
 
 
-def test_a_damaged_unfinished_run_does_not_keep_the_app_from_starting(own, model):
-    slow = model.script(Reply("Late.", hold=(hold := threading.Event())))
-    damaged = own.start().user().say(slow)
-    eventually(lambda: slow.requests)
-    own.stop()
-    hold.set()
-    own.sql("DELETE FROM events WHERE run_id = :run AND seq = 1", run=damaged)
-    assert own.start().user().ask("Hello")["state"] == "done"
-
-
 def test_a_run_that_is_interrupted_just_after_its_ending_ends_once(own, monkeypatch):
     is_following_up = threading.Event()
 

@@ -53,3 +53,14 @@ def test_owners_take_turns_in_the_queue(install, model, new_database, interrupti
     assert sorted(order[:2]) == ["ann 1", "bob 1"]
     assert order[2:] == ["ann 2", "bob 2", "ann 3", "ann 4"]
     assert order[0] == "ann 1" or interruption == "stop"
+
+
+def test_a_damaged_unfinished_run_does_not_keep_the_server_from_starting(install, model):
+    freehold = install().start()
+    slow = model.script(Reply("Late.", hold=(hold := threading.Event())))
+    damaged = freehold.user().say(slow)
+    eventually(lambda: slow.requests)
+    freehold.stop()
+    hold.set()
+    freehold.sql("DELETE FROM events WHERE run_id = :run AND seq = 1", run=damaged)
+    assert freehold.start().user().ask("Hello")["state"] == "done"

@@ -24,7 +24,7 @@ STEPS = int(os.environ.get("MISHAP_STEPS", "40"))
 SEED = int(os.environ.get("MISHAP_SEED", "1"))
 CLOUD = 'location = "cloud"\ngroups = ["members"]\nprice = { input = 0.001, output = 0.001 }'
 #: The model copies the first kind anywhere, and only says the second. It never repeats the third.
-SPREADING, SPOKEN, SILENT = "spread", "spoken", "silent"
+SPREADING, SPOKEN, SILENT = "spread", "spoken", "hushed"
 
 
 def gossip(request):
