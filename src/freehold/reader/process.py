@@ -35,10 +35,9 @@ async def messages(
         process = await _start(sandbox, Path(folder))
         assert process.stdin
         assert process.stdout
-        assert process.stderr
         header = request | {"memory": memory, "size": len(content)}
         process.stdin.write(orjson.dumps(header) + b"\n")
-        pipes_done = asyncio.gather(_send(process.stdin, content), _discard(process.stderr))
+        pipes_done = asyncio.gather(_send(process.stdin, content), read_tail(process.stderr))
         seconds_left = float(limits.convert_seconds)
         try:
             while True:
@@ -59,7 +58,7 @@ async def messages(
         finally:
             if process.returncode is None:
                 kill(process)
-            await asyncio.gather(pipes_done, _discard(process.stdout), process.wait())
+            await asyncio.gather(pipes_done, read_tail(process.stdout), process.wait())
 
 
 async def _start(sandbox: Sandbox, folder: Path) -> asyncio.subprocess.Process:
@@ -99,6 +98,10 @@ async def _send(stream: asyncio.StreamWriter, content: bytes) -> None:
     stream.close()
 
 
-async def _discard(stream: asyncio.StreamReader) -> None:
-    while await stream.read(1 << 16):
-        pass
+async def read_tail(stream: asyncio.StreamReader | None, size: int = 1) -> bytes:
+    """Read a pipe to its end, so that its writer is not blocked, and return the last bytes."""
+    assert stream
+    kept = b""
+    while chunk := await stream.read(1 << 16):
+        kept = (kept + chunk)[-size:]
+    return kept

@@ -88,19 +88,9 @@ def from_workbook(summaries: list[Message]) -> Tables:
         return found
     for one in summaries:
         parts = {p: [Row(*row) for row in one["summary"][p]] for p in ("first", "last", "matches")}
-        sheet = SheetInfo(
-            one["name"],
-            one["is_hidden"],
-            one["width"],
-            # Calamine loads all the sheets of an XLS file, so one sparse sheet rules it out.
-            "xlrd" if "xlrd" in engines else one["engine"],
-            dict(one["digits"]),
-            one["merged_columns"],
-            one["merged_rows"],
-            one["notes"],
-            one["note_count"],
-            one["spans"],
-        )
+        # Calamine loads all the sheets of an XLS file, so one sparse sheet rules it out.
+        engine = "xlrd" if "xlrd" in engines else one["engine"]
+        sheet = SheetInfo(**one["info"], engine=engine, digits=dict(one["digits"]))
         table = Table(Summary(**one["summary"] | parts), sheet)
         if table.known_rows and table.rows:
             found.tables.append(table)

@@ -29,6 +29,8 @@ _TEST_GRAPH: Graph = {
 
 
 class Comfy:
+    PING_PATH = "/system_stats"
+
     def __init__(self, home: Path, settings: ImageSettings, client: ImageClient) -> None:
         self._paths = [resolve_path(home, path) for path in settings.workflows]
         self._size, self._client = settings.size, client
@@ -57,9 +59,6 @@ class Comfy:
         used = seed if "seed" in workflow.marks else None
         return ImageResult(made, Recipe(workflow=workflow.name, digest=workflow.digest, seed=used))
 
-    async def ping(self) -> None:
-        await self._client.send("GET", "/system_stats")
-
     async def check(self) -> str:
         """Check the workflows, and run a job that needs no model, as loading one takes minutes."""
         stats = await self._client.json("GET", "/system_stats")
@@ -81,7 +80,7 @@ class Comfy:
                 raise ModelError(f"ComfyUI lacks the node {kind} of the workflow {workflow.name}.")
             for name, (choices, *_) in known[kind]["input"].get("required", {}).items():
                 value = node["inputs"].get(name)
-                fixed = isinstance(value, str) and not workflows.is_marked(value)
+                fixed = isinstance(value, str) and not workflows.MARK.search(value)
                 if fixed and isinstance(choices, list) and value not in choices:
                     raise ModelError(missing_part(workflow.name, kind, name, value))
 

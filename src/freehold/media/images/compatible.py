@@ -17,6 +17,8 @@ from freehold.settings.images import ImageSettings
 
 
 class Compatible:
+    PING_PATH = "/models"
+
     def __init__(self, settings: ImageSettings, client: ImageClient) -> None:
         self._settings, self._client = settings, client
 
@@ -50,9 +52,6 @@ class Compatible:
         with failures_are_paid():
             made = [await result_of(await self._content(image)) for image in found]
         return ImageResult(made, Recipe(model=settings.model, seed=request.seed))
-
-    async def ping(self) -> None:
-        await self._client.send("GET", "/models")
 
     async def check(self) -> str:
         """Ask only for the list of models, which may be missing. An image could cost money."""

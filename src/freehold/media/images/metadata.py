@@ -3,7 +3,7 @@
 import io
 from typing import TYPE_CHECKING, Any
 
-from freehold.media.images.pictures import Picture, decoded, upright
+from freehold.media.images.pictures import Picture, decoded
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -40,6 +40,8 @@ def without_metadata(picture: Picture) -> Picture:
 
 
 def _bare(image: "Image") -> "Image":
-    turned = upright(image, image)
+    from freehold.reader.parsers.pictures_decoding import upright
+
+    turned = upright(image.copy(), image)
     turned.info = {key: image.info[key] for key in _KEPT if key in image.info}
     return turned

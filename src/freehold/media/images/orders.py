@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from freehold.labels import Labels
 from freehold.library.records import File, Recipe
@@ -51,18 +50,6 @@ class ImageRequest:
 class ImageResult:
     pictures: Sequence[Picture]
     recipe: Recipe
-
-
-class Backend(Protocol):
-    async def make(
-        self, request: ImageRequest, addresses: Sequence[str], report: OnProgress
-    ) -> ImageResult:
-        """Make the images. With `addresses`, the server fetches the sources from there."""
-
-    async def ping(self) -> None:
-        """Raise `Outage` if the server is down. This sends nothing private, and costs nothing."""
-
-    async def check(self) -> str: ...
 
 
 async def source_of(name: str, content: bytes, file: File | None = None) -> SourceImage:

@@ -77,13 +77,13 @@ def header_of(content: bytes) -> PictureHeader | None:
         return None
 
 
-def require_small(name: str, size: int) -> None:
-    if size > MAX_BYTES:
-        raise TooLarge(f"{name} is over the limit of {MAX_BYTES >> 20} MiB for an image.")
+def require_small(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"{name} is over the limit of {limit >> 20} MiB for an image.")
 
 
 async def verified(name: str, content: bytes) -> Picture:
-    require_small(name, len(content))
+    require_small(name, len(content), MAX_BYTES)
     return await asyncio.to_thread(_decode, name, content)
 
 
@@ -121,22 +121,11 @@ def decoded(picture: Picture) -> Iterator["Image"]:
         yield image
 
 
-def upright(pixels: "Image", original: "Image") -> "Image":
-    """Return a copy of the pixels, turned as the original's EXIF says."""
-    from PIL import ImageOps
-
-    from freehold.reader.parsers.pictures_decoding import ORIENTATION_TAG, orientation_of
-
-    # Turning writes the other tags back, and fails on one that has the wrong type.
-    bare = pixels.copy()
-    bare.info.clear()
-    bare.getexif()[ORIENTATION_TAG] = orientation_of(original)
-    return ImageOps.exif_transpose(bare)
-
-
 def side_by_side(pictures: Sequence[Picture]) -> Picture:
     """Return one picture with a thumbnail of each, in order."""
     from PIL import Image
+
+    from freehold.reader.parsers.pictures_decoding import upright
 
     sheet = Image.new("RGB", (_THUMBNAIL * len(pictures), _THUMBNAIL), "white")
     for place, picture in enumerate(pictures):

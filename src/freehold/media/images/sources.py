@@ -3,12 +3,11 @@
 import asyncio
 from dataclasses import dataclass
 
-from freehold.errors import TooLarge
 from freehold.library.library import Library
 from freehold.library.records import File
 from freehold.media.images.orders import SourceImage, source_of
 from freehold.media.images.photos import Photos
-from freehold.media.images.pictures import header_of
+from freehold.media.images.pictures import header_of, require_small
 from freehold.reader.reader import MAX_FILE_BYTES, parser_for
 from freehold.reader.recent import digest_of
 
@@ -25,12 +24,12 @@ class Sources:
     owner_id: str
 
     async def of_file(self, name: str, file: File) -> SourceImage:
-        _require_small(name, file.size)
+        require_small(name, file.size, MAX_FILE_BYTES)
         content = await self.library.content(file)
         return await self.of_content(name, content, file)
 
     async def of_content(self, name: str, content: bytes, file: File | None = None) -> SourceImage:
-        _require_small(name, len(content))
+        require_small(name, len(content), MAX_FILE_BYTES)
         if not await asyncio.to_thread(_needs_converting, content):
             return await source_of(name, content, file)
         copy = await self.photos.copy(self.owner_id, name, content, _SIDE, keeps_transparency=True)
@@ -43,8 +42,3 @@ def _needs_converting(content: bytes) -> bool:
     if header := header_of(content):
         return header.is_jpeg and header.side > _SIDE
     return parser_for("", content) == "pictures" and not content.startswith((b"\x89PNG", b"GIF8"))
-
-
-def _require_small(name: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise TooLarge(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB for an image.")

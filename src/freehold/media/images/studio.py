@@ -20,7 +20,7 @@ from freehold.media.images.client import ImageClient, failures_are_free
 from freehold.media.images.comfy import Comfy
 from freehold.media.images.compatible import Compatible
 from freehold.media.images.metadata import without_metadata
-from freehold.media.images.orders import Backend, ImageRequest, ImageResult, OnProgress, SourceImage
+from freehold.media.images.orders import ImageRequest, ImageResult, OnProgress, SourceImage
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
 
@@ -35,7 +35,7 @@ class ImageService:
         self._home = home
         self._gpu = gpus.lock_for(settings.gpu, "images.gpu")
         self._client = ImageClient(settings, vault)
-        self._backend: Backend = (
+        self._backend: Comfy | Compatible = (
             Comfy(home, settings, self._client)
             if settings.kind == "comfyui"
             else Compatible(settings, self._client)
@@ -55,11 +55,11 @@ class ImageService:
             return await self._backend.check()
 
     async def ping(self) -> None:
-        """Raise `Outage` if the server is down."""
+        """Raise `Outage` if the server is down. This sends nothing private, and costs nothing."""
         self.require_server()
         # A key may be allowed to make images and nothing else, so only the job can show a fault.
         with suppress(ModelError), failures_are_free():
-            await self._backend.ping()
+            await self._client.send("GET", self._backend.PING_PATH)
 
     def require_server(self) -> None:
         if not self.settings.url:
@@ -122,7 +122,7 @@ class ImageService:
     async def _addresses(
         self, library: Library, owner: Account, request: ImageRequest
     ) -> Sequence[str]:
-        """Return signed URLs of the sources. They soon expire, so call this after any wait."""
+        """Return URLs for the server to fetch. They soon expire, so call this after any wait."""
         if not (base := self.settings.inputs_from):
             return []
         signer, addresses = Signer(signing_key(self._home)), []

@@ -12,9 +12,9 @@ from freehold.errors import Invalid, Unavailable
 from freehold.media.images.orders import MAX_INPUTS
 
 IMAGES = [f"image{number}" for number in range(1, MAX_INPUTS + 1)]
+MARK = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 _MARKS = ["prompt", "width", "height", "seed", *IMAGES]
-_MARK = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 Graph = dict[str, dict[str, Any]]
 
@@ -48,7 +48,7 @@ class Workflow:
     @property
     def marks(self) -> set[str]:
         values = (value for node in self.graph.values() for value in node["inputs"].values())
-        return {mark for text in values if isinstance(text, str) for mark in _MARK.findall(text)}
+        return {mark for text in values if isinstance(text, str) for mark in MARK.findall(text)}
 
     @property
     def inputs(self) -> int:
@@ -58,10 +58,10 @@ class Workflow:
     def can_load_temporary_files(self) -> bool:
         """Whether only ComfyUI's own loaders get the inputs. Others may look only in `input`."""
         return all(
-            node["class_type"] in ("LoadImage", "LoadImageMask") and _MARK.fullmatch(value)
+            node["class_type"] in ("LoadImage", "LoadImageMask") and MARK.fullmatch(value)
             for node in self.graph.values()
             for value in node["inputs"].values()
-            if isinstance(value, str) and {*_MARK.findall(value)} & {*IMAGES}
+            if isinstance(value, str) and {*MARK.findall(value)} & {*IMAGES}
         )
 
     def filled(self, values: Mapping[str, str | int]) -> Graph:
@@ -70,18 +70,14 @@ class Workflow:
         def fill(value: Any) -> Any:
             if not isinstance(value, str):
                 return value
-            if whole := _MARK.fullmatch(value):
+            if whole := MARK.fullmatch(value):
                 return values[whole[1]]
-            return _MARK.sub(lambda mark: str(values[mark[1]]), value)
+            return MARK.sub(lambda mark: str(values[mark[1]]), value)
 
         return {
             key: node | {"inputs": {name: fill(value) for name, value in node["inputs"].items()}}
             for key, node in self.graph.items()
         }
-
-
-def is_marked(value: Any) -> bool:
-    return isinstance(value, str) and bool(_MARK.search(value))
 
 
 def choose(paths: Sequence[Path], name: str, inputs: int) -> Workflow:

@@ -3,7 +3,8 @@
 import asyncio
 import base64
 import logging
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -75,7 +76,8 @@ class Synthesiser:
         from freehold.media.speech.codecs import Encoder, decode
 
         encoder = Encoder(kind, held=held)
-        async for sound in self._sounds(pieces, voice, speed, data_class, payer):
+        say = partial(self._sound, voice, speed, data_class, payer)
+        async for sound in _sounds(pieces, say):
             try:
                 # Whatever was asked for, servers send the format and the rate that they have.
                 decoded = await asyncio.to_thread(decode, sound, RATE, _MAX_PIECE_SECONDS)
@@ -93,26 +95,8 @@ class Synthesiser:
     async def close(self) -> None:
         await self._worker.close()
 
-    async def _sounds(
-        self,
-        pieces: Iterable[str],
-        voice: str,
-        speed: float,
-        data_class: DataClass,
-        payer: Payer | None,
-    ) -> AsyncIterator[bytes]:
-        """Yield the audio of each piece. One that is too long for Piper is said in halves."""
-        for piece in pieces:
-            try:
-                yield await self._sound(piece, voice, speed, data_class, payer)
-            except TooLarge:
-                if len(piece) < 2:
-                    raise
-                async for sound in self._sounds(halves(piece), voice, speed, data_class, payer):
-                    yield sound
-
     async def _sound(
-        self, text: str, voice: str, speed: float, data_class: DataClass, payer: Payer | None
+        self, voice: str, speed: float, data_class: DataClass, payer: Payer | None, text: str
     ) -> bytes:
         if self.remote:
             body = {"model": self.settings.model, "input": text, "voice": voice, "speed": speed}
@@ -123,3 +107,17 @@ class Synthesiser:
         folder = str(folder_of(self._home, voice))
         reply = await self._worker.ask(folder=folder, text=text, speed=speed)
         return base64.b64decode(reply["sound"])
+
+
+async def _sounds(
+    pieces: Iterable[str], say: Callable[[str], Awaitable[bytes]]
+) -> AsyncIterator[bytes]:
+    """Yield the audio of each piece. One that is too long for Piper is said in halves."""
+    for piece in pieces:
+        try:
+            yield await say(piece)
+        except TooLarge:
+            if len(piece) < 2:
+                raise
+            async for sound in _sounds(halves(piece), say):
+                yield sound

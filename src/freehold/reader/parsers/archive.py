@@ -22,7 +22,9 @@ def read(content: bytes, job: ParseJob) -> Iterator[Part]:
         members = [
             (name, one) for name, one in _with_names(archive.infolist()) if _is_wanted(name, one)
         ]
-        _require_readable([one for _, one in members])
+        require_within_limits(len(members), sum(one.file_size for _, one in members))
+        if members and all(one.flag_bits & _ENCRYPTED for _, one in members):
+            raise Unreadable("it has a password")
         yield f"An archive of {len(members)} files:\n"
         yield "".join(f"- {name}\n" for name, _ in members[:_MAX_LISTED])
         if len(members) > _MAX_LISTED:
@@ -41,12 +43,6 @@ def read(content: bytes, job: ParseJob) -> Iterator[Part]:
                     yield Omission(f"{name}, because it is damaged or packed in an unusual way")
                 else:
                     yield from job.read_inner(name, unpacked)
-
-
-def _require_readable(members: list[zipfile.ZipInfo]) -> None:
-    require_within_limits(len(members), sum(member.file_size for member in members))
-    if members and all(member.flag_bits & _ENCRYPTED for member in members):
-        raise Unreadable("it has a password")
 
 
 def _with_names(members: list[zipfile.ZipInfo]) -> Iterator[tuple[str, zipfile.ZipInfo]]:

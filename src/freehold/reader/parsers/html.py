@@ -1,7 +1,6 @@
 """Convert HTML to Markdown, for saved pages, the bodies of mail and the chapters of books."""
 
 import base64
-import binascii
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -261,7 +260,7 @@ class _Writer:
                 content: bytes | None = base64.b64decode(source.partition(",")[2])
             else:
                 content = self._load(source)
-        except (binascii.Error, ValueError):
+        except ValueError:
             content = None
         description = element.get("alt") or element.get("title")
         inset = picture(description, content)
@@ -341,7 +340,7 @@ def _rows(table: Element) -> list[Element]:
     return sorted(_children_named(table, "tr"), key=lambda row: row.getparent().tag == "tfoot")
 
 
-def _is_data_table(table: Element, is_in_cell: bool = False) -> bool:
+def _is_data_table(table: Element, is_in_cell: bool) -> bool:
     """Return whether a table has data. Mail and older pages also use tables for layout."""
     rows = [list(_children_named(row, "td", "th")) for row in _rows(table)]
     cells = [cell for row in rows for cell in row]

@@ -17,7 +17,7 @@ MAX_PIXELS = 250_000_000
 MAX_PAGES = 2000
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "AVIF", "TIFF", "BMP")
-ORIENTATION_TAG, _SUBFILE_TYPE, _IS_PREVIEW = 0x0112, 254, 1
+_ORIENTATION_TAG, _SUBFILE_TYPE, _IS_PREVIEW = 0x0112, 254, 1
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -84,11 +84,15 @@ def render(image: Image.Image, side: int) -> Image.Image:
     scale = min(1, side / max(width, height))
     size = max(1, round(width * scale)), max(1, round(height * scale))
     pixels = _with_eight_bits(image).resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
-    pixels = _in_srgb(pixels, image.info.get("icc_profile"))
-    if (orientation := orientation_of(image)) in _TURNS:
-        pixels = pixels.transpose(_TURNS[orientation])
+    pixels = upright(_in_srgb(pixels, image.info.get("icc_profile")), image)
     pixels.info = {}
     return pixels
+
+
+def upright(pixels: Image.Image, original: Image.Image) -> Image.Image:
+    """Turn pixels as the original's EXIF says. `exif_transpose` fails on a tag of a wrong type."""
+    orientation = orientation_of(original)
+    return pixels.transpose(_TURNS[orientation]) if orientation in _TURNS else pixels
 
 
 def flattened(pixels: Image.Image) -> Image.Image:
@@ -126,7 +130,7 @@ def _is_preview(image: Image.Image, frame: int) -> bool:
 def orientation_of(image: Image.Image) -> int:
     """Return the EXIF orientation. As in viewers, unreadable EXIF means no rotation."""
     with suppress(SyntaxError, ValueError, struct.error):
-        if isinstance(found := image.getexif().get(ORIENTATION_TAG), int):
+        if isinstance(found := image.getexif().get(_ORIENTATION_TAG), int):
             return found
     return 1
 

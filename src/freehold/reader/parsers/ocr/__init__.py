@@ -15,8 +15,8 @@ def text_in(picture: "Image.Image", languages: Sequence[str]) -> str:
     from ..pagetext import layout
     from .lines import lines_in
 
-    found = lines_in(picture, languages)
-    if found.unread and not found.lines:
-        raise Unreadable(found.unread)
-    note = f"\n[Not read: some text, because {found.unread}]" if found.unread else ""
-    return (layout.markdown(found.lines) + note).strip()
+    lines, unread = lines_in(picture, languages)
+    if unread and not lines:
+        raise Unreadable(unread)
+    note = f"\n[Not read: some text, because {unread}]" if unread else ""
+    return (layout.markdown(lines) + note).strip()

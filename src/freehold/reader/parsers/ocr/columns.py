@@ -4,7 +4,6 @@ It draws one box across the narrow gap between two columns, and overlooks a cell
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
@@ -21,26 +20,18 @@ _WIDE, _NARROW = 0.7, 0.6
 _ROWS_EACH_WAY = 3
 
 
-@dataclass(frozen=True)
-class Strip:
-    """A line's picture, and its place once the page is straight."""
-
-    picture: Image.Image
-    box: Box
-
-
-def cuts(strips: Sequence[Strip]) -> list[list[Span]]:
-    """Return for each strip the gaps between its columns, measured from its left edge."""
-    inks = [_ink(strip.picture) for strip in strips]
-    rows = lines_of(Word("", strip.box, order=at) for at, strip in enumerate(strips))
+def cuts(pictures: Sequence[Image.Image], boxes: Sequence[Box]) -> list[list[Span]]:
+    """Return each line's gaps between columns, from its left edge. `boxes` are straightened."""
+    inks = [_ink(picture) for picture in pictures]
+    rows = lines_of(Word("", box, order=at) for at, box in enumerate(boxes))
     row_inks = [_ink_of_row(row, inks) for row in rows]
-    found: list[list[Span]] = [[] for _ in strips]
+    found: list[list[Span]] = [[] for _ in boxes]
     for number, row in enumerate(rows):
         around = range(max(number - _ROWS_EACH_WAY, 0), min(number + _ROWS_EACH_WAY + 1, len(rows)))
         others = [row_inks[other] for other in around if other != number]
         for word in row:
             at = word.order or 0
-            found[at] = _cuts_in(strips[at].box, inks[at], others)
+            found[at] = _cuts_in(word.box, inks[at], others)
     return found
 
 

@@ -34,15 +34,8 @@ _STRAY = re.compile("[\u2e80-\uffef]|[*.,'`~_ ]+")
 _WIDE = re.compile("[\u2e80-\uffef]")
 
 
-@dataclass(frozen=True)
-class OcrResult:
-    lines: list[Word]
-    #: Why some of the text was not read, in words that follow "because".
-    unread: str | None = None
-
-
-def lines_in(picture: Image.Image, languages: Sequence[str]) -> OcrResult:
-    """Return the lines with their places in pixels."""
+def lines_in(picture: Image.Image, languages: Sequence[str]) -> tuple[list[Word], str | None]:
+    """Return the lines, placed in pixels, and why any text is unread, to follow "because"."""
     picture = picture.convert("RGB")
     directions = _by_direction(_detect_lines(picture))
     for group in directions:
@@ -59,7 +52,7 @@ def lines_in(picture: Image.Image, languages: Sequence[str]) -> OcrResult:
         words += [line.as_word(angle) for line in kept]
     if sum(len(_WIDE.findall(word.text)) for word in words if len(word.text) > 1) < 2:
         words = [word for word in words if not _STRAY.fullmatch(word.text)]
-    return OcrResult(words, _unread_reason(languages) if lost else None)
+    return words, _unread_reason(languages) if lost else None
 
 
 @dataclass
@@ -180,7 +173,7 @@ def _by_direction(lines: list[_Line]) -> list[list[_Line]]:
 
 def _by_column(lines: list[_Line]) -> list[_Line]:
     angle = _common_angle(lines)
-    cuts = columns.cuts([columns.Strip(line.picture, line.box(angle)) for line in lines])
+    cuts = columns.cuts([line.picture for line in lines], [line.box(angle) for line in lines])
     parts = [part for line, gaps in zip(lines, cuts, strict=True) for part in _split(line, gaps)]
     boxes = [part.box(angle) for part in parts]
     return [part for part in parts if not columns.is_sliver(part.box(angle), boxes)]

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import date, timedelta
 
 from .. import markdown
@@ -26,26 +25,21 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True)
 class Chart:
-    title: str
-    #: The kind of chart, such as "bar" or "bar and line". It is empty if the file does not say.
-    kind: str
-    #: The first row has the names of the series.
-    rows: list[list[str]]
-    #: The cells of a workbook that it is drawn from.
-    ranges: list[str]
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         titles: Iterable[str],
         kinds: Iterable[str],
         rows: list[list[str]],
         ranges: Iterable[str],
-    ) -> "Chart":
-        kind = " and ".join(_distinct(_KINDS.get(one, one) for one in kinds))
-        return cls("; ".join(filter(None, titles)), kind, rows, _distinct(ranges))
+    ) -> None:
+        self.title = "; ".join(filter(None, titles))
+        #: The kind of chart, such as "bar" or "bar and line". It is empty if the file does not say.
+        self.kind = " and ".join(_distinct(_KINDS.get(one, one) for one in kinds))
+        #: The first row has the names of the series.
+        self.rows = rows
+        #: The cells of a workbook that it is drawn from.
+        self.ranges = _distinct(ranges)
 
     @property
     def has_data(self) -> bool:
@@ -135,7 +129,7 @@ def chart_in(root: Element) -> Chart:
     ]
     sources = within(root, "cat", "xVal", "strDim", "val", "yVal", "numDim", "bubbleSize")
     ranges = (one.text or "" for source in sources for one in within(source, "f"))
-    return Chart.of(titles, kinds, [[name for name, _ in columns], *rows], ranges)
+    return Chart(titles, kinds, [[name for name, _ in columns], *rows], ranges)
 
 
 def _values(source: Element) -> dict[int, str]:

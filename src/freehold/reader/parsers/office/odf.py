@@ -82,7 +82,7 @@ def chart_in(body: Element) -> drawings.Chart:
         attribute(one, "cell-range-address") or attribute(one, "values-cell-range-address")
         for one in within(body, "categories", "domain", "series")
     ]
-    return drawings.Chart.of(titles, kinds, shown, (r for r in ranges if "local-table" not in r))
+    return drawings.Chart(titles, kinds, shown, (r for r in ranges if "local-table" not in r))
 
 
 def _mark_lists(root: Element, styles: Element, marks: Marks) -> None:

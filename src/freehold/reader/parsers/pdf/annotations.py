@@ -50,9 +50,7 @@ class Annotations:
     def _add(self, annotation: Any) -> None:
         kind, rect = raw.FPDFAnnot_GetSubtype(annotation), raw.FS_RECTF()
         raw.FPDFAnnot_GetRect(annotation, rect)
-        left, right = sorted([rect.left, rect.right])
-        top, bottom = _top_and_bottom(rect.top, rect.bottom)
-        box = Box(left, top, right, bottom)
+        box = _box([rect.left, rect.right], [rect.top, rect.bottom])
         if kind == raw.FPDF_ANNOT_WIDGET:
             self._add_field(annotation, box)
         elif kind == raw.FPDF_ANNOT_LINK:
@@ -156,17 +154,15 @@ def _tick(is_ticked: bool) -> str:
     return "[ticked]" if is_ticked else "[not ticked]"
 
 
-def _top_and_bottom(*heights: float) -> tuple[float, float]:
-    return -max(heights), -min(heights)
+def _box(xs: Sequence[float], ys: Sequence[float]) -> Box:
+    return Box(min(xs), -max(ys), max(xs), -min(ys))
 
 
 def _quads(annotation: Any) -> Iterator[Box]:
     for at in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
         quad = raw.FS_QUADPOINTSF()
         raw.FPDFAnnot_GetAttachmentPoints(annotation, at, quad)
-        xs = quad.x1, quad.x2, quad.x3, quad.x4
-        top, bottom = _top_and_bottom(quad.y1, quad.y2, quad.y3, quad.y4)
-        yield Box(min(xs), top, max(xs), bottom)
+        yield _box([quad.x1, quad.x2, quad.x3, quad.x4], [quad.y1, quad.y2, quad.y3, quad.y4])
 
 
 def _entry(annotation: Any, key: bytes) -> str:

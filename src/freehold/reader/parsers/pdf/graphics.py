@@ -89,7 +89,9 @@ class Graphics:
             elif kind == raw.FPDF_PAGEOBJ_PATH:
                 self._add_path(drawn, matrix)
             elif kind == raw.FPDF_PAGEOBJ_FORM and depth < _MAX_DEPTH:
-                self._walk(_inside(drawn), matrix, depth + 1)
+                places = range(raw.FPDFFormObj_CountObjects(drawn))
+                inside = (raw.FPDFFormObj_GetObject(drawn, at) for at in places)
+                self._walk(inside, matrix, depth + 1)
 
     def _add_path(self, path: Any, matrix: Any) -> None:
         fill, stroke = ctypes.c_int(), ctypes.c_int()
@@ -117,10 +119,6 @@ def _thickened(line: Box, path: Any, matrix: Any) -> Box:
     if line.width > line.height:
         return line._replace(top=line.top - half, bottom=line.bottom + half)
     return line._replace(left=line.left - half, right=line.right + half)
-
-
-def _inside(form: Any) -> Iterator[Any]:
-    return (raw.FPDFFormObj_GetObject(form, at) for at in range(raw.FPDFFormObj_CountObjects(form)))
 
 
 def _outlines(path: Any, matrix: Any) -> Iterator[tuple[list[Box], bool]]:

@@ -35,7 +35,9 @@ class Scans:
         share = sum(box.area for box in _unread_pictures(text, graphics)) / area
         garbled = sum(word.is_garbled for word in words)
         if garbled >= 5 or garbled > 0.3 * len(words):
-            return self._instead_of_garbled(page, words, graphics)
+            lines, cause = _recognised(page, graphics.page, self._languages)
+            what = "text in a faulty font {}" + (f", because {cause}" if cause else "")
+            return _with_garbled_replaced(words, lines), [what] if cause or not lines else []
         # Some printers' drivers draw every letter as a shape.
         is_drawn = len(graphics.curves) > max(15, 10 * len(words))
         if not (is_drawn or share >= 0.5 or (share >= _LARGE and len(words) < _FEW_WORDS)):
@@ -52,13 +54,6 @@ class Scans:
         inked = sum(line.box.area for line in lines) / area
         is_figure = _LARGE <= share < 0.8 and inked < 0.1 * share
         return words, ["a picture {}, apart from the text in it"] if is_figure else []
-
-    def _instead_of_garbled(
-        self, page: Any, words: list[Word], graphics: Graphics
-    ) -> tuple[list[Word], list[str]]:
-        lines, cause = _recognised(page, graphics.page, self._languages)
-        what = "text in a faulty font {}" + (f", because {cause}" if cause else "")
-        return _with_garbled_replaced(words, lines), [what] if cause or not lines else []
 
 
 def _unread_pictures(text: PageText, graphics: Graphics) -> list[Box]:
@@ -81,18 +76,18 @@ def _recognised(page: Any, box: Box, languages: Sequence[str]) -> _Lines:
     scale = min(_DOTS_PER_POINT, _LONG_SIDE / max(box.width, box.height, 1))
     picture = page.render(scale, draw_annots=False, may_draw_forms=False).to_pil()
     try:
-        found = lines_in(picture, languages)
+        found, unread = lines_in(picture, languages)
     except Unreadable as error:
         return [], str(error)
     shown = -page.get_rotation()
     corner = box.rotated(shown)
     lines = []
-    for line in found.lines:
+    for line in found:
         x, y = rotate_xy(corner.left, corner.top, line.angle)
         left, top, right, bottom = (edge / scale for edge in line.box)
         place = Box(x + left, y + top, x + right, y + bottom)
         lines.append(replace(line, box=place, angle=(line.angle + shown) % 360))
-    return lines, found.unread
+    return lines, unread
 
 
 def _under(line: Word, words: Sequence[Word]) -> list[Word]:

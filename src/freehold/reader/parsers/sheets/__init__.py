@@ -31,10 +31,10 @@ def _open(content: bytes) -> tuple[str, Iterator[Sheet]]:
         return "xls", xls.sheets_in(content)
     archive = zipfile.ZipFile(io.BytesIO(content))
     if "META-INF/manifest.xml" in archive.namelist() and "_rels/.rels" not in archive.namelist():
-        return "ods", ods.sheets_in(archive)
+        return "ods", ods.Workbook(archive).sheets()
     package = WorkbookArchive(archive)
     if not (workbook := package.related("", "officeDocument")):
         raise Unreadable("it is no workbook, or is damaged")
     if workbook[0].endswith(".bin"):
         return "xlsb", xlsb.sheets_in(package, workbook[0])
-    return "xlsx", xlsx.sheets_in(package, workbook[0])
+    return "xlsx", xlsx.Workbook(package, workbook[0]).sheets()

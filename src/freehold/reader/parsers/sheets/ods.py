@@ -3,7 +3,6 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
 from ..parts import Unreadable
@@ -31,23 +30,10 @@ _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?"
 _DATE, _TIME = Format(kind="date"), Format(kind="time")
 
 
-def sheets_in(archive: zipfile.ZipFile) -> Iterator[Sheet]:
-    if b"encryption-data" in archive.read("META-INF/manifest.xml"):
-        raise Unreadable("it has a password")
-    return _Workbook(archive).sheets()
-
-
-@dataclass
-class _Progress:
-    """What is known of the sheet that is being read."""
-
-    extras: Extras = field(default_factory=Extras)
-    merges: Merges = field(default_factory=dict)
-    column_styles: list[str] = field(default_factory=list)
-
-
-class _Workbook:
+class Workbook:
     def __init__(self, archive: zipfile.ZipFile) -> None:
+        if b"encryption-data" in archive.read("META-INF/manifest.xml"):
+            raise Unreadable("it has a password")
         self._archive = archive
         #: The formats by the name of their style. A cell with any other style is shown as its text.
         self._formats = {"": GENERAL}
@@ -90,27 +76,28 @@ class _Workbook:
                 self._hidden_styles.add(name)
 
     def _sheet(self, table: Element) -> Sheet:
-        progress = _Progress()
-        rows = self._rows(table, progress)
+        extras, merges = Extras(), Merges()
+        rows = self._rows(table, extras, merges)
 
         def finish() -> Extras:
             self._is_skipping = True
             for _ in rows:
                 pass
             self._is_skipping = False
-            return progress.extras
+            return extras
 
         is_hidden = table.get(_STYLE) in self._hidden_styles
-        return Sheet(table.get(f"{_TABLE}name", ""), is_hidden, rows, finish, progress.merges)
+        return Sheet(table.get(f"{_TABLE}name", ""), is_hidden, rows, finish, merges)
 
-    def _rows(self, table: Element, progress: _Progress) -> Iterator[Row]:
+    def _rows(self, table: Element, extras: Extras, merges: Merges) -> Iterator[Row]:
         self._next_row = 0
+        column_styles: list[str] = []
         for event, element in self._events:
             if event == "start":
                 continue
             if element.tag == _ROW:
                 at = self._next_row
-                cells = self._cells(element, at, progress)
+                cells = self._cells(element, at, column_styles, extras, merges)
                 self._next_row = end = at + int(element.get(f"{_TABLE}number-rows-repeated", 1))
                 element.clear()
                 if (end - at) * len(cells) > _MAX_REPEATS:
@@ -118,29 +105,31 @@ class _Workbook:
                 if cells and not self._is_skipping:
                     yield from ((number, dict(cells)) for number in range(at, end))
             elif element.tag == _COLUMN:
-                count = min(_repeats(element), _MAX_COLUMNS - len(progress.column_styles))
-                progress.column_styles += [attribute(element, "default-cell-style-name")] * count
+                count = min(_repeats(element), _MAX_COLUMNS - len(column_styles))
+                column_styles += [attribute(element, "default-cell-style-name")] * count
             elif element.tag == f"{_TABLE}shapes":
-                self._add_drawn(element, progress.extras)
+                self._add_drawn(element, extras)
             elif element is table:
                 table.clear()
                 return
 
-    def _cells(self, row: Element, at: int, progress: _Progress) -> dict[int, Cell]:
-        cells, column, styles = {}, 0, progress.column_styles
+    def _cells(
+        self, row: Element, at: int, styles: list[str], extras: Extras, merges: Merges
+    ) -> dict[int, Cell]:
+        cells, column = {}, 0
         for element in row:
             end = column + _repeats(element)
             if len(element) or element.get(_TYPE) or element.get(f"{_TABLE}formula"):
                 style = element.get(_STYLE) or (styles[column] if column < len(styles) else "")
-                text = self._text_of(element, at, column, progress.extras)
+                text = self._text_of(element, at, column, extras)
                 if cell := _cell(element, text, self._formats.get(style)):
                     cells.update(dict.fromkeys(range(column, min(end, _MAX_COLUMNS)), cell))
                     if cell.value is None and cell.text.startswith("="):
-                        progress.extras.lacks_results = True
+                        extras.lacks_results = True
                 height = int(element.get(f"{_TABLE}number-rows-spanned", 1))
                 width = int(element.get(f"{_TABLE}number-columns-spanned", 1))
                 if height > 1 or width > 1:
-                    progress.merges[at, column] = at + height - 1, column + width - 1
+                    merges[at, column] = at + height - 1, column + width - 1
             column = end
         return cells
 

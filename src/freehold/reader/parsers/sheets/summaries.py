@@ -54,18 +54,21 @@ def of_workbook(
         notes = [*(chart.brief for chart in extras.charts), *extras.notes]
         plain_rows = {p: [*map(tuple, vars(summary)[p])] for p in ("first", "last", "matches")}
         sparse_engine = {"xlsx": "openpyxl", "xls": "xlrd"}.get(kind)
-        yield {
+        info = {
             "name": sheet.name,
             "is_hidden": sheet.is_hidden,
-            "summary": vars(summary) | plain_rows,
             "width": stats.width,
-            "digits": list(stats.digits.items()),
             "merged_columns": sorted(sheet.merged_columns),
             "merged_rows": sheet.merged_rows[:_MAX_MERGED_ROWS],
             "spans": stats.spans,
-            "engine": sparse_engine if stats.is_sparse else "calamine",
             "notes": notes[:_MAX_NOTES],
             "note_count": len(notes),
+        }
+        yield {
+            "info": info,
+            "summary": vars(summary) | plain_rows,
+            "digits": list(stats.digits.items()),
+            "engine": sparse_engine if stats.is_sparse else "calamine",
             "omissions": extras.omissions(sheet.name),
         }
 

@@ -15,11 +15,7 @@ _MAY_LACK_RESULT = re.compile(rb"</f>(?!<v>(?:[^<0]|0[^<]))")
 _YES = ("1", "true")
 
 
-def sheets_in(package: WorkbookArchive, part: str) -> Iterator[Sheet]:
-    return _Workbook(package, part).sheets()
-
-
-class _Workbook:
+class Workbook:
     def __init__(self, package: WorkbookArchive, part: str) -> None:
         self._package, self._part, self._root = package, part, package.xml(part)
         # Programs that cannot calculate store 0 for each formula, and ask Excel to do it.
