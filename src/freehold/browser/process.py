@@ -13,6 +13,7 @@ from freehold import errors
 from freehold.browser.pages import PageLimits, encode_message, read_message
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
+from freehold.reader.process import read_tail
 from freehold.settings.browser import BrowserSettings
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
@@ -65,7 +66,6 @@ class DriverProcess:
         self._process, self._launch = process, launch
         self._numbers = itertools.count()
         self._replies: dict[int, asyncio.Future[dict[str, Any]]] = {}
-        self._stderr_tail = b""
         self._listening = asyncio.create_task(self._listen())
 
     @classmethod
@@ -123,7 +123,7 @@ class DriverProcess:
 
     async def _listen(self) -> None:
         assert self._process.stdout
-        stderr = asyncio.create_task(self._read_stderr())
+        stderr = asyncio.create_task(read_tail(self._process.stderr, 300))
         try:
             # A page that has taken the browser over could send anything.
             with suppress(EOFError, ValueError, KeyError, TypeError, errors.TooLarge):
@@ -135,15 +135,10 @@ class DriverProcess:
             kill(self._process)
             assert self._launch.proxy
             self._launch.proxy.close()
-            await stderr
+            stderr_tail = await stderr
             await self._process.communicate()
-            last_line = self._stderr_tail.decode(errors="replace").strip().rpartition("\n")[2]
+            last_line = stderr_tail.decode(errors="replace").strip().rpartition("\n")[2]
             ended = {"kind": "Unanswered", "error": f"The browser ended. {last_line}".strip()}
             for waiting in self._replies.values():
                 if not waiting.done():
                     waiting.set_result(ended)
-
-    async def _read_stderr(self) -> None:
-        assert self._process.stderr
-        while chunk := await self._process.stderr.read(1 << 16):
-            self._stderr_tail = (self._stderr_tail + chunk)[-300:]

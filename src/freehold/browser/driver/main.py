@@ -9,7 +9,7 @@ from typing import Any
 
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
-from freehold.browser.driver import downloads
+from freehold.browser.driver import downloads, sending
 from freehold.browser.driver.agent import AgentActions
 from freehold.browser.driver.owner import OwnerActions
 from freehold.browser.driver.profile import CHROMIUM, UserProfile
@@ -52,23 +52,18 @@ class Driver:
         # With a task group, an unexpected error ends the driver, so no caller waits for ever.
         async with asyncio.TaskGroup() as group:
             self._tasks[-1] = group.create_task(self._save_forever())
-            while message := await self._next_message():
-                if message["command"] != "cancel":
-                    self._tasks[message["id"]] = group.create_task(self._answer(message))
-                elif task := self._tasks.pop(message["id"], None):
-                    task.cancel()
+            with suppress(EOFError):
+                while message := await read_message(self._input):
+                    if message["command"] != "cancel":
+                        self._tasks[message["id"]] = group.create_task(self._answer(message))
+                    elif task := self._tasks.pop(message["id"], None):
+                        task.cancel()
             for task in self._tasks.values():
                 task.cancel()
         await self._save()
         if self._session:
             with suppress(Error):
                 await self._session[0].close()
-
-    async def _next_message(self) -> Any:
-        try:
-            return await read_message(self._input)
-        except EOFError:
-            return None
 
     async def _answer(self, message: dict[str, Any]) -> None:
         try:
@@ -87,11 +82,12 @@ class Driver:
         sys.stdout.buffer.flush()
 
     async def _start(self, proxy_port: int, **limits: Any) -> None:
-        profile, gate = UserProfile(), await WebSocketGate.open(proxy_port)
+        profile, gate = UserProfile(), WebSocketGate(proxy_port)
+        proxy_flag = await gate.start()
         context = await self._playwright.chromium.launch_persistent_context(
             CHROMIUM,
             executable_path=self._program,
-            args=[*_FLAGS, gate.chromium_flag],
+            args=[*_FLAGS, proxy_flag],
             # Chromium would otherwise go around the proxy for loopback.
             proxy={"server": f"http://127.0.0.1:{proxy_port}", "bypass": "<-loopback>"},
             viewport={"width": WIDTH, "height": HEIGHT},
@@ -102,7 +98,8 @@ class Driver:
         context.on("close", lambda _: self._input.feed_eof())
         await profile.restore(context)
         self._session = context, profile
-        tabs = await Tabs.of(context, PageLimits(**limits))
+        tabs = Tabs(context, PageLimits(**limits))
+        await sending.guard(context, tabs.may_send)
         gate.may_connect = tabs.may_connect
         self._commands = AgentActions(tabs, profile).commands | OwnerActions(tabs, profile).commands
 

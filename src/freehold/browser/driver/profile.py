@@ -52,7 +52,9 @@ class UserProfile:
         # After a crash these name a process id, which a new sandbox gives out again.
         for stale in CHROMIUM.glob("Singleton*"):
             stale.unlink()
-        _set_preferences()
+        if not (preferences := CHROMIUM / "Default/Preferences").exists():
+            preferences.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(preferences, json.dumps(_PREFERENCES).encode())
         self._saved: dict[str, Any] = json.loads(_SAVED.read_text()) if _SAVED.exists() else {}
         #: The domains that the owner has visited while in control of the browser.
         self._visited: set[str] = {*self._saved.get("visited", ())}
@@ -129,9 +131,3 @@ def _expression(value: str) -> str:
     """Return a pattern for Python and JavaScript. A short value matches only as a whole word."""
     exact = "".join(f"\\x{ord(c):02x}" if c.isascii() and not c.isalnum() else c for c in value)
     return exact if len(value) >= _MIN_SUBSTRING_LENGTH else f"(?<![a-z0-9]){exact}(?![a-z0-9])"
-
-
-def _set_preferences() -> None:
-    if not (file := CHROMIUM / "Default/Preferences").exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, json.dumps(_PREFERENCES).encode())

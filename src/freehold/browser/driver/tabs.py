@@ -6,7 +6,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlsplit
 
 from playwright.async_api import (
@@ -21,7 +21,6 @@ from playwright.async_api import (
 )
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
-from freehold.browser.driver import sending
 from freehold.browser.pages import NO_PAGE, PageLimits, site_of
 from freehold.errors import NotFound, TooLarge, Unavailable
 
@@ -249,12 +248,6 @@ class Tabs:
         # Chromium starts with a blank page, and a new one costs a process.
         self._spare = context.pages[:1]
 
-    @classmethod
-    async def of(cls, context: BrowserContext, limits: PageLimits) -> Self:
-        self = cls(context, limits)
-        await sending.guard(context, self._may_send)
-        return self
-
     @property
     def all(self) -> list[Tab]:
         self._tabs = [tab for tab in self._tabs if not tab.page.is_closed()]
@@ -318,7 +311,7 @@ class Tabs:
             tab.blocked_sites.add(site_of(f"{scheme}://{address}") or address)
         return bool(with_workers) and not read_only
 
-    def _may_send(self, request: Request) -> bool:
+    def may_send(self, request: Request) -> bool:
         senders = self._senders(request)
         if any(tab.may_send for tab in senders):
             return True

@@ -6,7 +6,6 @@ Playwright intercepts only those of a page's own `WebSocket` class. A worker's w
 import asyncio
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import Self
 
 _REFUSAL = b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n"
 
@@ -16,18 +15,12 @@ class WebSocketGate:
         #: Says whether a WebSocket may be opened to this `HOST:PORT`.
         self.may_connect: Callable[[str], bool] = lambda address: False
         self._proxy_port = proxy_port
-        self._server: asyncio.Server
 
-    @classmethod
-    async def open(cls, proxy_port: int) -> Self:
-        self = cls(proxy_port)
+    async def start(self) -> str:
+        """Start listening, and return the flag that tells Chromium of this proxy."""
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
-        return self
-
-    @property
-    def chromium_flag(self) -> str:
-        """The flag that lists this proxy as `socks`, which Chromium prefers for WebSockets."""
         main_port, own_port = self._proxy_port, self._server.sockets[0].getsockname()[1]
+        # Chromium prefers the `socks` proxy for WebSockets.
         rules = (("http", main_port), ("https", main_port), ("socks", own_port))
         return "--proxy-server=" + ";".join(f"{k}=http://127.0.0.1:{port}" for k, port in rules)
 
