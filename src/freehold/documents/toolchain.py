@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from freehold.errors import FreeholdError, Invalid, TooLarge
 from freehold.reader import parsers
+from freehold.reader.process import read_tail
 from freehold.settings.documents import DocumentSettings
 from freehold.skills import brands
 from freehold.workspace import mounts
@@ -66,24 +67,15 @@ class Toolchain:
     def equip(self, launch: Launch, grants: Collection[str]) -> Launch:
         """Add Python to a sandbox, with the brand packs and the kit if the grants allow them."""
         packs = {f"{brands.MOUNT}/{name}": str(path) for name, path in self.packs(grants).items()}
-        launch = replace(
-            launch,
-            binds={**launch.binds, **packs},
-            readable=[*launch.readable, *self._python],
-            environment={**_ENVIRONMENT, **launch.environment},
-        )
-        if GRANT not in grants:
-            return launch
-        return replace(
-            launch,
-            binds={
-                **launch.binds,
-                _KIT: str(Path(__file__).with_name("dockit")),
-                _PARSERS: str(Path(parsers.__file__).parent),
-            },
-            readable=[*launch.readable, *_CONFIGURATION],
-            environment={**_KIT_ENVIRONMENT, **launch.environment},
-        )
+        binds = {**launch.binds, **packs}
+        readable = [*launch.readable, *self._python]
+        environment = {**_ENVIRONMENT, **launch.environment}
+        if GRANT in grants:
+            binds[_KIT] = str(Path(__file__).with_name("dockit"))
+            binds[_PARSERS] = str(Path(parsers.__file__).parent)
+            readable += _CONFIGURATION
+            environment = _KIT_ENVIRONMENT | environment
+        return replace(launch, binds=binds, readable=readable, environment=environment)
 
     async def run(
         self, workspace: Workspace, grants: Collection[str], *arguments: str
@@ -132,7 +124,8 @@ class Toolchain:
             try:
                 async with asyncio.timeout(self.settings.seconds):
                     output, errors = await asyncio.gather(
-                        _read_tail(process.stdout), _read_tail(process.stderr)
+                        read_tail(process.stdout, _MAX_OUTPUT),
+                        read_tail(process.stderr, _MAX_OUTPUT),
                     )
                     await process.wait()
             except TimeoutError:
@@ -147,11 +140,3 @@ class Toolchain:
             last = errors.decode(errors="replace").strip().rpartition("\n")[2]
             raise Invalid(last[:2000] or "The document toolchain crashed, or ran out of memory.")
         return output
-
-
-async def _read_tail(stream: asyncio.StreamReader | None) -> bytes:
-    assert stream
-    kept = b""
-    while chunk := await stream.read(1 << 16):
-        kept = (kept + chunk)[-_MAX_OUTPUT:]
-    return kept

@@ -15,7 +15,7 @@ _MAX_CELLS = 200_000
 _COLUMN_UNIT = 5.6
 
 
-def of_docx(path: Path) -> list[str]:
+def of_docx(path: Path) -> Iterator[str]:
     import docx
     from docx.oxml import parse_xml
 
@@ -43,11 +43,10 @@ def of_docx(path: Path) -> list[str]:
             names |= {str(name) for theme in themes for name in find(theme, path_in_theme)}
         else:
             names.add(chosen.get("ascii", ""))
-    text = "".join(document.element.xpath("//w:t/text()"))
-    return fonts.missing(names) + fonts.missing_letters(text)
+    yield from fonts.problems(names, "".join(document.element.xpath("//w:t/text()")))
 
 
-def of_xlsx(path: Path) -> list[str]:
+def of_xlsx(path: Path) -> Iterator[str]:
     import openpyxl
 
     with reading(path):
@@ -56,11 +55,10 @@ def of_xlsx(path: Path) -> list[str]:
     if sum(sheet.max_row * sheet.max_column for sheet in sheets) > _MAX_CELLS:
         raise Refusal(f"{path} has over {_MAX_CELLS:,} cells. Render a copy with fewer.")
     cells = [c for sheet in sheets for row in sheet.iter_rows() for c in row if c.value is not None]
-    return [
-        *(problem for sheet in sheets for problem in islice(_cut_short(sheet), 10)),
-        *fonts.missing(cell.font.name or "" for cell in cells),
-        *fonts.missing_letters("".join(str(cell.value) for cell in cells)),
-    ]
+    for sheet in sheets:
+        yield from islice(_cut_short(sheet), 10)
+    families = (cell.font.name or "" for cell in cells)
+    yield from fonts.problems(families, "".join(str(cell.value) for cell in cells))
 
 
 def _cut_short(sheet: Any) -> Iterator[str]:

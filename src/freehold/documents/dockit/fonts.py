@@ -1,7 +1,7 @@
 """Find the installed fonts, and measure how much room text takes in them."""
 
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from PIL import ImageFont
@@ -69,24 +69,20 @@ def wrap(text: str, family: str, size: float, room: float, bold: bool = False) -
     return lines
 
 
-def missing(families: Iterable[str]) -> list[str]:
+def problems(families: Iterable[str], text: str) -> Iterator[str]:
+    """Report the families that are missing, and the letters of the text that no font has."""
     installed = {name.casefold() for names, _ in _installed() for name in names.split(",")}
-    return [
-        f"The font {name} is missing, so another is shown and lines may break elsewhere. "
-        "Use Arial, or put the font's file in fonts/ or in the brand pack."
-        for name in sorted({*families} - {""})
-        if not {name.casefold(), _SUBSTITUTES.get(name.casefold())} & installed
-    ]
-
-
-def missing_letters(text: str) -> list[str]:
+    for name in sorted({*families} - {""}):
+        if not {name.casefold(), _SUBSTITUTES.get(name.casefold())} & installed:
+            yield (
+                f"The font {name} is missing, so another is shown and lines may break elsewhere. "
+                "Use Arial, or put the font's file in fonts/ or in the brand pack."
+            )
     spans = {span for _, charset in _installed() for span in charset.split()}
     ranges = [(int(s.partition("-")[0], 16), int(s.rpartition("-")[2], 16)) for s in spans]
     wanted = sorted(c for c in {*text} if not c.isascii() and c.isprintable())
-    lacking = [c for c in wanted if not any(low <= ord(c) <= high for low, high in ranges)]
-    if not lacking:
-        return []
-    return [
-        f"No font here has {' '.join(lacking[:8])}, so boxes are shown. "
-        "Leave them out, or put a font that has them in fonts/."
-    ]
+    if lacking := [c for c in wanted if not any(low <= ord(c) <= high for low, high in ranges)]:
+        yield (
+            f"No font here has {' '.join(lacking[:8])}, so boxes are shown. "
+            "Leave them out, or put a font that has them in fonts/."
+        )

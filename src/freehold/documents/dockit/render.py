@@ -61,8 +61,8 @@ def _make_pdf(path: Path, pdf_path: Path, report: Report) -> list[Any]:
         from .slides import check_slides, templates
 
         slides = list(templates.opened(path).slides)
-        report.problems += fonts.missing(n for s in slides for n in check_slides.families(s))
-        report.problems += fonts.missing_letters("".join(map(check_slides.text_of, slides)))
+        families = (name for slide in slides for name in check_slides.families(slide))
+        report.problems += fonts.problems(families, "".join(map(check_slides.text_of, slides)))
     elif kind != ".pdf":
         report.problems += (check_office.of_docx if kind == ".docx" else check_office.of_xlsx)(path)
     if kind not in (".pdf", ".drawio"):

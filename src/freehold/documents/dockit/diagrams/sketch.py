@@ -51,8 +51,8 @@ def draw(path: Path, target: Path, problems: list[str], remarks: list[str]) -> N
         canvas.showPage()
     canvas.save()
     every = [cell for cells in pages for cell in cells.values()]
-    problems += fonts.missing(cell.family for cell in every if cell.label)
-    problems += fonts.missing_letters("".join(cell.label for cell in every))
+    families = (cell.family for cell in every if cell.label)
+    problems += fonts.problems(families, "".join(cell.label for cell in every))
     if any(cell.style.get("shape", "").startswith("mxgraph.") for cell in every):
         remarks.append("Icons show as boxes in these pictures, and as icons in draw.io.")
 
