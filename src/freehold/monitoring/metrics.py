@@ -63,8 +63,8 @@ class Metrics:
         self._tool_time = times("tool_call_seconds", "From intent to result.", ["tool"])
         self._opened = counter("decisions_opened", "What people were asked.", ["kind"])
         self._settled = counter("decisions_settled", "How decisions ended.", ["verdict"])
-        self._requests = counter("http_requests", "Requests.", ["method", "route", "status"])
-        self._request_time = times(
+        self.requests = counter("http_requests", "Requests.", ["method", "route", "status"])
+        self.request_time = times(
             "http_request_seconds", "Until the reply's headers.", ["area"], buckets=_QUICK
         )
         logged = counter("log_messages", "Warnings and errors in the log.", ["level"])
@@ -83,12 +83,6 @@ class Metrics:
         app.journal.observers.append(self._on_events)
         app.live.first_tokens.append(self._on_first_token)
         logging.getLogger().addHandler(_LogCounter(logged))
-
-    def count_request(
-        self, method: str, route: str, area: str, status: int, seconds: float
-    ) -> None:
-        self._requests.labels(method, route, status).inc()
-        self._request_time.labels(area).observe(seconds)
 
     def _on_first_token(self, run_id: str) -> None:
         if (work := self._in_progress.get(run_id)) and work.model:

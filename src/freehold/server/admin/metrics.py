@@ -53,11 +53,8 @@ class MetricsMiddleware:
             raise
 
     def _count(self, scope: Scope, status: int, began: float) -> None:
-        route, method = scope.get("route"), scope["method"]
-        self._metrics.count_request(
-            method if method in HTTPMethod.__members__ else "other",
-            getattr(route, "path", "other"),
-            (getattr(route, "tags", None) or ["other"])[0],
-            status,
-            time.perf_counter() - began,
-        )
+        route = scope.get("route")
+        method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+        area = (getattr(route, "tags", None) or ["other"])[0]
+        self._metrics.requests.labels(method, getattr(route, "path", "other"), status).inc()
+        self._metrics.request_time.labels(area).observe(time.perf_counter() - began)

@@ -7,12 +7,14 @@ from fastapi import Query, Response
 from pydantic import BaseModel, Field, model_validator
 
 from freehold.agents import SUPERVISOR
+from freehold.app import App
 from freehold.chats import export, queries, transcript
 from freehold.chats.renames import Moves
 from freehold.errors import Unavailable
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import MemoryMode
 from freehold.needs import Needs
+from freehold.runs.decisions import Principal
 from freehold.server.downloads import disposition
 from freehold.server.inputs import (
     MAX_TEXT_CHARACTERS,
@@ -87,6 +89,10 @@ class Created(BaseModel):
 
 class Started(BaseModel):
     run_id: str
+
+
+def labels_of_chat(tx: sa.Connection, app: App, person: Principal, chat_id: str) -> Labels:
+    return app.chats.labels(tx, person, queries.get_chat(tx, person.account.id, chat_id))
 
 
 @router.post("")

@@ -12,7 +12,6 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from freehold.app import App
-from freehold.chats import queries
 from freehold.chats.narration import Sentence, Waiting, narrate
 from freehold.errors import Forbidden, FreeholdError, TooMany, Unavailable
 from freehold.labels import DataClass, higher
@@ -22,6 +21,7 @@ from freehold.media.speech.transcriber import Transcriber
 from freehold.runs import projects, status
 from freehold.runs.decisions import Principal
 from freehold.server import sse
+from freehold.server.api.chats import labels_of_chat
 from freehold.server.inputs import Id
 from freehold.server.requests import AppDep, Caller, new_router
 
@@ -40,8 +40,7 @@ class SpeechSource(BaseModel):
     def highest_class(self, tx: sa.Connection, app: App, person: Principal) -> DataClass:
         found, owner_id = self.data_class, person.account.id
         if self.chat_id:
-            chat = queries.get_chat(tx, owner_id, self.chat_id)
-            found = higher(found, app.chats.labels(tx, person, chat).data_class)
+            found = higher(found, labels_of_chat(tx, app, person, self.chat_id).data_class)
         if self.project_id:
             found = higher(found, projects.get(tx, owner_id, self.project_id).labels.data_class)
         return found

@@ -5,8 +5,6 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic import BaseModel
 
-from freehold.app import App
-from freehold.runs.decisions import Principal
 from freehold.server.downloads import disposition
 from freehold.server.inputs import Cursor, Id, Input, Limit, Text
 from freehold.server.requests import AppDep, Caller, KeyHeader, RunStarter, new_router
@@ -38,17 +36,6 @@ class TaskOptions(BaseModel):
     review: bool
 
 
-async def options_for(person: Principal, app: App) -> TaskOptions:
-    returns = app.tasks.returns(person.account).items()
-    return TaskOptions(
-        slots=app.tasks.board.slots,
-        running=await app.database.read(app.tasks.board.running),
-        repositories=list(app.tasks.repositories(person.account)),
-        return_addresses=[ReturnAddress(name=n, needs_thread=a.needs_thread) for n, a in returns],
-        review=app.settings.tasks.review,
-    )
-
-
 @router.post("")
 async def submit_task(given: Submission, person: RunStarter, app: AppDep, key: KeyHeader) -> Task:
     """Start a task. If every slot is taken, the status is 429 and nothing is queued."""
@@ -68,7 +55,14 @@ async def list_tasks(
 
 @router.get("/options")
 async def get_task_options(person: Caller, app: AppDep) -> TaskOptions:
-    return await options_for(person, app)
+    returns = app.tasks.returns(person.account).items()
+    return TaskOptions(
+        slots=app.tasks.board.slots,
+        running=await app.database.read(app.tasks.board.running),
+        repositories=list(app.tasks.repositories(person.account)),
+        return_addresses=[ReturnAddress(name=n, needs_thread=a.needs_thread) for n, a in returns],
+        review=app.settings.tasks.review,
+    )
 
 
 @router.get("/{id}")

@@ -9,7 +9,7 @@ from freehold.knowledge.knowledge import Found
 from freehold.memory.packs import Pack
 from freehold.memory.records import Fact, Memory, Relation
 from freehold.runs.decisions import Principal
-from freehold.server.api.library.memories import NewMemory, PackInput, make_pack, save_memory
+from freehold.server.api.library.memories import NewMemory, PackInput, add_memory, get_pack
 from freehold.server.mcp.tool import McpTool
 from freehold.store.schema import Page
 
@@ -35,7 +35,7 @@ class Recall(McpTool, PackInput):
     reads = True
 
     async def run(self, app: App, person: Principal) -> Pack:
-        return await make_pack(app, person, self)
+        return await get_pack(self, person, app)
 
 
 class ProposeMemory(McpTool):
@@ -47,7 +47,7 @@ class ProposeMemory(McpTool):
     relations: Annotated[list[Relation], Field(max_length=20)] = Field([])
 
     async def run(self, app: App, person: Principal) -> Memory:
-        return await save_memory(app, person, NewMemory(**dict(self), source="/mcp"))
+        return await add_memory(NewMemory(**dict(self), source="/mcp"), person, app)
 
 
 TOOLS: dict[str, type[McpTool]] = {

@@ -10,7 +10,7 @@ from freehold.errors import Invalid, NotFound
 from freehold.runs import decisions
 from freehold.runs.decisions import Principal
 from freehold.runs.idempotency import Key
-from freehold.server.api.tasks import TaskOptions, options_for
+from freehold.server.api.tasks import TaskOptions, get_task_options
 from freehold.server.inputs import Text
 from freehold.server.mcp.tool import McpTool
 from freehold.server.requests import count_start
@@ -61,7 +61,7 @@ class ListTasks(McpTool):
     async def run(self, app: App, person: Principal) -> TaskList:
         states = [self.state] if self.state else []
         page = await app.database.read(records.list_tasks, person, states, None, 50)
-        return TaskList(**dict(await options_for(person, app)), tasks=page.items)
+        return TaskList(**dict(await get_task_options(person, app)), tasks=page.items)
 
 
 class ShowTask(_TaskTool):

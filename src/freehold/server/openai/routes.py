@@ -76,11 +76,9 @@ async def complete(
     await images.fit(asked.messages)
     run_id = await write_once(app, person, key, completions.start, app.chats, person, asked)
     reply = Reply(run_id, asked.name, address_of(request), is_agent=is_agent)
-    exchange = _Exchange(
-        app, person, asked, reply, bool(given.stream), can_reconnect=key is not None
-    )
+    exchange = _Exchange(app, person, given, asked, reply, can_reconnect=key is not None)
     try:
-        response = await cancel_on_disconnect(request, exchange.respond(given))
+        response = await cancel_on_disconnect(request, exchange.respond())
     except FreeholdError as error:
         # OpenAI's clients repeat a request after a 5xx, which would repeat the run's effects.
         code = reply.failure_code
@@ -95,26 +93,23 @@ async def complete(
 class _Exchange:
     app: App
     person: Principal
+    given: CompletionRequest
     asked: completions.Completion
     reply: Reply
-    streaming: bool
     #: With an idempotency key, a client that loses its connection can come back for the answer.
     can_reconnect: bool
 
-    async def respond(self, given: CompletionRequest) -> Response:
+    async def respond(self) -> Response:
         deltas = self._deltas()
-        if not self.streaming:
+        if not self.given.stream:
             async for _ in deltas:
                 pass
             return JSONResponse(self.reply.whole())
         # Until the first delta or heartbeat, a failure can still get its proper status.
         first = await anext(deltas, None)
-        usage = bool(given.stream_options and given.stream_options.include_usage)
-        return sse.respond(self._frames(first, deltas, usage))
+        return sse.respond(self._frames(first, deltas))
 
-    async def _frames(
-        self, first: Json | None, rest: AsyncGenerator[Json], usage: bool
-    ) -> AsyncIterator[bytes]:
+    async def _frames(self, first: Json | None, rest: AsyncGenerator[Json]) -> AsyncIterator[bytes]:
         async with aclosing(rest):
             yield sse.frame(self.reply.chunk({"role": "assistant", "content": ""} | (first or {})))
             try:
@@ -124,7 +119,7 @@ class _Exchange:
                 yield sse.frame(failure(str(error), "run_failed", self.reply.failure_code))
                 return
         yield sse.frame(self.reply.chunk({}, self.reply.finish_reason))
-        if usage:
+        if self.given.stream_options and self.given.stream_options.include_usage:
             yield sse.frame(self.reply.usage_chunk())
         yield b"data: [DONE]\n\n"
 
@@ -140,7 +135,7 @@ class _Exchange:
                         if update.turn < joined:
                             continue
                         sent = update.turn
-                    elif self.streaming and isinstance(update, Reset) and update.turn == sent:
+                    elif self.given.stream and isinstance(update, Reset) and update.turn == sent:
                         # OpenAI's streams have no way to take text back.
                         if not self.can_reconnect:
                             await app.stopping.cancel(owner_id, run_id)
@@ -161,7 +156,7 @@ class _Exchange:
                 f"Freehold is shutting down. Run {run_id} will go on when it is back."
             )
         if is_agent:
-            said = "".join(self.reply.streamed) if self.streaming else self.reply.answer
+            said = "".join(self.reply.streamed) if self.given.stream else self.reply.answer
             with suppress(NotFound, Unavailable):
                 await app.database.write(
                     completions.remember, self.person, self.asked, run_id, said

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from freehold.accounts.people import Account, accounts
+from freehold.accounts.people import accounts
 from freehold.knowledge import collections, documents
 from freehold.library import records as library
 from freehold.memory import forgetting
@@ -63,12 +63,12 @@ async def get_dependents_of_collection(id: Id, person: Caller, app: AppDep) -> D
 async def list_versions(id: Id, person: Caller, app: AppDep) -> Page[Memory]:
     """List a memory's other versions and their duplicates, which are all forgotten with it."""
 
-    def read(tx: sa.Connection, account: Account) -> list[Memory]:
-        memory = memories.get(tx, account, id, own=True)
+    def read(tx: sa.Connection) -> list[Memory]:
+        memory = memories.get(tx, person.account, id, own=True)
         person.require_visible(memory.data_class)
-        return forgetting.with_versions(tx, account, memory)[1:]
+        return forgetting.with_versions(tx, person.account, memory)[1:]
 
-    found = await app.database.read(read, person.account)
+    found = await app.database.read(read)
     return Page(items=[memory for memory in found if memory.data_class in person.classes])
 
 

@@ -10,14 +10,17 @@ from pydantic import BaseModel
 
 from freehold.accounts import people
 from freehold.app import App
+from freehold.errors import Forbidden
 from freehold.knowledge import documents
 from freehold.labels import DataClass, Labels, higher
 from freehold.library import records
 from freehold.library.records import File, Space
 from freehold.library.signed import Signer, require_signable
+from freehold.media.fees import Payer
+from freehold.reader.extraction import Transcribe
 from freehold.reader.preview import Part, Preview
+from freehold.runs.decisions import Principal
 from freehold.server import uploads
-from freehold.server.api.library.previews import Offset, transcriber
 from freehold.server.downloads import send_file
 from freehold.server.inputs import Cursor, Id, Input, Limit, invalid_as_400
 from freehold.server.requests import AppDep, Caller, address_of, new_router
@@ -28,6 +31,8 @@ from freehold.tools.builtin.library import working_path
 from freehold.upkeep.raising import MayHaveRisen, Raising
 
 router = new_router("/api", "library")
+
+Offset = Annotated[int, Query(ge=0, lt=1 << 53, description="A reply's `next_offset`")]
 
 
 class UploadOptions(Input):
@@ -152,6 +157,14 @@ async def download_signed(token: str, request: Request, app: AppDep) -> Streamin
     file = await app.database.read(records.get, account_id, file_id)
     require_signable(file)  # The file's class may have risen since the URL was signed.
     return await _send(request, app, file, True)
+
+
+def transcriber(app: App, person: Principal, data_class: DataClass) -> Transcribe:
+    """Return a function that transcribes a recording of this class at the caller's cost."""
+    if person.scopes is not None and person.scopes.isdisjoint(("chats", "openai")):
+        raise Forbidden("This key needs the scope chats to have a recording transcribed.")
+    payer = Payer(person.account, app.settings.cloud)
+    return partial(app.speech.text_of, payer, data_class)
 
 
 async def _send(request: Request, app: App, file: File, download: bool) -> StreamingResponse:

@@ -8,8 +8,7 @@ import sqlalchemy as sa
 from fastapi import Query
 from pydantic import AfterValidator, Field, model_validator
 
-from freehold.app import App
-from freehold.chats.queries import chats_with, get_chat
+from freehold.chats.queries import chats_with
 from freehold.errors import Conflict, Forbidden, Invalid
 from freehold.labels import DataClass, Labels, higher
 from freehold.memory import forgetting, memories, records
@@ -26,7 +25,7 @@ from freehold.memory.records import (
     Term,
 )
 from freehold.runs import family, projects, status
-from freehold.runs.decisions import Principal
+from freehold.server.api.chats import labels_of_chat
 from freehold.server.inputs import Cursor, Id, Input, Limit, Title
 from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store import cleanups, origins
@@ -96,28 +95,16 @@ class PackInput(Input):
     max_tokens: Annotated[int, Field(ge=50, le=32_000)] = 2000
 
 
-async def make_pack(app: App, person: Principal, given: PackInput) -> Pack:
-    fields = given.model_dump(include={"purpose", "max_tokens", "query", "depth"})
-    request = PackRequest(person.reader, **fields, entity=given.entity or "", origin=person.origin)
-    pack = await app.packs.make(request)
-    await app.packs.record(request, pack)
-    return pack
-
-
-async def save_memory(app: App, person: Principal, given: NewMemory) -> Memory:
-    """Save a memory. One from a model is only proposed, since its labels cannot be known."""
-    if given.project_id:
-        await app.database.read(projects.get, person.account.id, given.project_id)
-    draft = MemoryDraft(**given.model_dump(exclude={"data_class"}, exclude_none=True))
-    labels = Labels(data_class=given.data_class, untrusted=person.is_a_model)
-    state: Status = "proposed" if person.is_a_model else "verified"
-    return await app.database.write(app.memories.save, person.account, draft, labels, state)
-
-
 @router.post("/memories")
 async def add_memory(given: NewMemory, person: Caller, app: AppDep) -> Memory:
     """Add a memory. One that its owner enters is verified, and can be found at once."""
-    return await save_memory(app, person, given)
+    if given.project_id:
+        await app.database.read(projects.get, person.account.id, given.project_id)
+    draft = MemoryDraft(**given.model_dump(exclude={"data_class"}, exclude_none=True))
+    # One from a model is only proposed, since its labels cannot be known.
+    labels = Labels(data_class=given.data_class, untrusted=person.is_a_model)
+    state: Status = "proposed" if person.is_a_model else "verified"
+    return await app.database.write(app.memories.save, person.account, draft, labels, state)
 
 
 @router.get("/memories")
@@ -138,7 +125,11 @@ async def list_memories(
 
 @router.post("/memories/pack")
 async def get_pack(given: PackInput, person: Caller, app: AppDep) -> Pack:
-    return await make_pack(app, person, given)
+    fields = given.model_dump(include={"purpose", "max_tokens", "query", "depth"})
+    request = PackRequest(person.reader, **fields, entity=given.entity or "", origin=person.origin)
+    pack = await app.packs.make(request)
+    await app.packs.record(request, pack)
+    return pack
 
 
 @router.get("/memories/graph")
@@ -222,7 +213,7 @@ async def promote_outcome(
             raise Invalid(f"A memory has at most {MAX_CHARACTERS} characters. Give a shorter text.")
         labels = family.read(tx, id).labels
         if run.chat_id:
-            labels |= app.chats.labels(tx, person, get_chat(tx, person.account.id, run.chat_id))
+            labels |= labels_of_chat(tx, app, person, run.chat_id)
         draft = MemoryDraft(
             text=text, source=f"/chats/{run.chat_id}" if run.chat_id else "", run_id=id
         )

@@ -8,14 +8,13 @@ from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
 from freehold.app import App
-from freehold.chats.queries import get_chat
 from freehold.errors import Conflict, Invalid, NotFound, TooLarge
 from freehold.labels import DataClass, Labels
 from freehold.learning import proposals
 from freehold.learning.proposals import SkillProposal, Verdict
 from freehold.runs.decisions import Principal
 from freehold.server import uploads
-from freehold.server.api.chats import Started
+from freehold.server.api.chats import Started, labels_of_chat
 from freehold.server.downloads import disposition
 from freehold.server.inputs import Cursor, Id, Input, Title
 from freehold.server.requests import AppDep, Caller, RunStarter, new_router
@@ -78,7 +77,7 @@ def _shared(tx: sa.Connection, app: App, person: Principal) -> dict[str, Skill]:
 
 
 def _class_of(tx: sa.Connection, app: App, person: Principal, proposal: SkillProposal) -> DataClass:
-    return app.chats.labels(tx, person, get_chat(tx, person.account.id, proposal.id)).data_class
+    return labels_of_chat(tx, app, person, proposal.id).data_class
 
 
 @router.get("/skills")

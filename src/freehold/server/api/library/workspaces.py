@@ -14,15 +14,16 @@ from pydantic import BaseModel, Field, ValidationError
 from freehold.accounts import people
 from freehold.app import App
 from freehold.chats.queries import get_chat
+from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError, Invalid
-from freehold.labels import Labels
 from freehold.library import filetypes
 from freehold.library.filetypes import FileType
 from freehold.library.records import File
 from freehold.reader.preview import Part, Preview
 from freehold.reader.ranges import ranges_of
 from freehold.runs.decisions import Principal
-from freehold.server.api.library.previews import Offset, transcriber
+from freehold.server.api.chats import labels_of_chat
+from freehold.server.api.library.files import Offset, transcriber
 from freehold.server.downloads import send_file
 from freehold.server.inputs import Id, Input
 from freehold.server.requests import AppDep, Caller, identify, new_router, refuse_other_sites
@@ -51,12 +52,6 @@ async def workspace_of(app: App, person: Principal, chat_id: str) -> Workspace:
     person.account.require("workspace")
     account = await app.database.read(people.get, chat.account_id or person.account.id)
     return app.workspaces.of(chat.workspace_id, account.name)
-
-
-async def _labels(app: App, person: Principal, chat_id: str) -> Labels:
-    return await app.database.read(
-        lambda tx: app.chats.labels(tx, person, get_chat(tx, person.account.id, chat_id))
-    )
 
 
 @router.get("/workspace")
@@ -121,7 +116,8 @@ async def read_working_copy(
     """Return a part of the file's text, as a model would read it."""
     workspace, transcribe_audio = await workspace_of(app, person, id), None
     if transcribe:
-        transcribe_audio = transcriber(app, person, (await _labels(app, person, id)).data_class)
+        labels = await app.database.read(labels_of_chat, app, person, id)
+        transcribe_audio = transcriber(app, person, labels.data_class)
     real = await asyncio.to_thread(workspace.resolve, path)
     with workspace.reading(real) as file:
         size, read = file.seek(0, 2), ranges_of(file)
@@ -132,7 +128,7 @@ async def read_working_copy(
 async def publish(id: Id, given: Publication, person: Caller, app: AppDep) -> File:
     """Copy a file into one's own library, with the chat's labels."""
     workspace = await workspace_of(app, person, id)
-    labels = await _labels(app, person, id)
+    labels = await app.database.read(labels_of_chat, app, person, id)
     with workspace.reading(await asyncio.to_thread(workspace.resolve, given.path)) as source:
         name = PurePosixPath(given.path).name
         return await app.library.add(person.account, name, source, "private", labels)
@@ -176,9 +172,7 @@ async def terminal(id: Id, socket: WebSocket) -> None:
                     done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
                     done.pop().result()
                 finally:
-                    for task in work:
-                        task.cancel()
-                    await asyncio.gather(*work, return_exceptions=True)
+                    await cancel_and_wait(work)
         except FreeholdError as error:
             await socket.send_bytes(f"\r\n{error}\r\n".encode())
         await socket.close()
