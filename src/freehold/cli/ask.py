@@ -21,19 +21,13 @@ _RESULT_LINES = 6
 
 def ask(text: str | None, user: str | None, chat_id: str | None, new_chat: Json) -> int:
     try:
-        return asyncio.run(_ask(Installation(), text, user, chat_id, new_chat))
+        return asyncio.run(_ask(text, user, chat_id, new_chat))
     except KeyboardInterrupt:
         return EXIT_STOPPED
 
 
-async def _ask(
-    installation: Installation,
-    text: str | None,
-    user: str | None,
-    chat_id: str | None,
-    new_chat: Json,
-) -> int:
-    async with connect(installation, user) as client:
+async def _ask(text: str | None, user: str | None, chat_id: str | None, new_chat: Json) -> int:
+    async with connect(Installation(), user) as client:
         chat_id = chat_id or (await client.call("POST", "/api/chats", new_chat))["id"]
         if not client.hosted:
             for notice in (await client.call("GET", "/api/status"))["notices"]:

@@ -61,9 +61,13 @@ async def _serve(
         ):
             gc.freeze()
             gc.enable()
-            link = _admin_link(app)
+            link = None if role == "worker" else _admin_link(app)
             on_ready()
-            _print_ready(installation, app, address_of(listener), link)
+            name = "The worker" if role == "worker" else "Freehold"
+            tell(f"{name} is ready at {address_of(listener)} (home: {installation.home})")
+            if link:
+                tell("Create the admin account with this one-time link:")
+                tell(installation.public_address + link)
             checking = asyncio.create_task(app.check_agents())
             await signals.acquire()
             checking.cancel()
@@ -82,18 +86,8 @@ async def _drained(app: App) -> None:
 
 
 def _admin_link(app: App) -> str | None:
-    if app.node.role == "worker":
-        return None
     with app.database.writing() as tx:
         return None if people.has_admin(tx) else passwords.new_link(tx, None)
-
-
-def _print_ready(installation: Installation, app: App, address: str, link: str | None) -> None:
-    name = "The worker" if app.node.role == "worker" else "Freehold"
-    tell(f"{name} is ready at {address} (home: {installation.home})")
-    if link:
-        tell("Create the admin account with this one-time link:")
-        tell(installation.public_address + link)
 
 
 async def _wait_for_first(*waits: Awaitable[object]) -> None:

@@ -1,5 +1,8 @@
 """`freehold backup`, `freehold restore` and `freehold move`."""
 
+import getpass
+import os
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +11,17 @@ import typer
 from rich.filesize import decimal
 
 from freehold.cli.installation import Installation
-from freehold.cli.passphrase import PassphraseFile, is_given, read_passphrase
 from freehold.cli.terminal import inert, tell
 from freehold.errors import FreeholdError
-from freehold.home import open_home
+from freehold.home import open_home, read_text
 
+_VARIABLE = "FREEHOLD_BACKUP_PASSPHRASE"
+
+#: The passphrase itself is never an argument, since other users can see those.
+PassphraseFile = Annotated[
+    Path | None,
+    typer.Option(help=f"A file that holds the passphrase. Default: ${_VARIABLE}, or a prompt."),
+]
 Replace = Annotated[
     bool, typer.Option("--replace", help="Set aside what is there. It is not deleted.")
 ]
@@ -35,8 +44,9 @@ def backup(
     if not (settings.database or any((home / name).exists() for name in (DATABASE, "ledger.key"))):
         raise FreeholdError(f"There is no installation in {home}. Check FREEHOLD_HOME.")
     passphrase = None
-    if encrypt or file.suffix == age.SUFFIX or is_given(passphrase_file):
-        passphrase = age.check_passphrase(read_passphrase(passphrase_file, confirm=True))
+    # An empty variable counts, so that a script's mistake does not make an unencrypted backup.
+    if encrypt or file.suffix == age.SUFFIX or passphrase_file or _VARIABLE in os.environ:
+        passphrase = age.check_passphrase(_read_passphrase(passphrase_file, confirm=True))
     with installation.vault() as vault:
         job = Backup.of(home, settings, vault, _tell_left_out, passphrase=passphrase)
         written = job.write(file)
@@ -68,7 +78,7 @@ def restore(
     from freehold.store import age
     from freehold.store.archive import ArchiveReader
 
-    passphrase = read_passphrase(passphrase_file) if age.is_encrypted(file) else None
+    passphrase = _read_passphrase(passphrase_file) if age.is_encrypted(file) else None
     reader = ArchiveReader(file, passphrase)
     taken = f"{datetime.fromtimestamp(reader.header.taken_at / 1000, UTC):%Y-%m-%d %H:%M} UTC"
     if check:
@@ -133,6 +143,26 @@ class _InstallationWithoutSettings(Installation):
 
     def __init__(self) -> None:
         self.home, self._lock = open_home(), None
+
+
+def _read_passphrase(file: Path | None, *, confirm: bool = False) -> str:
+    """Read the passphrase from the file, the variable, a prompt or stdin, in that order."""
+    if file is not None:
+        text = read_text(file)
+    elif _VARIABLE in os.environ:
+        text = os.environ[_VARIABLE]
+    elif sys.stdin.isatty():
+        text = getpass.getpass("Passphrase: ")
+        if confirm and getpass.getpass("The same again: ") != text:
+            raise FreeholdError("The two passphrases differ. Nothing was written.")
+    else:
+        text = sys.stdin.buffer.readline().decode("utf-8-sig", "surrogateescape")
+    if not (passphrase := text.rstrip("\r\n")):
+        raise FreeholdError(
+            f"An encrypted backup needs its passphrase. Type it, set {_VARIABLE}, or give "
+            "--passphrase-file."
+        )
+    return passphrase
 
 
 def _tell_left_out(name: str, why: str) -> None:
