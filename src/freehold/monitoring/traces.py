@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, suppress
 import sqlalchemy as sa
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from freehold.cluster.background import in_background
 from freehold.errors import FreeholdError, Unanswered, Unavailable
 from freehold.labels import higher
 from freehold.ledger import chain
@@ -47,13 +48,11 @@ class Traces:
     @asynccontextmanager
     async def following(self, journal: Journal) -> AsyncIterator[None]:
         journal.observers.append(self._on_events)
-        sending = asyncio.create_task(self._send_forever())
         try:
-            yield
+            async with in_background(self._send_forever()):
+                yield
         finally:
             journal.observers.remove(self._on_events)
-            sending.cancel()
-            await asyncio.wait([sending])
             with suppress(TimeoutError, FreeholdError):
                 await asyncio.wait_for(self._send_all(), _SHUTDOWN_SECONDS)
 

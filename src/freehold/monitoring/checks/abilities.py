@@ -9,7 +9,7 @@ from freehold.errors import FreeholdError
 from freehold.labels import Labels
 from freehold.media.fees import Payer
 from freehold.media.images.orders import ImageRequest
-from freehold.monitoring.checks.check import Check, CheckNote, Probe, ThoroughProbe, note_only
+from freehold.monitoring.checks.check import Check, CheckNote, Probe, ThoroughProbe, always_raising
 from freehold.monitoring.checks.context import CheckContext
 
 #: An image server may first have to load its model.
@@ -40,7 +40,8 @@ def checks(context: CheckContext) -> Iterator[Check]:
     locations = settings.speech.transcription.location, settings.speech.synthesis.location
     if "cloud" in locations:
         paying = ThoroughProbe("may pay for a sentence", round_trip)
-        yield Check("speech", note_only("not tried, as it is in the cloud."), remedy, paying)
+        skipped = always_raising(CheckNote("not tried, as it is in the cloud."))
+        yield Check("speech", skipped, remedy, paying)
     else:
         yield Check("speech", round_trip, remedy)
 

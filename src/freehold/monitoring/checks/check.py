@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.context import CheckContext
 from freehold.vault import INSTALLATION, mask_credentials
@@ -59,11 +60,11 @@ class Finding(BaseModel):
     seconds: float = 0
 
 
-def note_only(text: str) -> Probe:
-    """Return a probe that tries nothing, and reports this text as a note."""
+def always_raising(outcome: Exception) -> Probe:
+    """Return a probe that tries nothing, and reports this note or failure."""
 
     async def probe() -> None:
-        raise CheckNote(text)
+        raise outcome
 
     return probe
 
@@ -77,9 +78,7 @@ async def running_checks(
     try:
         yield tasks
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_and_wait(tasks)
 
 
 async def _run_check(context: CheckContext, check: Check, thorough: bool) -> Finding | None:

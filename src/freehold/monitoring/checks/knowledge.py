@@ -6,7 +6,7 @@ from functools import partial
 from freehold.accounts import people
 from freehold.errors import FreeholdError
 from freehold.knowledge.sources import open_source
-from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe, note_only
+from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe, always_raising
 from freehold.monitoring.checks.context import CheckContext
 from freehold.search.encoders import Embedder, Reranker
 from freehold.settings.stores import SearchService
@@ -30,7 +30,7 @@ def _of_encoder(
     remedy, probe = f"Check [{key}], and see that its server is up.", partial(_encoder, make)
     if service.location == "local":
         return Check(name, probe, remedy)
-    skipped = note_only("not tried, as it is in the cloud.")
+    skipped = always_raising(CheckNote("not tried, as it is in the cloud."))
     return Check(name, skipped, remedy, ThoroughProbe("may pay for a few words", probe))
 
 

@@ -3,8 +3,6 @@
 A feature adds a module with a function `checks`, and names it here.
 """
 
-from functools import partial
-
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks import (
     abilities,
@@ -20,7 +18,7 @@ from freehold.monitoring.checks import (
     tool_names,
     unattended,
 )
-from freehold.monitoring.checks.check import Check
+from freehold.monitoring.checks.check import Check, always_raising
 from freehold.monitoring.checks.context import CheckContext
 
 #: If a feature's settings are too broken to list its checks, it fails under its name here.
@@ -47,9 +45,5 @@ def checks_of(context: CheckContext) -> list[Check]:
             found += checks(context)
         except (FreeholdError, OSError) as error:
             remedy = "Correct that in freehold.toml. Until then none of these can be tried."
-            found.append(Check(name, partial(_fail, error), remedy))
+            found.append(Check(name, always_raising(error), remedy))
     return found
-
-
-async def _fail(error: Exception) -> None:
-    raise error

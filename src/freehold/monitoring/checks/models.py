@@ -10,7 +10,7 @@ from freehold.models.local.artifacts import Choice
 from freehold.models.local.engines.engine import Engine
 from freehold.models.model import Model
 from freehold.monitoring.checks.api_client import api_client
-from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe, note_only
+from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe, always_raising
 from freehold.monitoring.checks.context import CheckContext
 
 _USE_THE_GPU = "Put a llama-server that is built for it on the PATH, and Freehold will use it."
@@ -50,10 +50,8 @@ async def _hosted(context: CheckContext, hosted: Hosted, *, may_pay: bool) -> st
 
 def _of_profile(context: CheckContext, name: str, model: Model, engine: Engine) -> Check:
     remedy = f"Free some memory, or choose smaller weights in [profiles.{model.name}]."
-    now, runtime = (
-        context.services.catalogue.routing_conditions(),
-        context.services.catalogue.runtime,
-    )
+    catalogue = context.services.catalogue
+    now = catalogue.routing_conditions()
     fetched = (a for a in (engine.artifact, engine.draft) if a and a.repository)
     # A second copy might not fit beside the server's.
     elsewhere = context.address and not context.app
@@ -62,17 +60,14 @@ def _of_profile(context: CheckContext, name: str, model: Model, engine: Engine) 
         why = "it is not downloaded yet. Its first start downloads it"
     elif model.name in now.barred:
         why = f"the host mode {now.mode} does not allow it"
-    elif context.app and runtime.state(model.name) != "running":
+    elif context.app and catalogue.runtime.state(model.name) != "running":
         loading = ThoroughProbe("loads the model, which may unload another", probe)
-        skipped = partial(_unloaded, runtime.managed_engines[model.name].failure)
-        return Check(name, skipped, remedy, loading, _LOAD_TIMEOUT_FACTOR)
+        failure = catalogue.runtime.managed_engines[model.name].failure
+        found = FreeholdError(failure) if failure else CheckNote("not tried, as it is not loaded.")
+        return Check(name, always_raising(found), remedy, loading, _LOAD_TIMEOUT_FACTOR)
     else:
         return Check(name, probe, remedy, timeout_factor=_LOAD_TIMEOUT_FACTOR)
-    return Check(name, note_only(f"not tried, as {why}."), remedy)
-
-
-async def _unloaded(failure: str | None) -> None:
-    raise FreeholdError(failure) if failure else CheckNote("not tried, as it is not loaded.")
+    return Check(name, always_raising(CheckNote(f"not tried, as {why}.")), remedy)
 
 
 async def _reply(context: CheckContext, model: Model) -> str:
