@@ -164,7 +164,7 @@ class Backup:
         for top in sorted(self.home.iterdir()):
             name = top.name
             if not (is_disposable(name) or is_database(name) or name in added_apart):
-                for entry, content in trees.walk(top, name, self._fail, follow=True):
+                for entry, content in trees.walk(top.resolve(), name, self._fail):
                     self._add(writer, entry, content)
 
     def _add_outside_secrets(self, writer: ArchiveWriter) -> None:

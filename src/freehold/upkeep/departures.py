@@ -1,6 +1,6 @@
 """Find where the contents of chats have already gone outside Freehold, beyond its reach."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import NamedTuple, assert_never
 
@@ -45,13 +45,6 @@ def summarize(transfers: Collection[Transfer]) -> list[Departure]:
         at = to_datetime(latest) if latest else None
         found.append(Departure(to=place, at=at, chat_ids=chat_ids))
     return found
-
-
-def from_chats(tx: sa.Connection, app: App, since: Mapping[str, int]) -> Iterator[Transfer]:
-    """Yield what has left each of these chats since its time."""
-    for chat_id, start in since.items():
-        transfers = from_runs(tx, app, runs.c.chat_id == chat_id)
-        yield from (transfer for transfer in transfers if (transfer.at or 0) >= start)
 
 
 def from_runs(tx: sa.Connection, app: App, which: sa.ColumnElement[bool]) -> Iterator[Transfer]:

@@ -130,7 +130,8 @@ class Erasure:
         for server in app.toolbox.servers.values():
             if disconnect := getattr(server, "disconnect", None):
                 disconnect(account)
-        names = list(ownership.private_folders(app.home, account.id))
+        # These hold the browser's profile and the tool servers' data.
+        names = [path.name for path in (app.home / "workspaces").glob(f"{account.id}.*")]
         cleanup = await app.database.write(cleanups.record, DELETE_FOLDERS, names=names)
         await self._carry_out(cleanup)
         for name in await app.database.read(personal.current, account):

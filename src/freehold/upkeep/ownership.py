@@ -5,9 +5,6 @@ person's rows are exported as records, and deleted at the end of an erasure. The
 name the exceptions.
 """
 
-from collections.abc import Iterator
-from pathlib import Path
-
 import sqlalchemy as sa
 
 from freehold import vault
@@ -105,8 +102,3 @@ def rows_of(account_id: str) -> dict[sa.Table, sa.ColumnElement[bool]]:
         }
         | {table: owned(table) for table in directly}
     )
-
-
-def private_folders(home: Path, account_id: str) -> Iterator[str]:
-    """Name the workspaces that hold a person's browser profile and their tool servers' data."""
-    return (path.name for path in (home / "workspaces").glob(f"{account_id}.*"))

@@ -116,12 +116,13 @@ class Raising:
         owner_id = person.account.id if person.scopes is None and not person.is_a_model else ""
         risen = [one for name, one in self._risen.items() if name != thing]
         own = [item for item, owner in risen if owner == owner_id]
-        since = _ids_of("chat", self._reached)
         own_chats = {*tx.scalars(sa.select(chats.c.id).filter_by(owner_id=owner_id))}
         transfers = list(self._transfers)
-        for transfer in departures.from_chats(tx, self.app, since):
-            # Where and when another person's chat went is their own affair.
-            transfers.append(transfer if transfer.chat_id in own_chats else _ELSEWHERE)
+        for chat_id, since in _ids_of("chat", self._reached).items():
+            for transfer in departures.from_runs(tx, self.app, runs.c.chat_id == chat_id):
+                if (transfer.at or 0) >= since:
+                    # Where and when another person's chat went is their own affair.
+                    transfers.append(transfer if chat_id in own_chats else _ELSEWHERE)
         for memory_id in _ids_of("memory", self._reached):
             transfers += departures.from_memories(tx, uses.c.memory_id == memory_id)
         left = departures.summarize(transfers)

@@ -16,27 +16,24 @@ _CHUNK = 1 << 20
 
 
 def walk(
-    root: Path, path: str, report: Report, *, follow: bool = False
+    root: Path | str, path: str, report: Report, folder: int | None = None
 ) -> Iterator[tuple[ArchiveEntry, Iterator[bytes]]]:
-    """Yield `root` and all below it, under the name `path`. No link below it is followed."""
-    return _walk(None, str(root.resolve() if follow else root), path, report)
+    """Yield `root` and all below it, under the name `path`. No link is followed.
 
-
-def _walk(
-    folder: int | None, name: str, path: str, report: Report
-) -> Iterator[tuple[ArchiveEntry, Iterator[bytes]]]:
+    With `folder`, which is an open folder's descriptor, `root` is a name in it.
+    """
     if path.count("/") > _MAX_DEPTH or len(os.fsencode(path)) > _MAX_PATH_BYTES:
         return report(path, "its path is too long")
     with ExitStack() as stack:
         try:
-            info = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            info = os.stat(root, dir_fd=folder, follow_symlinks=False)
             if stat.S_ISLNK(info.st_mode):
-                yield ArchiveEntry.of(path, info, os.readlink(name, dir_fd=folder)), iter(())
+                yield ArchiveEntry.of(path, info, os.readlink(root, dir_fd=folder)), iter(())
                 return None
             if not _has_content(info):
                 return None
             # It may have become a link or a pipe since.
-            handle = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            handle = os.open(root, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
             stack.callback(os.close, handle)
             if not _has_content(info := os.fstat(handle)):
                 return None
@@ -48,7 +45,7 @@ def _walk(
             return report(path, f"it cannot be read ({error.strerror})")
         yield entry, _read_exactly(handle, entry, report)
         for inner in inside:
-            yield from _walk(handle, inner, f"{path}/{inner}", report)
+            yield from walk(inner, f"{path}/{inner}", report, handle)
     return None
 
 
