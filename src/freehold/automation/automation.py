@@ -12,7 +12,6 @@ from freehold.automation.alerts.investigations import Investigations
 from freehold.automation.alerts.service import Alerts
 from freehold.automation.inbox.service import Inbox
 from freehold.automation.messages import MessageComposer
-from freehold.automation.notices import Notices
 from freehold.automation.outbox import Outbox
 from freehold.automation.reminders import DecisionReminders
 from freehold.automation.reports import Reports
@@ -58,7 +57,7 @@ class Automation:
         self.alerts = Alerts(settings.alerts)
         self.taps = Taps(signing_key(home), journal)
         self.messages = MessageComposer(
-            settings.public_url or "", self.taps, settings.runs.approval_hours, Notices(chats)
+            settings.public_url or "", self.taps, settings.runs.approval_hours, chats
         )
         self.channels = open_channels(home, settings, vault)
         self._sender = NotificationSender(vault, self.outbox, self.channels, self.messages)

@@ -91,16 +91,16 @@ class Outbox:
         if item.reply:
             names.append(self._output_for_answer(tx, item))
         kind: Kind = "failure" if failed else "report"
-        self._add(tx, owner.id, names, kind, {"run": item.run_id}, item.id, item.held_until)
+        self._add(tx, owner.id, names, kind, {"run": item.run_id}, item, item.held_until)
 
     def task(self, tx: sa.Connection, owner_id: str, run_id: str, *, failed: bool) -> None:
         """Tell the owner that a task's run has ended, with a report or without."""
         names = self._defaults(people.get(tx, owner_id), None)
         about = {"topic": "task", "run": run_id}
         if failed:
-            self._add(tx, owner_id, self._notifying(names), "failure", about, None)
+            self._add(tx, owner_id, self._notifying(names), "failure", about)
         else:
-            self._add(tx, owner_id, names, "report", about, None)
+            self._add(tx, owner_id, names, "report", about)
 
     def outage(self, tx: sa.Connection, owner_id: str, item: Row | None, overdue: Event) -> None:
         """Tell the owner that a run has waited long. Only one notice for each outage is sent."""
@@ -111,7 +111,7 @@ class Outbox:
         elif item:
             names += self._notifying(self._named(owner, item))
         about = {"topic": "outage", "run": overdue.run_id, "seq": overdue.seq}
-        self._add(tx, owner_id, names, "notice", about, item.id if item else None)
+        self._add(tx, owner_id, names, "notice", about, item)
 
     def decision(self, tx: sa.Connection, owner_id: str, item: Row | None, about: Json) -> None:
         owner = people.get(tx, owner_id)
@@ -123,7 +123,7 @@ class Outbox:
             if not about["chased"]:
                 self._point_to_direct_message(tx, item, "a question")
             names.append(sender_output(item.way))
-        self._add(tx, owner_id, names, "decision", about, item.id if item else None)
+        self._add(tx, owner_id, names, "decision", about, item)
 
     def notice(
         self,
@@ -140,9 +140,7 @@ class Outbox:
         """
         owner = people.get(tx, owner_id)
         names = self._notifying(self._named(owner, item) if item else self._defaults(owner, None))
-        self._add(
-            tx, owner_id, [only] if only else names, "notice", about, item.id if item else None
-        )
+        self._add(tx, owner_id, [only] if only else names, "notice", about, item)
 
     def drop_unsent(self, tx: sa.Connection, source: str) -> None:
         """Drop the unsent messages about a source's items."""
@@ -178,7 +176,7 @@ class Outbox:
     def _point_to_direct_message(self, tx: sa.Connection, item: Row, what: str) -> None:
         if not is_direct(item.reply):
             about = {"title": "", "text": f"I have sent you {what} directly.", "path": ""}
-            self._add(tx, item.owner_id, [conversation_output(item.way)], "notice", about, item.id)
+            self._add(tx, item.owner_id, [conversation_output(item.way)], "notice", about, item)
 
     def _named(self, owner: Account, item: Row) -> list[str]:
         """Return the outputs that an item asked for, or the defaults if none of those is usable."""
@@ -207,9 +205,10 @@ class Outbox:
         names: Iterable[str],
         kind: Kind,
         about: Json,
-        item_id: str | None,
+        item: Row | None = None,
         due_at: int = 0,
     ) -> None:
+        item_id = item.id if item else None
         row = {"owner_id": owner_id, "item_id": item_id, "kind": kind, "about": about}
         for name in dict.fromkeys(names):
             own = {"id": new_id(), "output": name, "status": "pending", "due_at": due_at}

@@ -190,19 +190,7 @@ class _Intake:
         if same and (grouping == STORM or still_open >= _PER_GROUP):
             pause = int(self._settings.storm_seconds * 1000)
             starts_at = max(starts_at, min(same[0]["starts_at"], now()) + pause)
-        return self._open(grouping, route, title, starts_at)
-
-    @cached_property
-    def _recent(self) -> list[dict[str, Any]]:
-        """The recent investigations, newest first, except any made while the clock was ahead."""
-        since = now() - max(HOUR_MS, 2 * int(self._settings.storm_seconds * 1000))
-        query = sa.select(investigations).filter_by(owner_id=self._owner_id)
-        is_recent = investigations.c.id.between(first_id(since), first_id(now() + TOLERANCE_MS))
-        query = query.where(is_recent).order_by(investigations.c.id.desc())
-        return [row._asdict() for row in self._tx.execute(query)]
-
-    def _open(self, grouping: str, route: AlertRoute, title: str, starts_at: int) -> str:
-        row = {
+        opened = {
             "id": new_id(),
             "owner_id": self._owner_id,
             "grouping": grouping,
@@ -213,6 +201,15 @@ class _Intake:
             "starts_at": starts_at,
             "item_id": None,
         }
-        self._tx.execute(investigations.insert(), row)
-        self._recent.insert(0, row)
-        return str(row["id"])
+        self._tx.execute(investigations.insert(), opened)
+        self._recent.insert(0, opened)
+        return str(opened["id"])
+
+    @cached_property
+    def _recent(self) -> list[dict[str, Any]]:
+        """The recent investigations, newest first, except any made while the clock was ahead."""
+        since = now() - max(HOUR_MS, 2 * int(self._settings.storm_seconds * 1000))
+        query = sa.select(investigations).filter_by(owner_id=self._owner_id)
+        is_recent = investigations.c.id.between(first_id(since), first_id(now() + TOLERANCE_MS))
+        query = query.where(is_recent).order_by(investigations.c.id.desc())
+        return [row._asdict() for row in self._tx.execute(query)]

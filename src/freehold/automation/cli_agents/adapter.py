@@ -9,6 +9,7 @@ import orjson
 
 from freehold.errors import Forbidden
 from freehold.ledger.events import Json, Spent
+from freehold.models.apis.decoding import json_or_none
 from freehold.models.billing.spending import Size
 
 
@@ -30,6 +31,8 @@ class ProviderApi(ABC):
     fields: ClassVar[Collection[str]]
     #: Without one of these the request would mean something else, so it is refused.
     forbidden_fields: ClassVar[Collection[str]]
+    #: These are set in every request, whatever the program asked for.
+    forced_fields: ClassVar[Json] = {}
 
     def __init__(self) -> None:
         #: This is set once the provider has given its final counts.
@@ -37,10 +40,7 @@ class ProviderApi(ABC):
 
     def sanitize(self, written: bytes, model: str, max_output: int) -> CheckedRequest:
         """Parse a program's request, and limit it to this model and size. Raise if it is unsafe."""
-        try:
-            given = orjson.loads(written)
-        except orjson.JSONDecodeError:
-            given = None
+        given = json_or_none(written)
         if not isinstance(given, dict):
             raise Forbidden("a request that is not a JSON object")
         for name in self.forbidden_fields:
@@ -52,17 +52,13 @@ class ProviderApi(ABC):
         body |= {"model": model, self.output_field: output}
         try:
             # The body is encoded again, so that what is sent is exactly what was checked.
-            sent = orjson.dumps(body | self.forced_fields())
+            sent = orjson.dumps(body | self.forced_fields)
         except orjson.JSONEncodeError:
             raise Forbidden("a request that is nested too deeply") from None
         images = [*self.check(body)]
         return CheckedRequest(
             sent, Size(self.api, len(sent) - sum(map(len, images)), len(images), output)
         )
-
-    def forced_fields(self) -> Json:
-        """Return the fields that are set in every request, whatever the program asked for."""
-        return {}
 
     @abstractmethod
     def check(self, body: Json) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """`codex exec`, and the Responses API that it speaks."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from freehold.automation.cli_agents.adapter import (
     Adapter,
@@ -31,9 +31,7 @@ class Responses(ProviderApi):
         *("reasoning", "text", "include", "temperature", "top_p", "prompt_cache_key"),
     )
     forbidden_fields = ("previous_response_id", "conversation", "prompt", "background")
-
-    def forced_fields(self) -> Json:
-        return {"store": False}
+    forced_fields: ClassVar = {"store": False}
 
     def check(self, body: Json) -> Iterator[str]:
         _check_tools(body.get("tools"))

@@ -53,7 +53,7 @@ class TurnMeter:
         if self.turns >= self.max_turns:
             raise OutOfTurns(self.max_turns)
         self.turns += 1
-        context, payer, turn = self.context, self._probe_payer, MeteredTurn()
+        context, payer, turn = self.context, self.context.payer, MeteredTurn()
         bill = Bill(self.model, size, context.owner, payer.agent, payer.job)
         try:
             while True:
@@ -78,15 +78,11 @@ class TurnMeter:
 
     async def probe(self, *, by_responses: bool) -> bool:
         """Return whether the model answers a greeting, which costs far less than a turn."""
-        database = self.context.services.database
+        database, payer = self.context.services.database, self.context.payer
         owner = await database.read(people.get, self.context.owner.id)
-        prober = ModelProbe(database, self.context.payer.caps, owner, self._probe_payer)
+        waiter = ProbePayer(payer.account.id, payer.agent, payer.job)
+        prober = ModelProbe(database, payer.caps, owner, waiter)
         return await is_reachable(prober.ping(self.model, by_responses=by_responses))
-
-    @property
-    def _probe_payer(self) -> ProbePayer:
-        payer = self.context.payer
-        return ProbePayer(payer.account.id, payer.agent, payer.job)
 
     def _reserve(self, tx: sa.Connection, bill: Bill) -> None:
         bill.owner = owner = people.get(tx, bill.owner.id)

@@ -2,17 +2,15 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
-
-import orjson
 
 from freehold.automation.cli_agents.relay import SandboxRelay
 from freehold.errors import FreeholdError, NotFound
 from freehold.home import resolve_path
 from freehold.ledger.events import Json
+from freehold.models.apis.decoding import json_or_none
 from freehold.settings.programs import ProgramSettings
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
@@ -122,8 +120,5 @@ async def _communicate(
 
 
 def _events_in(output: bytearray) -> list[Json]:
-    events = []
-    for line in output.splitlines():
-        with suppress(orjson.JSONDecodeError):
-            events.append(orjson.loads(line))
-    return [event for event in events if isinstance(event, dict)]
+    lines = map(json_or_none, bytes(output).splitlines())
+    return [event for event in lines if isinstance(event, dict)]

@@ -76,7 +76,13 @@ class CliAgent:
         endpoint = self.model.source
         assert isinstance(endpoint, Endpoint)
         meter = TurnMeter(self.model, self.settings.max_turns, context)
-        options = self._options(context)
+        options = LaunchOptions(
+            model=self.provider.model or self.model.name,
+            max_output=self.provider.max_output or _DEFAULT_MAX_OUTPUT,
+            max_turns=self.settings.max_turns,
+            relay=_RELAY,
+            mcp=f"{_RELAY}/mcp" if self.scopes(context.started) else None,
+        )
         async with open_session() as http:
             upstream = Upstream(http, endpoint, self.key, self.kind.api_class, options, meter)
             try:
@@ -91,15 +97,6 @@ class CliAgent:
         summary = f"{self.name} took {meter.turns} of {meter.max_turns} turns on {self.model.name}."
         usage = AsideReplied(purpose="program", text=summary, **meter.spent.spent)
         return Result(result.text, result.status, facts=[usage])
-
-    def _options(self, context: ToolContext) -> LaunchOptions:
-        return LaunchOptions(
-            model=self.provider.model or self.model.name,
-            max_output=self.provider.max_output or _DEFAULT_MAX_OUTPUT,
-            max_turns=self.settings.max_turns,
-            relay=_RELAY,
-            mcp=f"{_RELAY}/mcp" if self.scopes(context.started) else None,
-        )
 
     async def _invoke(self, context: ToolContext, prompt: str, upstream: Upstream) -> ProcessResult:
         installed = await asyncio.to_thread(self.require, context)

@@ -3,15 +3,14 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
 from aiohttp import web
 
 from freehold.automation.cli_agents.upstream import Upstream
 from freehold.errors import FreeholdError, TooLarge
+from freehold.models.apis.decoding import json_or_none
 from freehold.network.proxy import MAX_CONNECTIONS
 
 #: Headers are in ASGI's form.
@@ -113,10 +112,9 @@ async def _body(request: web.BaseRequest) -> bytes:
 
 
 def _is_handshake(body: bytes) -> bool:
-    with suppress(orjson.JSONDecodeError):
-        match orjson.loads(body):
-            case {"method": str(method)}:
-                return method in _HANDSHAKE or method.endswith("/list")
+    match json_or_none(body):
+        case {"method": str(method)}:
+            return method in _HANDSHAKE or method.endswith("/list")
     return False
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from operator import or_
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from freehold.automation.cli_agents.program import SCRATCH, CliAgent, McpHandler
 from freehold.errors import Forbidden, FreeholdError
@@ -29,6 +29,8 @@ class RunProgram(Tool, frozen=True):
 
     name = RUN_PROGRAM
     declared_effect = "outward"
+    location: ClassVar = "cloud"
+    destinations: ClassVar = ("program",)
     # The grant of the program's model is checked instead.
     grants = frozenset()
 
@@ -36,14 +38,6 @@ class RunProgram(Tool, frozen=True):
     prompt: str
 
     _program: CliAgent
-
-    @property
-    def location(self) -> str:
-        return "cloud"
-
-    @property
-    def destinations(self) -> list[str]:
-        return ["program"]
 
     async def labels(self, context: ToolContext) -> Labels:
         read = (Labels.of_stored(store, "private") for store in self._stores(context))

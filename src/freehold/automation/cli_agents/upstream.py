@@ -4,17 +4,17 @@ import asyncio
 import io
 import re
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import aiohttp
-import orjson
 from aiohttp import web
 
 from freehold.automation.cli_agents.adapter import CheckedRequest, LaunchOptions, ProviderApi
 from freehold.automation.cli_agents.meter import FREE, MeteredTurn, TurnMeter
 from freehold.errors import Forbidden, ModelError, Outage, Service
 from freehold.ledger.events import Json
+from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.refusals import BrokeOff, TransientError, is_outage
 from freehold.models.endpoint import Endpoint
 from freehold.models.transport import explain, refusal_of
@@ -212,11 +212,10 @@ async def _read_opening(
 def _read_event(api: ProviderApi, turn: MeteredTurn, line: bytes) -> Json:
     """Record the usage in this line's event, and return the event, which may be empty."""
     name, data = field_of(line)
-    with suppress(orjson.JSONDecodeError):
-        if name == b"data" and isinstance(event := orjson.loads(data), dict):
-            api.read_usage(event)
-            turn.owed = api.spent
-            return event
+    if name == b"data" and isinstance(event := json_or_none(data), dict):
+        api.read_usage(event)
+        turn.owed = api.spent
+        return event
     return {}
 
 
