@@ -17,7 +17,6 @@ from freehold.labels import Labels, higher
 from freehold.runs import branch, projects, status
 from freehold.runs.decisions import Principal
 from freehold.skills import format, personal
-from freehold.skills.format import SkillText
 from freehold.store.schema import metadata
 
 PROJECT = "Skill Creation"
@@ -124,11 +123,12 @@ class Proposals:
         text = format.write(earlier_fields | {"name": name, "description": description}, body)
         if existing and existing.text == text.whole:
             raise Conflict("The skill already says exactly that.")
+        before, after = (existing.text if existing else "").splitlines(), text.whole.splitlines()
         row = {
             "name": name,
             "text": text.whole,
             "base": existing.id if existing else None,
-            "diff": _diff(existing.text if existing else "", text),
+            "diff": "\n".join(difflib.unified_diff(before, after, "before", "after", lineterm="")),
         }
         if chat.proposal:
             if not tx.execute(table.update().filter_by(id=chat_id, state="pending"), row).rowcount:
@@ -199,11 +199,6 @@ def _last_shown(tx: sa.Connection, account: Account, head_id: str) -> str | None
     """Return the proposal as this branch last showed it, in its first run or in a revision."""
     runs = status.get_runs(tx, account.id, branch.newest_runs(tx, head_id, 1000))
     return next((r.answer for r in reversed(runs) if r.concluded or not r.parent_id), None)
-
-
-def _diff(old: str, new: SkillText) -> str:
-    before, after = old.splitlines(), new.whole.splitlines()
-    return "\n".join(difflib.unified_diff(before, after, "before", "after", lineterm=""))
 
 
 def _proposals_project(tx: sa.Connection, account: Account) -> str:

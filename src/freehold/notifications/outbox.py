@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
+from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError, Unanswered, Unavailable
 from freehold.notifications.channels.output import RetryLater, Unreachable
 from freehold.store.schema import Row, now
@@ -68,9 +69,7 @@ class OutboxSender(ABC):
             # A message under way gets a moment to finish, so that it need not become uncertain.
             if tasks := list(self._sending.values()):
                 await asyncio.wait(tasks, timeout=2)
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
+                await cancel_and_wait(tasks)
 
     async def _poll(self) -> int | None:
         # This is noted before the read. Otherwise a row that was read as `sending` and has been

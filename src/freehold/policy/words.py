@@ -135,6 +135,6 @@ def _term(node: Any) -> str:
     raise _Unusual
 
 
-def _entity(entity: Node | None) -> str:
+def _entity(entity: Node) -> str:
     kinds = {"Group": "the group ", "Server": "the tool server "}
-    return f"{kinds.get(entity['type'], '')}{entity['id']}" if entity else ""
+    return f"{kinds.get(entity['type'], '')}{entity['id']}"

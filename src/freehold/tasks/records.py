@@ -14,7 +14,7 @@ from freehold.ledger.events import Checkpointed, Evidence, Reported, Reviewed
 from freehold.runs import family, status
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import runs
-from freehold.store.schema import Page, Row, time_of
+from freehold.store.schema import Page, Row, page_of_rows, time_of
 from freehold.tasks import evidence
 from freehold.tasks.assignment import Assignment
 from freehold.tasks.tables import State, deliveries, tasks
@@ -83,13 +83,10 @@ def assignment_of(tx: sa.Connection, task_id: str) -> Assignment:
 def list_tasks(
     tx: sa.Connection, person: Principal, states: list[State], cursor: str | None, limit: int
 ) -> Page[TaskSummary]:
-    query = sa.select(tasks).filter_by(owner_id=person.account.id).order_by(tasks.c.id.desc())
+    query = sa.select(tasks).filter_by(owner_id=person.account.id)
     if states:
         query = query.where(tasks.c.state.in_(states))
-    if cursor:
-        query = query.where(tasks.c.id < cursor)
-    rows = tx.execute(query.limit(limit + 1)).all()
-    return Page.of([_summary(tx, person, row) for row in rows], limit, lambda task: task.id)
+    return page_of_rows(tx, query, cursor, limit, lambda row: _summary(tx, person, row))
 
 
 def get(tx: sa.Connection, person: Principal, task_id: str) -> Task:

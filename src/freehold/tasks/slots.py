@@ -5,6 +5,7 @@ so that a child's end and its parent's waking never look like a pause.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -26,26 +27,24 @@ _TASK_OF = Statement(
 )
 
 
+@dataclass(frozen=True)
 class TaskSlots:
-    def __init__(
-        self, slots: int, live: Live, executor: Executor, wake_sender: Callable[[], None]
-    ) -> None:
-        self.slots = slots
-        self._live = live
-        self._executor = executor
-        self._wake_sender = wake_sender
+    slots: int
+    live: Live
+    executor: Executor
+    wake_sender: Callable[[], None]
 
     def enqueue(self, tx: sa.Connection, run_id: str, ticket: int) -> None:
-        if task_id := _task_of(tx, run_id):
+        if task_id := _TASK_OF.scalar(tx, run=run_id):
             before_commit(tx, partial(self._hold, tx, task_id, run_id, ticket))
         else:
-            self._executor.enqueue(tx, run_id, ticket)
+            self.executor.enqueue(tx, run_id, ticket)
 
     def reassign(self, tx: sa.Connection, run_id: str, ticket: int, node_id: str | None) -> None:
-        self._executor.enqueue(tx, run_id, ticket, node_id)  # A task's run keeps its slot.
+        self.executor.enqueue(tx, run_id, ticket, node_id)  # A task's run keeps its slot.
 
     def waiting_or_ended(self, tx: sa.Connection, run_id: str) -> None:
-        if task_id := _task_of(tx, run_id):
+        if task_id := _TASK_OF.scalar(tx, run=run_id):
             # Deferring twice puts this after every `_hold` of the transaction.
             before_commit(tx, partial(before_commit, tx, partial(self._update_state, tx, task_id)))
 
@@ -55,7 +54,7 @@ class TaskSlots:
             tx.execute(deliveries.delete().filter_by(task_id=chat_id))
             tx.execute(tasks.delete().filter_by(id=chat_id))
             self.fill_slots(tx)
-            after_commit(tx, partial(self._live.recorded, chat_id))
+            after_commit(tx, partial(self.live.recorded, chat_id))
 
     def require_slot(self, tx: sa.Connection, promised: int = 0) -> None:
         if self.running(tx) + promised >= self.slots:
@@ -114,13 +113,13 @@ class TaskSlots:
             if state != task.state and state in _ACTIONABLE and task.assignment["notify"]:
                 event = {"id": new_id(), "task_id": task_id, "state": state, "status": "pending"}
                 tx.execute(deliveries.insert(), event | {"attempts": 0, "detail": ""})
-                after_commit(tx, self._wake_sender)
+                after_commit(tx, self.wake_sender)
         self.fill_slots(tx)
 
     def _release(self, tx: sa.Connection, task_id: str, held: dict[str, int]) -> None:
         self._set(tx, task_id, state="running", held={}, held_since=None)
         for run_id, ticket in held.items():
-            self._executor.enqueue(tx, run_id, ticket)
+            self.executor.enqueue(tx, run_id, ticket)
 
     def _lock(self, tx: sa.Connection, task_id: str) -> Row:
         advisory_lock(tx, tasks.name)
@@ -128,12 +127,7 @@ class TaskSlots:
 
     def _set(self, tx: sa.Connection, task_id: str, **changes: Any) -> None:
         tx.execute(tasks.update().filter_by(id=task_id), changes)
-        after_commit(tx, partial(self._live.recorded, task_id))
-
-
-def _task_of(tx: sa.Connection, run_id: str) -> str | None:
-    task_id: str | None = _TASK_OF.scalar(tx, run=run_id)
-    return task_id
+        after_commit(tx, partial(self.live.recorded, task_id))
 
 
 def _after_ending(tx: sa.Connection, task_id: str) -> State:

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 from freehold.accounts.people import fold_name
 from freehold.errors import FreeholdError, Invalid, Unauthenticated, describe
 from freehold.ledger.events import Json
+from freehold.models.apis.decoding import json_or_none
 from freehold.notifications.channels import text
 from freehold.notifications.channels.output import (
     ChatChannel,
@@ -99,10 +100,7 @@ class Zulip(ChatChannel):
         return f"it knows the bot {self._bot.email}"
 
     def parse(self, headers: Mapping[str, str], body: bytes, token: str) -> IncomingMessage:
-        try:
-            fields = orjson.loads(body)
-        except orjson.JSONDecodeError:
-            fields = None
+        fields = json_or_none(body)
         given = str(fields.get("token")) if isinstance(fields, dict) else ""
         if not hmac.compare_digest(token.encode(), given.encode()):
             raise Unauthenticated("That is not the token of this bot.")
