@@ -5,7 +5,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
@@ -16,7 +15,7 @@ from freehold.labels import Labels
 from freehold.ledger.events import Json
 from freehold.models import tokens
 from freehold.store.text import fold
-from freehold.tools.tool import Result, Spec, Tool, ToolContext, declaration_of
+from freehold.tools.tool import Result, Spec, Tool, ToolContext, declaration_of, declare
 
 CALL_TOOL = "call_tool"
 
@@ -47,19 +46,16 @@ class _Call(BaseModel, extra="forbid"):
     arguments: dict[str, Any]
 
 
+_CALL_DECLARATION = declaration_of(_Call, CALL_TOOL)
+
+
 def declarations(built_in: Sequence[str], servers: Sequence[str]) -> list[Json]:
     """Declare both tools. No server's tools are named, so a change in those keeps the prompt."""
-    find = FindTools.spec().declaration
-    description = find["function"]["description"]
+    find = FindTools.spec().declaration["function"]
+    description = find["description"]
     description += f" There are: {', '.join(built_in)}." if built_in else ""
     description += f" The servers: {'; '.join(servers)}." if servers else ""
-    find = find | {"function": find["function"] | {"description": description}}
-    return [find, _declaration_of_call()]
-
-
-@cache
-def _declaration_of_call() -> Json:
-    return declaration_of(_Call, CALL_TOOL)
+    return [declare(FindTools.name, description, find["parameters"]), _CALL_DECLARATION]
 
 
 def unwrap(name: str, arguments: Json) -> tuple[str, Json]:

@@ -1,7 +1,7 @@
 """Every tool call passes here: judge it, record the intent, execute it, record the result."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,9 @@ from freehold.ledger.events import (
     DecisionOpened,
     Verdict,
 )
-from freehold.store.schema import new_id, now
+from freehold.store.schema import HOUR_MS, new_id, now
 from freehold.tools import outages
 from freehold.tools.calls import Call
-from freehold.tools.changes import with_changes
 from freehold.tools.judging import CallingRun, Judge, JudgedCall
 from freehold.tools.results import ResultFilter
 from freehold.tools.tool import Delegation, Outcome, Question, Result
@@ -160,7 +159,7 @@ class Gateway:
             reason=judged.ruling.reason,
             preview=await asyncio.to_thread(judged.tool_call.preview, judged.context),
             picture=await judged.tool_call.picture(judged.context),
-            expires_at=now() + int(self.approval_hours * 3_600_000),
+            expires_at=now() + int(self.approval_hours * HOUR_MS),
             can_stand=not judged.ruling.always_asks and judged.tool_call.effect != "lasting",
             scopes=list(run.started.scopes),
             destinations=judged.proposal.destinations,
@@ -257,7 +256,10 @@ class _Execution:
 
     async def _record_result(self, result: Result, before: WorkspaceSnapshot | None) -> None:
         if before is not None:
-            result = await asyncio.to_thread(with_changes, result, before, self.filter)
+            changes = await asyncio.to_thread(self.filter.changes_since, before)
+            result = self.judged.tool_call.describe_changes(result, changes)
+            if changes:
+                result = replace(result, facts=[*result.facts, changes])
         result = await asyncio.to_thread(self.filter.result, result)
         await self.run.record(_finished(self.call, result), *result.facts)
 

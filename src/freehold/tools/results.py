@@ -5,14 +5,17 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from freehold.ledger.events import Json
+from freehold.ledger.events import FilesChanged, Json
 from freehold.tools.judging import JudgedCall
 from freehold.tools.tool import Question, Result
 from freehold.vault import Vault
+from freehold.workspace.changes import WorkspaceSnapshot
 
 #: A result may be this long, or longer if the model has room for more.
 RESULT_CHARACTERS = 16_000
 REDACTED = "[redacted]"
+
+_MAX_LISTED = 50
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,19 @@ class ResultFilter:
             "link": question.link,
             "resume": question.resume,
         }
+
+    def changes_since(self, before: WorkspaceSnapshot) -> FilesChanged | None:
+        """Return what the call did to the workspace, whichever tool it used."""
+        if (found := before.changes()) is None:
+            return FilesChanged(more=None)
+        lists = found.created, found.changed, found.removed
+        if not any(lists):
+            return None
+        created, changed, removed = (
+            [self.text(path) for path in paths[:_MAX_LISTED]] for paths in lists
+        )
+        more = sum(len(paths[_MAX_LISTED:]) for paths in lists)
+        return FilesChanged(created=created, changed=changed, removed=removed, more=more)
 
     def _bounds(self, name: str) -> list[Any]:
         return [bound for ruling in self.judged.rulings if (bound := getattr(ruling.bounds, name))]

@@ -80,6 +80,7 @@ class BrowserTool(Tool, frozen=True):
 
     name = "browser"
     cue = r"\b(?:browser|website|site|log ?in|sign in|click|fill in)\b"
+    location: ClassVar = "cloud"
     visits: ClassVar = ("url",)
     declared_effect = "read"
     grants = frozenset({"browser"})
@@ -135,10 +136,6 @@ class BrowserTool(Tool, frozen=True):
             return "read"
         harmless = self.action == "click" and self._view and not self._view.guarded
         return "read" if harmless else "outward"
-
-    @property
-    def location(self) -> str:
-        return "cloud"
 
     @property
     def destinations(self) -> list[str]:

@@ -20,10 +20,7 @@ _HITS = 8
 class _WebTool(Tool, frozen=True):
     declared_effect = "read"
     grants = frozenset({"research"})
-
-    @property
-    def location(self) -> str:
-        return "cloud"
+    location: ClassVar = "cloud"
 
 
 class WebSearch(_WebTool, frozen=True):
@@ -59,18 +56,12 @@ class Fetch(_WebTool, frozen=True):
     name = "fetch"
     timeout_seconds = 180
     visits: ClassVar = ("url",)
+    sends: ClassVar = ("url",)
+    destinations: ClassVar = ("url",)
 
     url: str = Field(min_length=1, max_length=4000)
     find: Find = ""
     offset: int = Field(0, ge=0)
-
-    @property
-    def sends(self) -> list[str]:
-        return ["url"]
-
-    @property
-    def destinations(self) -> list[str]:
-        return ["url"]
 
     def canonical(self, context: ToolContext) -> Self:
         web_address(self._full_url)

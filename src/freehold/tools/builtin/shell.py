@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field
 
@@ -77,13 +77,10 @@ class CheckCommand(Tool, frozen=True):
     name = "check_command"
     declared_effect = "read"
     timeout_seconds = _MAX_WAIT + 30
+    may_write: ClassVar = True  # The background command writes while this call waits for it.
 
     id: str
     wait: Wait = 60
-
-    @property
-    def may_write(self) -> bool:
-        return True  # The background command writes while this call waits for it.
 
     async def run(self, context: ToolContext) -> Result:
         command = context.services.commands.find(context.workspace, self.id)

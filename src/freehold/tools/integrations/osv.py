@@ -69,12 +69,9 @@ class _Advisory(BaseModel):
 
     @property
     def heading(self) -> str:
-        about = ", ".join(map(str, filter(None, [self.rating, *self.aliases[:3]])))
+        rating = "withdrawn" if self.withdrawn else self.database_specific.get("severity")
+        about = ", ".join(map(str, filter(None, [rating, *self.aliases[:3]])))
         return f"{self.id} ({about})" if about else self.id
-
-    @property
-    def rating(self) -> Any:
-        return "withdrawn" if self.withdrawn else self.database_specific.get("severity")
 
     def for_package(self, ecosystem: str, name: str) -> str:
         own = (

@@ -1,6 +1,5 @@
 """Make the tool servers that the settings and the installed packages name."""
 
-from collections.abc import Iterator
 from importlib.metadata import entry_points
 
 from freehold.errors import FreeholdError
@@ -17,25 +16,23 @@ def names_of(settings: Settings) -> list[str]:
 
 
 def load_servers(services: Services) -> dict[str, Server]:
-    return {server.name: server for server in _load(services.settings, services)}
-
-
-def _load(settings: Settings, services: Services) -> Iterator[Server]:
-    """Yield the servers. Each kind is imported only if it is used, since MCP takes a second."""
+    """Make the servers. Each kind is imported only if it is used, since MCP takes a second."""
+    settings = services.settings
+    servers: list[Server] = []
     if settings.mcp:
         from freehold.tools.servers.mcp import McpServer
 
-        yield from (McpServer(name, table, services) for name, table in settings.mcp.items())
+        servers += [McpServer(name, table, services) for name, table in settings.mcp.items()]
     if settings.openapi or settings.http:
         from freehold.tools.servers.openapi import OpenApiServer
         from freehold.tools.servers.rest import DeclaredServer
 
-        yield from (OpenApiServer(name, t, services) for name, t in settings.openapi.items())
-        yield from (DeclaredServer(name, table, services) for name, table in settings.http.items())
+        servers += [OpenApiServer(name, t, services) for name, t in settings.openapi.items()]
+        servers += [DeclaredServer(name, table, services) for name, table in settings.http.items()]
     if settings.services:
         from freehold.tools.integrations.kinds import KINDS
 
-        yield from (KINDS[t.kind](name, t, services) for name, t in settings.services.items())
+        servers += [KINDS[t.kind](name, t, services) for name, t in settings.services.items()]
     installed = entry_points(group=ENTRY_POINTS)
     if missing := settings.packages.keys() - installed.names:
         name = min(missing)
@@ -49,4 +46,5 @@ def _load(settings: Settings, services: Services) -> Iterator[Server]:
             table = settings.packages.get(check_name(entry.name), PackageSettings())
         except ValueError as error:
             raise FreeholdError(f"The entry point {entry.name}: {error}.") from error
-        yield PackageServer(entry, table, services)
+        servers.append(PackageServer(entry, table, services))
+    return {server.name: server for server in servers}

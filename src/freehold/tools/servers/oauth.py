@@ -36,7 +36,7 @@ class SignInRefusal(BaseModel):
 class SignIns:
     def __init__(self, name: str, settings: McpSettings, services: Services) -> None:
         self._name, self._url, self._settings = name, settings.url or "", settings
-        self._services = services
+        self._vault, self._egress = services.vault, services.egress
         self._challenge = f"challenge:{name}"
 
     async def note_refusal(
@@ -46,7 +46,7 @@ class SignIns:
         # Some servers guard only a few tools. Where there is nowhere to sign in, it was a hiccup.
         is_guarded = tool is not None and await self._has_a_provider(owner, challenge)
         refusal = SignInRefusal(tool=tool if is_guarded else None, challenge=challenge)
-        vault, text = self._services.vault, refusal.model_dump_json()
+        vault, text = self._vault, refusal.model_dump_json()
         await vault.database.write(vault.put, owner.id, self._challenge, text, _CHALLENGE_SECONDS)
 
     async def note_acceptance(self, owner: Account, tool: str | None) -> None:
@@ -56,8 +56,7 @@ class SignIns:
                 await self._forget_refusal(owner)
 
     async def refusal_of(self, owner: Account) -> SignInRefusal | None:
-        vault = self._services.vault
-        text = await vault.database.read(vault.get, owner.id, self._challenge)
+        text = await self._vault.database.read(self._vault.get, owner.id, self._challenge)
         return SignInRefusal.model_validate(json.loads(text) or {}) if text else None
 
     async def _has_a_provider(self, owner: Account, challenge: oauth.Challenge | None) -> bool:
@@ -70,15 +69,14 @@ class SignIns:
         return True
 
     async def _forget_refusal(self, owner: Account) -> None:
-        vault = self._services.vault
-        await vault.database.write(vault.put, owner.id, self._challenge, None)
+        await self._vault.database.write(self._vault.put, owner.id, self._challenge, None)
 
     @cached_property
     def _app(self) -> oauth.OAuthApp:
         try:
             return oauth.OAuthApp(
                 "Freehold",
-                store=_Store(self._services.vault),
+                store=_Store(self._vault),
                 client_metadata_url=self._settings.oauth.client_metadata_url,
                 server_settings={self._url: self._provider()},
                 http_client_factory=self._client,
@@ -118,7 +116,7 @@ class SignIns:
     def _provider(self) -> oauth.ServerSettings:
         given, key, client = self._settings.oauth, f"mcp.{self._name}.oauth.client_secret", None
         if given.client_id and given.issuer:
-            secret = given.client_secret and self._services.vault.reveal(given.client_secret, key)
+            secret = given.client_secret and self._vault.reveal(given.client_secret, key)
             client = oauth.RegisteredClient(
                 issuer=given.issuer, client_id=given.client_id, client_secret=secret
             )
@@ -136,7 +134,7 @@ class SignIns:
         if self._settings.location == "local":
             return web.new_client(web.Bounded())
         chosen = [httpx2.URL(url) for url in (self._url, self._settings.oauth.issuer) if url]
-        return web.new_client(_PublicOnly(self._services.egress, {url.netloc for url in chosen}))
+        return web.new_client(_PublicOnly(self._egress, {url.netloc for url in chosen}))
 
     @contextmanager
     def _sdk_errors(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -119,29 +119,22 @@ class ServerCall(ToolCall):
     def preview(self, context: ToolContext) -> str:
         return f"These arguments go to the {self.location} tool server {self.server.name}."
 
-    async def run(self, context: ToolContext) -> Result | Question:
-        with self._reply_errors(context.owner):
-            outcome = await self.server.call(self, context)
-        return await self._finish(context, outcome)
+    async def run(self, context: ToolContext) -> Outcome:
+        return await self._finish(self.server.call(self, context), context)
 
     async def resume(self, context: ToolContext, resume: str, answer: Json | None) -> Outcome:
-        with self._reply_errors(context.owner):
-            outcome = await self.server.resume(self, context, resume, answer)
-        return await self._finish(context, outcome)
+        return await self._finish(self.server.resume(self, context, resume, answer), context)
 
-    @contextmanager
-    def _reply_errors(self, owner: Account) -> Iterator[None]:
-        with self.server.masking(owner):
+    async def _finish(self, request: Awaitable[Result | Question], context: ToolContext) -> Outcome:
+        with self.server.masking(context.owner):
             try:
-                yield
+                outcome = await request
             except (FreeholdError, TimeoutError):
                 raise
             except Exception as error:
                 # Whatever a server sends, the run goes on, and knows that the request has left.
                 log.exception("The reply of %s could not be read; see freehold.log.", self.name)
                 raise Unanswered(f"The reply of {self.name} could not be read.") from error
-
-    async def _finish(self, context: ToolContext, outcome: Result | Question) -> Result | Question:
         outcome = replace(outcome, text=self.server.mask(context.owner, outcome.text))
         if isinstance(outcome, Result) and outcome.images:
             title = f"{self.server.name} {self.tool.name}"[:200]
@@ -313,12 +306,9 @@ class Server(ABC):
     async def _require_listing(self, owner: Account) -> None:
         await asyncio.wait([self._refresh(owner)])
         if message := self.describe_failure(owner):
-            failure = self.failure(owner)
-            raise (
-                failure.with_message(message)
-                if isinstance(failure, Outage)
-                else Unavailable(message)
-            )
+            if isinstance(failure := self.failure(owner), Outage):
+                raise failure.with_message(message)
+            raise Unavailable(message)
 
     def _refresh(self, owner: Account) -> asyncio.Task[None]:
         listing = self._listings[owner.id]

@@ -2,7 +2,8 @@
 
 import re
 import ssl
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from dataclasses import dataclass
 from functools import cache
 
 import httpx2
@@ -62,52 +63,44 @@ class Bounded(httpx2.AsyncHTTPTransport):
         response = await super().handle_async_request(request)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         compressed = response.headers.get("content-encoding", "identity") != "identity"
-        response.stream = _SizeLimited(response.stream, compressed, self._on_excess)
+        chunks = self._limited(response.stream, compressed)
         if re.search("json|event-stream", response.headers.get("content-type", "")):
-            response.stream = _SurrogatesReplaced(response.stream)
+            chunks = _with_surrogates_replaced(chunks)
+        response.stream = _FilteredStream(response.stream, chunks)
         return response
 
-
-class _SizeLimited(httpx2.AsyncByteStream):
-    def __init__(
-        self,
-        stream: httpx2.AsyncByteStream,
-        compressed: bool,
-        on_excess: Callable[[TooLarge], object],
-    ) -> None:
-        self._stream, self._compressed, self._on_excess = stream, compressed, on_excess
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    async def _limited(self, body: AsyncIterable[bytes], compressed: bool) -> AsyncIterator[bytes]:
         size = 0
-        async for chunk in self._stream:
+        async for chunk in body:
             size += len(chunk)
-            if size > MAX_REPLY_BYTES or self._compressed:
-                reason = "it compressed its reply unasked" if self._compressed else OVERSIZED
-                error = TooLarge(reason)
+            if size > MAX_REPLY_BYTES or compressed:
+                error = TooLarge("it compressed its reply unasked" if compressed else OVERSIZED)
                 self._on_excess(error)
                 raise error
             yield chunk
 
-    async def aclose(self) -> None:
-        await self._stream.aclose()
 
+@dataclass
+class _FilteredStream(httpx2.AsyncByteStream):
+    source: httpx2.AsyncByteStream
+    chunks: AsyncIterator[bytes]
 
-class _SurrogatesReplaced(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        pending = bytearray()
-        async for chunk in self._stream:
-            # No escape spans two lines.
-            if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
-                yield replace_lone_surrogates(bytes(pending) + chunk[:end])
-                pending.clear()
-            pending += chunk[end:]
-        yield replace_lone_surrogates(bytes(pending))
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self.chunks
 
     async def aclose(self) -> None:
-        await self._stream.aclose()
+        await self.source.aclose()
+
+
+async def _with_surrogates_replaced(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    pending = bytearray()
+    async for chunk in chunks:
+        # No escape spans two lines.
+        if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
+            yield replace_lone_surrogates(bytes(pending) + chunk[:end])
+            pending.clear()
+        pending += chunk[end:]
+    yield replace_lone_surrogates(bytes(pending))
 
 
 @cache
