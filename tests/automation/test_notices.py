@@ -189,7 +189,7 @@ def test_an_alert_that_resolves_while_its_fix_waits_says_what_was_found(site, mo
 
 def mark_overdue(freehold, run_id, reason):
     """Append the event by which a run says that an outage has kept it waiting for long."""
-    no_queue = SimpleNamespace(rested=lambda tx, run_id: None)
+    no_queue = SimpleNamespace(waiting_or_ended=lambda tx, run_id: None)
 
     async def append():
         journal = Journal(ledger, Live(), no_queue, print)
