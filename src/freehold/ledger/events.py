@@ -58,6 +58,12 @@ class BaseBody(BaseModel, frozen=True):
     type: ClassVar[str]
     version: ClassVar[int] = 1
 
+    def __init_subclass__(cls, type: str | None = None, **kwargs: Any) -> None:
+        """Take the name under which the type is stored. A base class of other types has none."""
+        super().__init_subclass__(**kwargs)
+        if type:
+            cls.type = type
+
 
 class Attachment(BaseModel, frozen=True):
     id: str
@@ -68,10 +74,9 @@ class Attachment(BaseModel, frozen=True):
     media_type: str = ""
 
 
-class RunStarted(BaseBody, frozen=True):
+class RunStarted(BaseBody, type="run.started", frozen=True):
     """The first event of every run. It holds the request, and how it is to be carried out."""
 
-    type = "run.started"
     owner: str
     origin: Origin
     model: str
@@ -158,10 +163,9 @@ class RunStarted(BaseBody, frozen=True):
         return self.origin in (*OWNERS_ORIGINS, "api", "openai") and not works_alone
 
 
-class RunSteered(BaseBody, frozen=True):
+class RunSteered(BaseBody, type="run.steered", frozen=True):
     """Another message arrived while the run was in progress."""
 
-    type = "run.steered"
     text: str
     origin: Origin
     files: list[Attachment] = []
@@ -173,59 +177,51 @@ class RunSteered(BaseBody, frozen=True):
         return self.origin in OWNERS_ORIGINS
 
 
-class LabelsRaised(BaseBody, frozen=True):
+class LabelsRaised(BaseBody, type="run.labelled", frozen=True):
     """The run's project, or something that its chat has read, has higher labels than the run."""
 
-    type = "run.labelled"
     labels: Labels
 
 
-class HandedOver(BaseBody, frozen=True):
+class HandedOver(BaseBody, type="run.handed", frozen=True):
     """Another agent takes over the run."""
 
-    type = "run.handed"
     agent: str
     reason: str
     needs: Needs
     labels: Labels
 
 
-class RunImported(BaseBody, frozen=True):
+class RunImported(BaseBody, type="run.imported", frozen=True):
     """No model wrote the reply that follows. It was imported, or Freehold itself wrote it."""
 
-    type = "run.imported"
 
-
-class RunClaimed(BaseBody, frozen=True):
+class RunClaimed(BaseBody, type="run.claimed", frozen=True):
     """A worker took the run. From now on, no earlier worker can append to it."""
 
-    type = "run.claimed"
     node: str | None = None
     #: The previous worker stopped answering, so a call that it began may still be running.
     after_silence: bool = False
 
 
-class RunReleased(BaseBody, frozen=True):
+class RunReleased(BaseBody, type="run.released", frozen=True):
     """The worker gave the run back on purpose, so the next claim does not count as a crash."""
 
-    type = "run.released"
     #: The process that must take the run, because it has what the next call needs.
     to_node: str | None = None
 
 
-class RunRestored(BaseBody, frozen=True):
+class RunRestored(BaseBody, type="run.restored", frozen=True):
     """The run was restored from a backup. Anything that it did after the backup is unrecorded."""
 
-    type = "run.restored"
     taken_at: int
     #: The ids of its pending decisions about outward calls, which now carry a warning.
     warned: list[str] = []
 
 
-class RunTimed(BaseBody, frozen=True):
+class RunTimed(BaseBody, type="run.timed", frozen=True):
     """The run's true working time, recorded when a pause or clock jump distorts events' times."""
 
-    type = "run.timed"
     worked_ms: int
 
 
@@ -237,10 +233,9 @@ class Awaited(BaseModel, frozen=True):
     retry_after: float = 0
 
 
-class RunWaiting(BaseBody, frozen=True):
+class RunWaiting(BaseBody, type="run.waiting", frozen=True):
     """The run has no worker until it is woken. By default, it waits for a person's decision."""
 
-    type = "run.waiting"
     for_children: bool = False
     #: Why the run may not work now, if it waits for neither a person nor a child.
     deferred: str | None = None
@@ -249,18 +244,16 @@ class RunWaiting(BaseBody, frozen=True):
     outage: Awaited | None = None
 
 
-class RunWoken(BaseBody, frozen=True):
+class RunWoken(BaseBody, type="run.woken", frozen=True):
     """The wait is over, and the run is queued again."""
 
-    type = "run.woken"
     #: The service that was down has answered a probe.
     after_probe: bool = False
 
 
-class RunEnded(BaseBody, frozen=True):
+class RunEnded(BaseBody, type="run.ended", frozen=True):
     """The last event of every run."""
 
-    type = "run.ended"
     state: Ending
     answer: str | None = None
     error: str | None = None
@@ -278,10 +271,9 @@ class RunEnded(BaseBody, frozen=True):
     idle: bool = False
 
 
-class PromptBuilt(BaseBody, frozen=True):
+class PromptBuilt(BaseBody, type="prompt.built", frozen=True):
     """A snapshot of the whole prompt. Later requests need no event from before it."""
 
-    type = "prompt.built"
     system: str
     tools: list[Json]
     messages: list[Json]
@@ -317,18 +309,16 @@ class PromptBuilt(BaseBody, frozen=True):
     picture_names: dict[str, str] = {}
 
 
-class InstructionsChanged(BaseBody, frozen=True):
+class InstructionsChanged(BaseBody, type="prompt.instructions", frozen=True):
     """The instructions changed. The model is told in `note`, so its cached prompt stays valid."""
 
-    type = "prompt.instructions"
     instructions: str
     note: str
 
 
-class MessageFiled(BaseBody, frozen=True):
+class MessageFiled(BaseBody, type="prompt.filed", frozen=True):
     """A message too large for the context window was saved to a file, and `text` replaces it."""
 
-    type = "prompt.filed"
     #: The message's index in the history, or None for the message that is not sent yet.
     position: int | None
     text: str
@@ -362,10 +352,9 @@ class Requested(BaseBody, frozen=True):
     prefill: str = ""
 
 
-class ModelRequested(Requested, frozen=True):
+class ModelRequested(Requested, type="model.requested", frozen=True):
     """The model is about to be asked for the chat's next reply."""
 
-    type = "model.requested"
     #: The prompt's size in bytes, in roughly estimated tokens, and in the best count of tokens.
     bytes: int = 0
     estimate: int = 0
@@ -375,10 +364,9 @@ class ModelRequested(Requested, frozen=True):
     room: int | None = None
 
 
-class AsideRequested(Requested, frozen=True):
+class AsideRequested(Requested, type="aside.requested", frozen=True):
     """A model request outside the conversation, such as for a summary or a title."""
 
-    type = "aside.requested"
     purpose: Purpose
     #: How many of the chat's messages come before `messages`. None if it stands alone.
     shared: int | None
@@ -405,14 +393,12 @@ class Spent(BaseBody, frozen=True):
         return self.model_dump(include=set(Spent.model_fields))
 
 
-class AsideReplied(Spent, frozen=True):
-    type = "aside.replied"
+class AsideReplied(Spent, type="aside.replied", frozen=True):
     purpose: Purpose
     text: str
 
 
-class ModelFailed(Spent, frozen=True):
-    type = "model.failed"
+class ModelFailed(Spent, type="model.failed", frozen=True):
     error: str
 
 
@@ -426,10 +412,9 @@ class ProposedCall(BaseModel, frozen=True):
     arguments: str
 
 
-class ModelReplied(Spent, frozen=True):
+class ModelReplied(Spent, type="model.replied", frozen=True):
     """The model's answer, or the tool calls that it proposes."""
 
-    type = "model.replied"
     text: str
     reasoning: str = ""
     calls: list[ProposedCall] = []
@@ -438,25 +423,22 @@ class ModelReplied(Spent, frozen=True):
     signed: dict[str, list[Json]] = {}
 
 
-class ModelRouted(BaseBody, frozen=True):
+class ModelRouted(BaseBody, type="model.routed", frozen=True):
     """The run's requests go to this model from here on."""
 
-    type = "model.routed"
     model: str
     reason: str
 
 
-class Escalated(BaseBody, frozen=True):
+class Escalated(BaseBody, type="model.escalated", frozen=True):
     """The run asks for a cloud model, because its own model failed or is unsure."""
 
-    type = "model.escalated"
     reason: str
 
 
-class CallJudged(BaseBody, frozen=True):
+class CallJudged(BaseBody, type="call.judged", frozen=True):
     """Policy ruled on a proposed tool call. A call is judged again each time its run resumes."""
 
-    type = "call.judged"
     call: str
     tool: str
     effect: Effect
@@ -473,10 +455,9 @@ class CallJudged(BaseBody, frozen=True):
     fingerprint: str | None = None
 
 
-class CallStarted(BaseBody, frozen=True):
+class CallStarted(BaseBody, type="call.started", frozen=True):
     """The intent to run a call. It is on disk before the tool runs, so a crash cannot hide it."""
 
-    type = "call.started"
     call: str
     effect: Effect
     digest: str
@@ -487,17 +468,15 @@ class CallStarted(BaseBody, frozen=True):
     standing: str | None = None
 
 
-class CallPostponed(BaseBody, frozen=True):
+class CallPostponed(BaseBody, type="call.postponed", frozen=True):
     """The call met an outage and had no effect. It counts as not yet started."""
 
-    type = "call.postponed"
     call: str
 
 
-class CallFinished(BaseBody, frozen=True):
+class CallFinished(BaseBody, type="call.finished", frozen=True):
     """The result of a call, as the model reads it. A call that was denied has one too."""
 
-    type = "call.finished"
     call: str
     status: CallStatus
     text: str
@@ -510,26 +489,23 @@ class CallFinished(BaseBody, frozen=True):
     omissions: list[str] = []
 
 
-class HostReached(BaseBody, frozen=True):
+class HostReached(BaseBody, type="host.reached", frozen=True):
     """A command is about to connect to a host. If `addresses` is empty, it was refused."""
 
-    type = "host.reached"
     host: str
     port: int
     addresses: list[str]
 
 
-class PageFetched(BaseBody, frozen=True):
-    type = "page.fetched"
+class PageFetched(BaseBody, type="page.fetched", frozen=True):
     #: The URL after any redirects.
     url: str
     title: str
 
 
-class DecisionOpened(BaseBody, frozen=True):
+class DecisionOpened(BaseBody, type="decision.opened", frozen=True):
     """The run asks a person for an approval, an answer, or whether an interrupted call happened."""
 
-    type = "decision.opened"
     id: str
     kind: DecisionKind
     #: Empty for a decision about the next model request. `tool` is then `cloud` or `spend`.
@@ -558,8 +534,7 @@ class DecisionOpened(BaseBody, frozen=True):
     resume: str | None = None
 
 
-class DecisionSettled(BaseBody, frozen=True):
-    type = "decision.settled"
+class DecisionSettled(BaseBody, type="decision.settled", frozen=True):
     id: str
     verdict: Verdict
     answer: str | None = None
@@ -570,18 +545,16 @@ class DecisionSettled(BaseBody, frozen=True):
     standing: Json | None = None
 
 
-class CommandSeen(BaseBody, frozen=True):
+class CommandSeen(BaseBody, type="command.seen", frozen=True):
     """A tool looked at a shell command. If there is no exit code, it was still running."""
 
-    type = "command.seen"
     id: str
     exit_code: int | None
 
 
-class FilesChanged(BaseBody, frozen=True):
+class FilesChanged(BaseBody, type="files.changed", frozen=True):
     """What the call that has just finished did to the workspace. The lists may be cut short."""
 
-    type = "files.changed"
     created: list[str] = []
     changed: list[str] = []
     removed: list[str] = []
@@ -589,8 +562,7 @@ class FilesChanged(BaseBody, frozen=True):
     more: int | None = 0
 
 
-class ReminderSet(BaseBody, frozen=True):
-    type = "reminder.set"
+class ReminderSet(BaseBody, type="reminder.set", frozen=True):
     schedule: str
     text: str
     #: The time in words, in the owner's time zone.
@@ -602,35 +574,31 @@ class PlanStep(BaseModel, frozen=True):
     done: bool = False
 
 
-class PlanWritten(BaseBody, frozen=True):
+class PlanWritten(BaseBody, type="plan.written", frozen=True):
     """The model's plan for the run, which replaces any earlier one."""
 
-    type = "plan.written"
     steps: list[PlanStep]
 
 
-class ReplyCorrected(BaseBody, frozen=True):
+class ReplyCorrected(BaseBody, type="model.corrected", frozen=True):
     """The latest reply is not accepted as the answer. The model reads `note` and tries again."""
 
-    type = "model.corrected"
     reason: Correction
     note: str
 
 
-class MessageSorted(BaseBody, frozen=True):
+class MessageSorted(BaseBody, type="message.sorted", frozen=True):
     """The latest message was classified, which decides how a small model is guided."""
 
-    type = "message.sorted"
     #: Empty if the message could not be classified. The model then gets no guidance.
     kinds: list[str]
     #: Extra tools that were picked for the message, beyond those in the fixed prompt.
     tools: list[str] = []
 
 
-class NoteAdded(BaseBody, frozen=True):
+class NoteAdded(BaseBody, type="prompt.noted", frozen=True):
     """Freehold tells the model something, after the newest message."""
 
-    type = "prompt.noted"
     note: str
     #: Set if the note quotes a tool server.
     labels: Labels | None = None
@@ -645,18 +613,16 @@ class NotRead(BaseModel, frozen=True):
     what: str
 
 
-class PicturesRead(BaseBody, frozen=True):
+class PicturesRead(BaseBody, type="prompt.pictures_read", frozen=True):
     """The model cannot see the images in its prompt, and `note` gives it their text."""
 
-    type = "prompt.pictures_read"
     note: str
     not_read: list[NotRead]
 
 
-class CallDelegated(BaseBody, frozen=True):
+class CallDelegated(BaseBody, type="call.delegated", frozen=True):
     """A call waits for child runs to end. If `started` is set, this event starts one of them."""
 
-    type = "call.delegated"
     call: str
     waits_for: list[str]
     resume: str
@@ -664,16 +630,14 @@ class CallDelegated(BaseBody, frozen=True):
     started: RunStarted | None = None
 
 
-class ChildAsked(BaseBody, frozen=True):
+class ChildAsked(BaseBody, type="child.asked", frozen=True):
     """A child run waits for decisions. This is recorded in the top-level run, for its viewers."""
 
-    type = "child.asked"
     child: str
     decisions: list[str]
 
 
-class ChildEnded(BaseBody, frozen=True):
-    type = "child.ended"
+class ChildEnded(BaseBody, type="child.ended", frozen=True):
     child: str
     state: Ending
     answer: str | None
@@ -681,23 +645,20 @@ class ChildEnded(BaseBody, frozen=True):
     conclusion: Json | None
 
 
-class ChildrenCollected(BaseBody, frozen=True):
+class ChildrenCollected(BaseBody, type="child.collected", frozen=True):
     """The model is told the results of child runs that it never asked for."""
 
-    type = "child.collected"
     children: list[str]
     text: str
 
 
-class Checkpointed(BaseBody, frozen=True):
+class Checkpointed(BaseBody, type="task.checkpointed", frozen=True):
     """The agent that works on a task noted its progress."""
 
-    type = "task.checkpointed"
     text: str
 
 
-class Reviewed(BaseBody, frozen=True):
-    type = "task.reviewed"
+class Reviewed(BaseBody, type="task.reviewed", frozen=True):
     run: str
     cycle: int
     #: None if the reviewer gave no verdict.
@@ -734,14 +695,13 @@ class Evidence(BaseModel, frozen=True):
     command_count: int
 
 
-class ContextPacked(BaseBody, frozen=True):
+class ContextPacked(BaseBody, type="memory.packed", frozen=True):
     """Memories and passages were retrieved for the model.
 
     A memory's text is never in the ledger, so that it can be forgotten. The note, or the result of
     the call, has a placeholder for each memory.
     """
 
-    type = "memory.packed"
     pack: str
     purpose: str
     rules: list[str]
@@ -754,16 +714,14 @@ class ContextPacked(BaseBody, frozen=True):
     labels: Labels | None = None
 
 
-class Remembered(BaseBody, frozen=True):
-    type = "memory.saved"
+class Remembered(BaseBody, type="memory.saved", frozen=True):
     memory: str
     status: str
     #: The ids of similar memories, which the model was shown.
     beside: list[str]
 
 
-class SkillLoaded(BaseBody, frozen=True):
-    type = "skill.loaded"
+class SkillLoaded(BaseBody, type="skill.loaded", frozen=True):
     name: str
     digest: str
     #: Set if the skill was loaded because a message mentioned it.
@@ -771,18 +729,15 @@ class SkillLoaded(BaseBody, frozen=True):
     labels: Labels | None = None
 
 
-class PartAnswered(BaseBody, frozen=True):
+class PartAnswered(BaseBody, type="specialist.answered", frozen=True):
     """A specialist answered for one more part of its material, of this many characters."""
 
-    type = "specialist.answered"
     characters: int
     answer: Json
 
 
-class LearningAsked(BaseBody, frozen=True):
+class LearningAsked(BaseBody, type="skill.asked", frozen=True):
     """The chat is to be reviewed for a new skill when this run ends."""
-
-    type = "skill.asked"
 
 
 class Conclusion(BaseBody, frozen=True):
@@ -791,19 +746,16 @@ class Conclusion(BaseBody, frozen=True):
     summary: str
 
 
-class Reported(Conclusion, frozen=True):
-    type = "task.reported"
+class Reported(Conclusion, type="task.reported", frozen=True):
     claims: str
     evidence: Evidence
 
 
-class ReviewConcluded(Conclusion, frozen=True):
-    type = "review.concluded"
+class ReviewConcluded(Conclusion, type="review.concluded", frozen=True):
     findings: list[str]
 
 
-class SkillDrafted(Conclusion, frozen=True):
-    type = "skill.drafted"
+class SkillDrafted(Conclusion, type="skill.drafted", frozen=True):
     proposal: str
 
 
