@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection
-from datetime import datetime
 from functools import reduce
 from operator import or_
 from typing import assert_never
@@ -14,7 +13,7 @@ from freehold.ledger import chain
 from freehold.ledger import events as e
 from freehold.models.billing import usage
 from freehold.runs.tables import chats, runs
-from freehold.store.schema import Row, first_id, now
+from freehold.store.schema import HOUR_MS, Row, first_id, now, to_datetime
 
 MAX_RUNS = 2000
 
@@ -29,7 +28,7 @@ def summary(
         chats, chats.c.id == runs.c.chat_id
     )
     query = query.where(runs.c.owner_id == owner_id, runs.c.purpose.is_(None))
-    since = now() - hours * 3_600_000
+    since = now() - hours * HOUR_MS
     query = query.where(runs.c.id >= first_id(since))
     rows = tx.execute(query.order_by(runs.c.id.desc()).limit(MAX_RUNS)).all()
     rows = [row for row in rows if row.state not in ("queued", "running")]
@@ -41,14 +40,14 @@ def summary(
     counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
     lines = [f"Runs in the last {hours} hours: {counts or 'none'}. {len(shown)} are shown."]
     for row in sorted(shown, key=lambda row: row.id):
-        ending, at = row.ending or {}, datetime.fromtimestamp(row.created_at / 1000).astimezone()
+        ending, at = row.ending or {}, to_datetime(row.created_at).astimezone()
         said = " ".join((ending.get("error") or ending.get("answer") or "")[:_CHARACTERS].split())
         did = "".join(f" [{effect}]" for effect in effects.get(row.id, ()))
         lines.append(
             f"- {at:%a %H:%M} {row.origin}, {row.agent}: {row.title} ({row.state}){did} {said}"
         )
     for name, end in (("in that time", now()), ("in as many hours before", since)):
-        used = usage.by_agent(tx, owner_id, end - hours * 3_600_000, end)
+        used = usage.by_agent(tx, owner_id, end - hours * HOUR_MS, end)
         each = (
             f"{agent or 'none'} {tokens} tokens ${dollars:.2f}" for agent, tokens, dollars in used
         )

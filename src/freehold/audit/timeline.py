@@ -65,8 +65,6 @@ def _opening(
 ) -> tuple[str, e.Json] | None:
     """Return the key and the fields of the step that an event begins, if it begins one."""
     match body:
-        case e.CallJudged() if _goes_on(open_.get(f"call {body.call}")):
-            return None
         case e.RunStarted() | e.RunSteered():
             title = "Request" if isinstance(body, e.RunStarted) else "Steering"
             return "", {"kind": "message", "title": title, "detail": body.text or ""}
@@ -86,10 +84,8 @@ def _opening(
             status = "ok" if body.addresses else "denied"
             reached = {"status": status, "detail": ", ".join(body.addresses)}
             return "", {"kind": "host", "title": f"{body.host}:{body.port}"} | reached
-        case e.CallJudged() if body.outcome != "needs_approval" or f"call {body.call}" in open_:
-            return f"call {body.call}", _judged(body)
         case e.CallJudged():
-            return f"call {body.call}", _judged(body) | {"status": "asked"}
+            return _judged(body, open_.get(f"call {body.call}"))
         case e.CallFinished() if f"call {body.call}" not in open_:
             call = tools[body.call]
             return f"call {call.id}", {"kind": "call", "title": call.name, "detail": call.arguments}
@@ -123,14 +119,13 @@ def _routing(body: e.Body) -> tuple[str, e.Json] | None:
     return None
 
 
-def _goes_on(step: Step | None) -> bool:
-    """Return whether a call that is judged again, after waiting for a child, has its step."""
-    return step is not None and step.outcome == "allow"
-
-
-def _judged(body: e.CallJudged) -> e.Json:
+def _judged(body: e.CallJudged, earlier: Step | None) -> tuple[str, e.Json] | None:
+    if earlier and earlier.outcome == "allow":
+        return None  # It is judged again after waiting for a child, and already has its step.
     step = {"kind": "call", "title": body.tool, "detail": orjson.dumps(body.arguments).decode()}
-    return step | body.model_dump(include={"outcome", "rules", "effect"})
+    if body.outcome == "needs_approval" and earlier is None:
+        step["status"] = "asked"
+    return f"call {body.call}", step | body.model_dump(include={"outcome", "rules", "effect"})
 
 
 def _closing(body: e.Body) -> tuple[str, str, str] | None:
