@@ -32,11 +32,6 @@ def _mention(call: CallJudged, what: str) -> NotRead:
     for path in call.arguments.get("files") or ():
         if what.startswith(start := f"{path}: "):
             return NotRead(name=PurePosixPath(path).name, what=what.removeprefix(start))
-    return NotRead(name=_subject(call), what=what)
-
-
-def _subject(call: CallJudged) -> str:
-    """Return the name of the file that a call read, or its address."""
     if path := call.arguments.get("path"):
-        return PurePosixPath(str(path)).name
-    return str(call.arguments.get("url") or f"what {call.tool} read")
+        return NotRead(name=PurePosixPath(str(path)).name, what=what)
+    return NotRead(name=str(call.arguments.get("url") or f"what {call.tool} read"), what=what)

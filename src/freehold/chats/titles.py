@@ -29,13 +29,13 @@ def is_wanted(run: RunState) -> bool:
 
 def start(tx: sa.Connection, journal: Journal, first: RunState) -> None:
     """Start a separate run for the title, so that no answer waits for it."""
-    if tx.scalar(sa.select(chats.c.id).where(chats.c.id == first.started.chat).with_for_update()):
+    query = sa.select(chats.c.data_class).filter_by(id=first.started.chat)
+    if data_class := tx.scalar(query.with_for_update()):
         same = first.started.model_dump(
             include={"owner", "origin", "model_picked", "picked_local", "chat", "needs"}
         )
         own = {"parent": first.id, "model": first.routing.model, "job": first.job}
         # The chat's class may have risen since that run ended.
-        data_class = tx.scalar(sa.select(chats.c.data_class).filter_by(id=first.started.chat))
         labels = first.labels | Labels(data_class=data_class)
         started = RunStarted(**same, **own, labels=labels, purpose="title")
         journal.append(tx, Head(new_id()), [started])
