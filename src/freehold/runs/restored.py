@@ -1,15 +1,14 @@
 """What a person is told of a run that came back from a backup."""
 
-from datetime import UTC, datetime
-
 import sqlalchemy as sa
 
 from freehold.ledger.events import RunRestored
 from freehold.runs.tables import decisions
+from freehold.store.schema import to_datetime
 
 
 def in_words(restored: RunRestored) -> str:
-    taken = datetime.fromtimestamp(restored.taken_at / 1000, UTC)
+    taken = to_datetime(restored.taken_at)
     return f"Freehold was restored from a backup of {taken:%Y-%m-%d %H:%M} UTC."
 
 

@@ -168,14 +168,14 @@ def get_run(tx: sa.Connection, owner_id: str, run_id: str) -> Run:
 
 def get_runs(tx: sa.Connection, owner_id: str, run_ids: Sequence[str]) -> list[Run]:
     """Return those of these runs that belong to the owner, oldest first."""
-    query = _owned(owner_id).where(runs.c.id.in_(run_ids)).order_by(runs.c.id)
+    query = _RATED.where(runs.c.owner_id == owner_id, runs.c.id.in_(run_ids)).order_by(runs.c.id)
     return _runs(tx, tx.execute(query).mappings().all())
 
 
 def list_runs(
     tx: sa.Connection, owner_id: str, state: State | None, cursor: str | None, limit: int
 ) -> Page[Run]:
-    query = _owned(owner_id).order_by(runs.c.id.desc()).limit(limit + 1)
+    query = _RATED.where(runs.c.owner_id == owner_id).order_by(runs.c.id.desc()).limit(limit + 1)
     if state:
         query = query.where(runs.c.state == state)
     if cursor:
@@ -206,10 +206,6 @@ def rate(tx: sa.Connection, owner_id: str, run_id: str, rating: int | None) -> N
     tx.execute(ratings.delete().filter_by(run_id=run_id))
     if rating:
         tx.execute(ratings.insert().values(run_id=run_id, rating=rating))
-
-
-def _owned(owner_id: str) -> sa.Select[*tuple[Any, ...]]:
-    return _RATED.where(runs.c.owner_id == owner_id)
 
 
 def _runs(tx: sa.Connection, rows: Sequence[_Row]) -> list[Run]:
