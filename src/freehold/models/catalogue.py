@@ -21,7 +21,7 @@ from freehold.models.routing import Route, RouteRequest, RoutingConditions, rout
 from freehold.models.switches import Switches
 from freehold.models.transport import open_session
 from freehold.settings import Settings
-from freehold.settings.models import ModelSettings, Price, Tuning
+from freehold.settings.models import Price, Tuning
 from freehold.vault import INSTALLATION, Vault
 
 #: How long routing and the pages wait for a server to say where its model runs. A request to
@@ -52,7 +52,7 @@ class Catalogue:
         #: The models that run on somebody else's server.
         self.hosted: dict[str, Hosted] = {}
         for name, table in settings.models.items():
-            self._include(self._hosted(name, table, keys.get(name)))
+            self._include(Hosted(name, table, keys.get(name), self._http, self._reusing))
         self.added: dict[str, Added] = {}
         self.read_added()
         self.read_tunings()
@@ -204,13 +204,10 @@ class Catalogue:
             del self.hosted[name]
             self.models = {key: model for key, model in self.models.items() if key != name}
 
-    def _hosted(self, name: str, table: ModelSettings, key: str | None) -> Hosted:
-        return Hosted(name, table, key, self._http, self._reusing)
-
     def _hosted_added(self, added: Added) -> Hosted:
         sealed, vault = added.sealed_key, self._vault
         key = sealed and vault.learn(INSTALLATION, vault.unseal(sealed, added.name))
-        return self._hosted(added.name, added.settings, key)
+        return Hosted(added.name, added.settings, key, self._http, self._reusing)
 
     def _include_added(self, added: Added, hosted: Hosted | None = None) -> None:
         self.added[added.name] = added

@@ -31,11 +31,6 @@ class Model:
     def __post_init__(self) -> None:
         self._configured = self.offer.model_dump(include={*Tuning.model_fields})
 
-    @classmethod
-    def at(cls, endpoint: Endpoint) -> "Model":
-        table = endpoint.settings
-        return cls(endpoint.name, table.location, table.groups, table, endpoint)
-
     def tune(self, tuning: Tuning) -> None:
         """Override the model's settings with the fields that are set in `tuning`."""
         if (wanted := tuning.model_dump(exclude_unset=True, exclude_none=True)) == self.tuning:

@@ -123,19 +123,16 @@ class Probe:
 
     async def _learn_thinking(self, traits: Traits) -> None:
         """Compare what the template makes of one message by default, and with each switch."""
-        usual = await self._render_sample(traits.server, {})
-        on = await self._render_sample(
-            traits.server, {"chat_template_kwargs": {"enable_thinking": True}}
-        )
-        off = await self._render_sample(
-            traits.server, {"chat_template_kwargs": {"enable_thinking": False}}
-        )
+        usual = await self._render_sample(traits.server, think=None)
+        on = await self._render_sample(traits.server, think=True)
+        off = await self._render_sample(traits.server, think=False)
         traits.can_think = on != off
         traits.thinks_by_default = not (traits.can_think and usual == off)
         traits.template_opens_thinking = on.rstrip().endswith("<think>")
 
-    async def _render_sample(self, server: str, fields: Json) -> str:
+    async def _render_sample(self, server: str, *, think: bool | None) -> str:
         """Return a short prompt as the server renders it: as text if possible, else as tokens."""
+        fields = {} if think is None else {"chat_template_kwargs": {"enable_thinking": think}}
         if server == "llama":
             return await self._rendered(_SAMPLE | fields)
         asked = _SAMPLE | fields | {"model": self.model, "return_token_strs": True}

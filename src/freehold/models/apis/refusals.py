@@ -99,9 +99,8 @@ def refusal(lead: str, error: Any, status: int) -> ModelError:
     detail = (error.get("message") or error) if isinstance(error, dict) else error
     message, everything = f"{lead}: {str(detail)[:1000]}", str(error)[:10_000]
     if _QUOTES_OUTPUT.search(everything):
-        return UnparsableReply(
-            message
-        )  # The rest is the model's words, and says nothing of the server.
+        # The rest is the model's words, and says nothing of the server.
+        return UnparsableReply(message)
     # llama-server has sent overflows as 500 and in mid-stream, so the status is no guide.
     if _OVERFLOW.search(everything) and status != 429:
         overflow = Overflow(message)

@@ -283,7 +283,7 @@ class Runtime:
     async def _make_room(self, managed: ManagedEngine) -> None:
         self._require_room_for(managed.engine.estimated_memory)
         while self._over_budget([managed, *self._up()]):
-            await self.stop(self._first_to_evict(self._up()).engine.name)
+            await self.stop(self._first_to_evict().engine.name)
 
     def _require_room_for(self, needed: int | None) -> None:
         if self._settings.memory_mib and needed and needed > self.budget:
@@ -303,10 +303,10 @@ class Runtime:
     def _must_evict(self, managed: ManagedEngine) -> bool:
         if any(other.pending_stops for other in self.managed_engines.values()):
             return False  # Stopping that one may free enough memory.
-        return self._over_budget(self._up()) and managed is self._first_to_evict(self._up())
+        return self._over_budget(self._up()) and managed is self._first_to_evict()
 
-    def _first_to_evict(self, managed_engines: list[ManagedEngine]) -> ManagedEngine:
-        return min(managed_engines, key=lambda t: (t.users > 0, t.is_kept_loaded, t.last_used))
+    def _first_to_evict(self) -> ManagedEngine:
+        return min(self._up(), key=lambda t: (t.users > 0, t.is_kept_loaded, t.last_used))
 
     async def _obtain(self, engine: Engine) -> None:
         if engine.draft:
