@@ -73,7 +73,7 @@ class Claim:
             known = await _with_retries(lambda: chain.fetch(database, run_id))
         # A completion does nothing before it records its request, so its claim shares that commit.
         state = RunState(known) if len(known) == 1 else None
-        if state and _is_completion(state.started):
+        if state and state.started.agent is None and state.started.purpose is None:
             claim = cls(database, journal, state, known)
             claim._is_recorded = False
             return claim
@@ -220,10 +220,6 @@ class Claim:
         has_drifted = abs(self.state.worked_ms_at(now()) - worked_ms) > _DRIFT_MILLISECONDS
         is_limited = self.state.started.agent and self.state.state == "running"
         return [RunTimed(worked_ms=worked_ms)] if has_drifted and is_limited else []
-
-
-def _is_completion(started: RunStarted) -> bool:
-    return started.agent is None and started.purpose is None
 
 
 def _claim(tx: sa.Connection, run: RunState, ticket: int) -> RunClaimed:

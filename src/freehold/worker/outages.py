@@ -10,7 +10,6 @@ import math
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
-from functools import partial
 
 import sqlalchemy as sa
 
@@ -22,7 +21,7 @@ from freehold.runs.journal import Journal
 from freehold.runs.state import OutageWait, RunState
 from freehold.store.database import Database
 from freehold.store.schema import now
-from freehold.worker.probes import ProbePayer, Probes
+from freehold.worker.probes import ProbePayer, Probes, is_reachable
 
 OVERDUE_SECONDS = 15 * 60
 
@@ -137,7 +136,7 @@ class OutageWatcher:
 
     async def _probe(self, watch: _Watch, service: Service, waiter: ProbePayer) -> None:
         try:
-            if await _first_answer(partial(self.probes.is_up, service, waiter)):
+            if await _first_answer(lambda: is_reachable(self.probes.reach(service, waiter))):
                 watch.answered_at, watch.pause = time.monotonic(), 0
             else:
                 watch.pause = min(watch.pause * 2 or 1, _LONGEST_PROBE_PAUSE)

@@ -26,7 +26,7 @@ def next_planned(run: RunState) -> list[Body]:
     found = ""
     if check := terms.check:
         if (result := run.calls.planned.get(CHECK)) is None:
-            return _call(run, CHECK, check.tool, check.arguments)
+            return own_calls({f"{CHECK}_{run.id[-8:]}": (check.tool, check.arguments)})
         if result.status != "ok":
             return [RunEnded(state="failed", error=f"The check failed. {result.text[:2000]}")]
         if not (check.fires(result.text, terms.previous) or run.steered):
@@ -35,17 +35,13 @@ def next_planned(run: RunState) -> list[Body]:
     if program := terms.program:
         if (result := run.calls.planned.get(PROGRAM)) is None:
             given = {"program": program.name, "prompt": f"{terms.note}\n\n{program.prompt}{found}"}
-            return _call(run, PROGRAM, RUN_PROGRAM, given)
+            return own_calls({f"{PROGRAM}_{run.id[-8:]}": (RUN_PROGRAM, given)})
         if result.status != "ok":
             return [RunEnded(state="failed", error=result.text[:2000])]
         if run.steered:  # Its owner has said something meanwhile, which a model answers.
             return []
         return [RunEnded(state="done", answer=result.text, conclusion={"program": program.name})]
     return []
-
-
-def _call(run: RunState, kind: str, tool: str, arguments: Json) -> list[Body]:
-    return own_calls({f"{kind}_{run.id[-8:]}": (tool, arguments)})
 
 
 def own_calls(calls: Mapping[str, tuple[str, Json]]) -> list[Body]:

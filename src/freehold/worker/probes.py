@@ -44,10 +44,7 @@ class Probes:
     services: Services
     toolbox: Toolbox
 
-    async def is_up(self, service: Service, waiter: ProbePayer) -> bool:
-        return await is_reachable(self._reach(service, waiter))
-
-    async def _reach(self, service: Service, waiter: ProbePayer) -> None:
+    async def reach(self, service: Service, waiter: ProbePayer) -> None:
         account = await self.services.database.read(people.get, waiter.account_id)
         match service.kind:
             case "model" | "responses":

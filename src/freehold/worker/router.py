@@ -33,7 +33,7 @@ from freehold.models.routing import Route, RouteRequest
 from freehold.models.scheduler import Slot, SlotRevoked, Urgency
 from freehold.runs.routing_state import CLOUD, SPEND
 from freehold.services import Services
-from freehold.store.schema import new_id, now
+from freehold.store.schema import HOUR_MS, new_id, now
 from freehold.tools.tool import digest_of
 from freehold.worker.claim import Claim
 
@@ -233,7 +233,7 @@ class Router:
             arguments=terms,
             digest=digest_of([subject, terms]),
             reason=reason,
-            expires_at=now() + int(self._approval_hours * 3_600_000),
+            expires_at=now() + int(self._approval_hours * HOUR_MS),
         )
         await self._wait(reason, approval, RunWaiting())
 

@@ -16,7 +16,7 @@ from freehold.worker.active_run import ActiveRun
 from freehold.worker.guidance.constraints import ReplyConstraint
 from freehold.worker.guidance.guide import Guide
 from freehold.worker.model_caller import ChatRequest
-from freehold.worker.prompt.fitting import Fitter
+from freehold.worker.prompt.fitting import Fitter, Overflows
 from freehold.worker.prompt.picture_texts import read_pictures
 from freehold.worker.prompt.setup import Setup, copy_attachments, set_up_prompt, threshold_of
 
@@ -39,7 +39,7 @@ async def take_step(run: ActiveRun) -> None:
             async with step.handling_refused_prompts():
                 if request := await step.prepare_request():
                     await run.caller.ask(endpoint, request)
-                    run.overflows.clear()
+                    run.overflows = Overflows()
 
 
 class _Step:

@@ -1,1 +1,1 @@
-"""The kinds of run other than an agent's loop, and the table of all kinds."""
+"""The kinds of run other than an agent's loop, and the choice among all kinds."""

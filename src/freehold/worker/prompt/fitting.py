@@ -37,9 +37,6 @@ class Overflows:
     #: By the model's name, a size below its threshold that the next prompt must keep to.
     ceilings: dict[str, float] = field(default_factory=dict)
 
-    def clear(self) -> None:
-        self.refusals, self.ceilings = 0, {}
-
 
 @dataclass
 class Fitter:
