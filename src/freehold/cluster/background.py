@@ -6,6 +6,14 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 
+def spawn(work: Coroutine[Any, Any, Any], tasks: set[asyncio.Task[Any]]) -> asyncio.Task[Any]:
+    """Start a task, and keep it in `tasks` until it ends. The event loop's reference is weak."""
+    task = asyncio.create_task(work)
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)
+    return task
+
+
 async def cancel_and_wait(tasks: Iterable[asyncio.Task[Any]]) -> None:
     """Cancel the tasks, and wait until all have ended. Their errors are ignored."""
     tasks = list(tasks)

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from freehold import errors
-from freehold.cluster.background import cancel_and_wait
+from freehold.cluster.background import cancel_and_wait, spawn
 from freehold.errors import FreeholdError, Unavailable
 
 #: A handler takes and returns only what JSON can hold.
@@ -83,7 +83,7 @@ class Bus:
         self.on(kind, work)
 
         async def do(*details: Any) -> None:
-            others = self._spawn(self.ask_all(kind, *details)) if self.peers else None
+            others = spawn(self.ask_all(kind, *details), self._tasks) if self.peers else None
             await work(*details)
             if others:
                 await asyncio.wait([others], timeout=seconds)
@@ -102,13 +102,13 @@ class Bus:
         elif form == "acknowledge":
             self._answers.pop(name, None)
         elif form == "tell":
-            self._spawn(self._handle(kind, details))
+            spawn(self._handle(kind, details), self._tasks)
         else:
             if name not in self._answers:
                 now = self._loop.time()
                 recent = now - _REMEMBERED_SECONDS
                 self._answers = {n: kept for n, kept in self._answers.items() if kept[0] > recent}
-                self._answers[name] = now, self._spawn(self._handle(kind, details))
+                self._answers[name] = now, spawn(self._handle(kind, details), self._tasks)
             self._answers[name][1].add_done_callback(partial(self._send_answer, sender, name))
 
     def _send_answer(self, to: str, name: str, handled: asyncio.Task[Any]) -> None:
@@ -129,9 +129,3 @@ class Bus:
         except Exception:
             log.exception("A message of the kind %s met an internal error; see freehold.log.", kind)
             return FreeholdError.__name__, "Another of Freehold's processes met an internal error."
-
-    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task

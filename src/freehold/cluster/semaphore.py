@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 import sqlalchemy as sa
 
 from freehold.cluster import nodes
+from freehold.cluster.background import spawn
 from freehold.cluster.node import Node
 from freehold.cluster.tables import turns
 from freehold.errors import Unavailable
@@ -41,9 +42,7 @@ class ClusterSemaphore:
             yield
         finally:
             self._in_use.remove(slot_id)
-            task = asyncio.create_task(self._release_unused())
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            spawn(self._release_unused(), self._tasks)
 
     async def _wait(self, slot_id: str, name: str, limit: int, urgency: int) -> None:
         row = {"id": slot_id, "name": name, "node_id": self.node.id, "urgency": urgency}

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
+from freehold.cluster.background import spawn
 from freehold.errors import Forbidden, FreeholdError, Invalid
 from freehold.network.egress import Egress, connect
 from freehold.settings.hosts import HostPattern
@@ -54,9 +55,7 @@ class Proxy:
         if len(self._tasks) >= MAX_CONNECTIONS:
             writer.close()
             return
-        task = asyncio.create_task(self._answer(reader, writer))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        task = spawn(self._answer(reader, writer), self._tasks)
         task.add_done_callback(lambda _: writer.close())
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -95,9 +94,8 @@ class Proxy:
         if (host, port) not in self._asked and len(self._asked) == self._max_hosts:
             raise Forbidden(f"That is past the limit of {self._max_hosts} hosts for one command.")
         self._asked.add((host, port))
-        wanted = not self._only or any(pattern.matches(host, port) for pattern in self._only)
         try:
-            if not wanted:
+            if self._only and not any(pattern.matches(host, port) for pattern in self._only):
                 raise Forbidden(f"{host} is not among the hosts that this command was allowed.")
             addresses = await self._egress.resolve(host, port)
         except FreeholdError:

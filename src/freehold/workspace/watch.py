@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
+from freehold.cluster.background import spawn
 from freehold.workspace.quotas import SpaceLimit
 from freehold.workspace.space import WorkspaceMeter
 
@@ -60,9 +61,7 @@ class SpaceWatch:
         return cls(meter, await asyncio.to_thread(meter.current_limit), settings)
 
     def follow(self, process: asyncio.subprocess.Process, stop: Callable[[], None]) -> None:
-        self._task = asyncio.create_task(self._follow(process, stop))
-        _watching.add(self._task)
-        self._task.add_done_callback(_watching.discard)
+        self._task = spawn(self._follow(process, stop), _watching)
 
     async def finished(self) -> None:
         if self._task:
