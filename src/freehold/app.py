@@ -22,13 +22,14 @@ from freehold.automation.cli_agents.service import CliAgents
 from freehold.chats.holdings import holdings_of
 from freehold.chats.moving import Moving
 from freehold.chats.service import Chats
-from freehold.cluster.node import Node
+from freehold.cluster.node import LEAD, Node
 from freehold.cluster.nodes import Role
 from freehold.cluster.semaphore import ClusterSemaphore
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import signing_key
 from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
+from freehold.knowledge.reading import DocumentReader
 from freehold.knowledge.sync import Sync
 from freehold.labels import DataClass
 from freehold.learning.proposals import Proposals
@@ -216,18 +217,11 @@ class App(Services):
         home, settings, vault, database = self.home, self.settings, self.vault, self.database
         embedder = self.closed_at_exit(Embedder(home, settings.embeddings, vault))
         reranker = self.closed_at_exit(Reranker(home, settings.rerank, vault))
+        until_idle = self.live.wait_for_first_tokens
         documents = Index("knowledge", database, embedder, reranker)
         facts = Index("memory", database, embedder, reranker)
-        sync = Sync(
-            home,
-            settings,
-            documents,
-            self.library,
-            self.reader,
-            self._transcribe,
-            vault,
-            self.node.bus,
-        )
+        reading = DocumentReader(documents, self.library, self.reader, self._transcribe)
+        sync = Sync(home, settings, reading, vault, self.node.bus, until_idle)
         self.knowledge = Knowledge(database, documents, sync)
         self.memories = Memories(database, facts, vault)
         self.packs = Packs(self.memories, self.knowledge, self.policy)
@@ -240,8 +234,9 @@ class App(Services):
 
         async def keep_indexing() -> None:
             async with asyncio.TaskGroup() as loops:
-                for part in (documents, facts, sync):
-                    loops.create_task(part.run_forever(self.live.wait_for_first_tokens))
+                loops.create_task(documents.run_forever(until_idle))
+                loops.create_task(facts.run_forever(until_idle))
+                loops.create_task(sync.run_forever())
 
         await database.write(open_indexes)
         await self._as_leader(_INDEXING_JOB, keep_indexing)
@@ -324,7 +319,7 @@ class App(Services):
             if not node.bus.peers:
                 return
             await asyncio.gather(index.refresh(), self.memories.index.refresh())
-            if node.is_leader:
+            if node.has_duty(LEAD):
                 self.automation.wake_pollers()
                 node.bus.notify("schedule files", dict(files.problems))
             if node.has_duty(_INDEXING_JOB):

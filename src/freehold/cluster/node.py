@@ -61,10 +61,6 @@ class Node:
         self._duties: set[str] = set()
         self._beat_now, self._beat_done = asyncio.Event(), asyncio.Event()
 
-    @property
-    def is_leader(self) -> bool:
-        return self.has_duty(LEAD)
-
     def has_duty(self, duty: str) -> bool:
         return duty in self._duties
 

@@ -8,13 +8,12 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from freehold.errors import Conflict, Forbidden, Invalid
 from freehold.home import resolve_path
 from freehold.knowledge.collections import Collection
 from freehold.settings import Settings
 from freehold.settings.values import OutsideSecret
+from freehold.vault import secrets_in
 
 _SYSTEM = (
     *("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr"),
@@ -67,15 +66,10 @@ def excluded(home: Path, settings: Settings, *, is_connected: bool) -> set[Path]
     return {_real(resolve_path(home, path)) for path in named if path}
 
 
-def _secret_files(value: object) -> Iterator[str]:
-    match value:
-        case OutsideSecret(file=str(file)):
-            yield file
-        case BaseModel() | dict():
-            yield from _secret_files([*dict(value).values()])
-        case list() | tuple():
-            for inner in value:
-                yield from _secret_files(inner)
+def _secret_files(settings: Settings) -> Iterator[str]:
+    for _, secret in secrets_in(settings):
+        if isinstance(secret, OutsideSecret) and secret.file is not None:
+            yield secret.file
 
 
 def _real(path: Path) -> Path:

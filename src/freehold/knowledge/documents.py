@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
@@ -18,7 +18,7 @@ from freehold.labels import DataClass, higher, up_to
 from freehold.reader.parsers.ocr.languages import PARTLY_READ, WHERE_TO_ADD
 from freehold.search.index import Index, Passage, partition_of
 from freehold.store import origins
-from freehold.store.schema import Page, Row, flag, metadata, new_id, now
+from freehold.store.schema import Page, Row, flag, metadata, new_id, now, page_of_rows, to_datetime
 
 #: A folder's picture or recording is a candidate until it is read, and is skipped if it has no
 #: text. Neither is listed as a document.
@@ -81,7 +81,7 @@ _HAS_UNREAD_WRITING = (table.c.state == "ready") & sa.or_(
 
 
 def _to_datetime(stored: int | datetime) -> datetime:
-    return datetime.fromtimestamp(stored / 1000, UTC) if isinstance(stored, int) else stored
+    return to_datetime(stored) if isinstance(stored, int) else stored
 
 
 class Document(BaseModel, from_attributes=True):
@@ -229,7 +229,7 @@ def fail(tx: sa.Connection, index: Index, row: Row, problem: str) -> bool:
         update_if_current(tx, row, due_at=None)
         return False
     state = "skipped" if row.state in UNLISTED else "failed"
-    if not update_if_current(tx, row, state=state, problem=_without_nuls(problem), due_at=None):
+    if not update_if_current(tx, row, state=state, problem=problem.replace("\0", ""), due_at=None):
         return False
     clear_text(tx, index, row.id)
     return True
@@ -240,7 +240,7 @@ def postpone(tx: sa.Connection, row: Row, problem: str, until: int) -> None:
     fields: dict[str, Any] = {"due_at": until}
     if row.state != "ready":
         state = "skipped" if row.state in UNLISTED else "pending"
-        fields |= {"state": state, "problem": _without_nuls(problem)}
+        fields |= {"state": state, "problem": problem.replace("\0", "")}
     update_if_current(tx, row, **fields)
 
 
@@ -374,12 +374,9 @@ def page(
     limit: int,
 ) -> Page[Document]:
     visible = table.c.collection_id.in_(collection_ids), table.c.data_class.in_(classes)
-    query = sa.select(table).where(*visible).order_by(table.c.id.desc())
+    query = sa.select(table).where(*visible)
     query = query.filter_by(state=state) if state else query.where(LISTED)
-    if cursor:
-        query = query.where(table.c.id < cursor)
-    found = [Document.model_validate(row) for row in tx.execute(query.limit(limit + 1))]
-    return Page.of(found, limit, lambda document: document.id)
+    return page_of_rows(tx, query, cursor, limit, Document.model_validate)
 
 
 def count(tx: sa.Connection, index: Index, collection_id: str) -> Tally:
@@ -406,7 +403,3 @@ def count(tx: sa.Connection, index: Index, collection_id: str) -> Tally:
 def _clamp_date(modified_at: int | None) -> int:
     """Clamp a file's date, so that a device with a wrong clock cannot make it newest for ever."""
     return now() if modified_at is None else min(max(modified_at, 0), now())
-
-
-def _without_nuls(problem: str) -> str:
-    return problem.replace("\0", "")

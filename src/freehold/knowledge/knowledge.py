@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -29,7 +29,7 @@ from freehold.search.terms import query_terms, terms_of
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.database import Database
-from freehold.store.schema import made_at, new_id
+from freehold.store.schema import made_at, new_id, to_datetime
 
 DROP_WORDS = "drop words"
 #: The name of this store in `Labels.stores`.
@@ -293,7 +293,7 @@ def _describe_hits(tx: sa.Connection, searcher: Searcher, hits: list[Hit]) -> li
                 page_unit=row.page_unit,
                 path=row.path,
                 kind=row.kind,
-                modified_at=datetime.fromtimestamp(row.modified_at / 1000, UTC).astimezone(zone),
+                modified_at=to_datetime(row.modified_at).astimezone(zone),
                 is_newest=newest.get(row.id),
                 omissions=row.omissions,
                 score=hit.score,

@@ -113,7 +113,7 @@ class PickedFolder:
         kind = picking.kind_from_name(path) or picking.kind_from_content(path, head)
         if _is_hidden(path) or size > MAX_FILE_BYTES or not picking.is_wanted(kind):
             return Taken(outcome="left_out"), []
-        database, library = knowledge.database, knowledge.sync.reading.library
+        database, reading = knowledge.database, knowledge.sync.reading
         version = f"{_stamp(size, modified_at)}{digest} {new_id()}"
         name = path.rpartition("/")[2]
         known, earlier = await database.read(self._find_document, path)
@@ -121,12 +121,16 @@ class PickedFolder:
             await database.write(self._update_unchanged, known, earlier, version)
             return Taken(outcome="unchanged", id=known.id, collection_id=known.collection_id), []
         if known and known.state in ("ready", "pending"):
-            await _require_readable(knowledge, name, content)
+            content.seek(0)
+            try:
+                await reading.require_readable(name, await asyncio.to_thread(content.read))
+            except (Invalid, TooLarge) as error:
+                raise Invalid(f"{error} The earlier version is kept.") from error
 
         collection = await database.write(self._collection)
         least = higher(collection.data_class, known.data_class if known else "public")
         labels = Labels(data_class=higher(self.data_class, least), untrusted=True)
-        file = await library.add(self.account, name, content, "private", labels)
+        file = await reading.library.add(self.account, name, content, "private", labels)
 
         def store(tx: sa.Connection) -> tuple[Taken, list[Cleanup]]:
             # The same folder may be uploading from two windows.
@@ -147,7 +151,7 @@ class PickedFolder:
             pending = []
             # A file that the person gave the document themselves is no copy from this folder.
             if delete_earlier and earlier and earlier.sha256 in known.version:
-                pending = delete_unused(tx, library, self.account.id, added, earlier.id)
+                pending = delete_unused(tx, reading.library, self.account.id, added, earlier.id)
             return Taken(outcome="updated", id=added, collection_id=collection.id), pending
 
         taken = await database.write(store)
@@ -204,14 +208,6 @@ class PickedFolder:
             raise Forbidden("This key cannot replace the document that has that path.")
         files = records.get_many(tx, self.account.id, [rows[0].file_id or ""])
         return rows[0], files[0] if files else None
-
-
-async def _require_readable(knowledge: Knowledge, name: str, content: BinaryIO) -> None:
-    content.seek(0)
-    try:
-        await knowledge.sync.reading.require_readable(name, await asyncio.to_thread(content.read))
-    except (Invalid, TooLarge) as error:
-        raise Invalid(f"{error} The earlier version is kept.") from error
 
 
 def _stamp(size: int, modified_at: int | None) -> str:

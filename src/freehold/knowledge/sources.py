@@ -20,6 +20,7 @@ from freehold.reader.parsers.kinds import HEAD_BYTES
 from freehold.reader.reader import MAX_FILE_BYTES
 from freehold.settings import Settings
 from freehold.settings.values import Secret
+from freehold.store.schema import to_milliseconds
 from freehold.vault import Vault
 from freehold.workspace.files import Workspace
 
@@ -206,7 +207,7 @@ class PaperlessSource:
 def _noon_of(day: str) -> int | None:
     """Return noon of a day in UTC, which falls on the same day nearly everywhere."""
     with suppress(ValueError):
-        return int(datetime.fromisoformat(f"{day}T12:00Z").timestamp() * 1000)
+        return to_milliseconds(datetime.fromisoformat(f"{day}T12:00Z"))
     return None
 
 

@@ -16,7 +16,7 @@ from freehold.errors import FreeholdError, Unavailable
 from freehold.knowledge import collections, connecting, documents, picking
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.picking import ReadQueue
-from freehold.knowledge.reading import RETRY_SECONDS, DocumentReader, TranscribeFor
+from freehold.knowledge.reading import RETRY_SECONDS, DocumentReader
 from freehold.knowledge.sources import (
     DocumentSource,
     FolderEmpty,
@@ -26,9 +26,6 @@ from freehold.knowledge.sources import (
     open_source,
 )
 from freehold.library import records
-from freehold.library.library import Library
-from freehold.reader.reader import FileReader
-from freehold.search.index import Index
 from freehold.settings import Settings
 from freehold.store import origins
 from freehold.store.schema import Row, new_id, now
@@ -50,17 +47,15 @@ class Sync:
         self,
         home: Path,
         settings: Settings,
-        index: Index,
-        library: Library,
-        reader: FileReader,
-        transcribe: TranscribeFor,
+        reading: DocumentReader,
         vault: Vault,
         bus: Bus,
+        until_idle: WaitForIdle,
     ) -> None:
-        self.reading = DocumentReader(index, library, reader, transcribe)
+        self.reading, self._until_idle = reading, until_idle
         self._home, self._settings, self._vault = home, settings, vault
         self._configured = settings.collections
-        self._index, self._database, self._bus = index, library.database, bus
+        self._index, self._database, self._bus = reading.index, reading.library.database, bus
         #: The sources that this process follows, by the ids of their collections.
         self._sources: dict[str, DocumentSource] = {}
         self._woken = defaultdict[str, asyncio.Event](asyncio.Event)
@@ -97,14 +92,12 @@ class Sync:
         except FolderMissing:
             return set()
 
-    async def run_forever(self, until_idle: WaitForIdle) -> None:
+    async def run_forever(self) -> None:
         async with asyncio.TaskGroup() as loops:
-            update_loops = partial(self._update_loops, loops, {}, until_idle)
-            read_library = partial(self._read_documents, None, until_idle)
-            loops.create_task(self._repeat(_SOURCES, update_loops))
-            loops.create_task(self._repeat(_LIBRARY, read_library))
+            loops.create_task(self._repeat(_SOURCES, partial(self._update_loops, loops, {})))
+            loops.create_task(self._repeat(_LIBRARY, partial(self._read_documents, None)))
             for queue in _SLOW_QUEUES:
-                loops.create_task(self._repeat(queue, partial(self._read_slow, queue, until_idle)))
+                loops.create_task(self._repeat(queue, partial(self._read_slow, queue)))
 
     def _remove_excluded(self, tx: sa.Connection, collection_id: str, folder: Path) -> None:
         """Remove excluded documents at once, since a sync removes none from a missing folder."""
@@ -139,10 +132,7 @@ class Sync:
                 await asyncio.wait_for(self._woken[name].wait(), pause)
 
     async def _update_loops(
-        self,
-        loops: asyncio.TaskGroup,
-        tasks: dict[str, asyncio.Task[None]],
-        until_idle: WaitForIdle,
+        self, loops: asyncio.TaskGroup, tasks: dict[str, asyncio.Task[None]]
     ) -> None:
         """Keep one loop running for each synced collection."""
         synced = {
@@ -155,8 +145,7 @@ class Sync:
             del self._sources[gone]
         for new in synced.keys() - tasks.keys():
             self._sources[new] = self._open(synced[new])
-            sync = partial(self._sync, synced[new], until_idle)
-            tasks[new] = loops.create_task(self._repeat(new, sync))
+            tasks[new] = loops.create_task(self._repeat(new, partial(self._sync, synced[new])))
             self._wake_slow_queues()
 
     def _open(self, collection: Collection) -> DocumentSource:
@@ -166,7 +155,7 @@ class Sync:
             )
         return open_source(self._home, collection.name, self._settings, self._vault)
 
-    async def _sync(self, collection: Collection, until_idle: WaitForIdle) -> float:
+    async def _sync(self, collection: Collection) -> float:
         seconds: float = _CONNECTED_SECONDS
         if not collection.folder:
             seconds = self._configured[collection.name].seconds
@@ -184,7 +173,7 @@ class Sync:
             unreadable = [ascii(key) for key in listing if key.endswith("/")]
             problem = f"Freehold may not read {', '.join(unreadable[:3])}." if unreadable else None
             await self._record_problem(collection.id, problem)
-            await self._read_documents(collection.id, until_idle)
+            await self._read_documents(collection.id)
         except FreeholdError as error:
             problem = None if isinstance(error, FolderEmpty) and not known else str(error)
             is_missing = isinstance(error, FolderMissing)
@@ -244,7 +233,7 @@ class Sync:
                     fields["title"] = picking.title_of(key)
                 documents.add(tx, collection, key, collection.data_class, **fields)
 
-    async def _read_documents(self, synced_id: str | None, until_idle: WaitForIdle) -> float | None:
+    async def _read_documents(self, synced_id: str | None) -> float | None:
         """Read a synced collection's due documents, or with no id, those that people added."""
         table = documents.table
         which = table.c.collection_id == synced_id if synced_id else table.c.added_by.is_not(None)
@@ -252,7 +241,7 @@ class Sync:
             self._busy += 1
             try:
                 while row:
-                    await until_idle()
+                    await self._until_idle()
                     await self.reading.read(row, self._sources.get(row.collection_id))
                     row = await self._database.read(_next_due, "documents", which)
             finally:
@@ -260,7 +249,7 @@ class Sync:
                 self._wake_slow_queues()
         return await self._database.read(_retry_delay, "documents", which)
 
-    async def _read_slow(self, queue: ReadQueue, until_idle: WaitForIdle) -> float | None:
+    async def _read_slow(self, queue: ReadQueue) -> float | None:
         table = documents.table
 
         def may_start() -> sa.ColumnElement[bool]:
@@ -268,7 +257,7 @@ class Sync:
             return has_source & (table.c.state != "candidate") if self._busy else has_source
 
         while row := await self._database.read(_next_due, queue, may_start()):
-            await until_idle()
+            await self._until_idle()
             source = self._sources.get(row.collection_id)
             try:
                 if source or row.added_by:
