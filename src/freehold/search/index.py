@@ -21,7 +21,7 @@ from freehold.search.keywords import Match
 from freehold.search.pairing import Pairing, QueryLanguage
 from freehold.search.tables import TABLES, embedders
 from freehold.search.terms import terms_of
-from freehold.search.vectors import Vectors, open_vectors
+from freehold.search.vectors import InMemory, Pgvector, open_vectors
 from freehold.store.database import Database, advisory_lock, after_commit
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class Index:
         self.chunks, self._table = TABLES[name]
         #: Why passages are not being embedded.
         self.problem: str | None = None
-        self._vectors: Vectors | None = None
+        self._vectors: Pgvector | InMemory | None = None
         self._width = 0
         self._woken, self._embedding = asyncio.Event(), asyncio.Lock()
         self._loop = asyncio.get_running_loop()
@@ -106,11 +106,10 @@ class Index:
         """Open the index. If the embedder has changed, every passage is queued to be embedded."""
         advisory_lock(tx, f"{embedders.name} {self.name}")
         self._vectors = open_vectors(tx, self.chunks, self._table)
-        known = tx.execute(sa.select(embedders).filter_by(name=self.name)).first()
-        if known and known.identity == self._identity:
-            self._width = known.width
-        else:
+        if (width := self._stored_width(tx)) is None:
             self._reset_vectors(tx, 0)
+        else:
+            self._width = width
 
     def put(
         self,
@@ -233,7 +232,7 @@ class Index:
 
     async def refresh(self) -> None:
         """Pick up the passages and vectors that another process has stored."""
-        self._width = await self._database.read(self._stored_width)
+        self._width = await self._database.read(self._stored_width) or 0
         self._woken.set()
 
     async def catch_up(self, query: Query) -> None:
@@ -337,17 +336,16 @@ class Index:
     def _ensure_width(self, tx: sa.Connection, width: int) -> None:
         """Reset the vectors unless the stored width, which any process may change, is `width`."""
         advisory_lock(tx, f"{embedders.name} {self.name}")
-        stored = tx.scalar(sa.select(embedders.c.identity).filter_by(name=self.name))
-        if stored != self._identity:
+        if (stored := self._stored_width(tx)) is None:
             raise Conflict("The embedder was changed in another process. Restart this one.")
-        if self._stored_width(tx) != width:
+        if stored != width:
             self._reset_vectors(tx, width)
         after_commit(tx, lambda: setattr(self, "_width", width))
 
-    def _stored_width(self, tx: sa.Connection) -> int:
-        """Return the width of the stored vectors, or 0 if another embedder made them."""
+    def _stored_width(self, tx: sa.Connection) -> int | None:
+        """Return the width of the stored vectors, or None if another embedder made them."""
         own = sa.select(embedders.c.width).filter_by(name=self.name, identity=self._identity)
-        return tx.scalar(own) or 0
+        return tx.execute(own).scalar()
 
     def _reset_vectors(self, tx: sa.Connection, width: int) -> None:
         assert self._vectors

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -17,21 +17,7 @@ _MAX_INDEXED = 4000
 log = logging.getLogger(__name__)
 
 
-class Vectors(Protocol):
-    def reset(self, tx: sa.Connection, width: int) -> None:
-        """Drop all vectors, and prepare for new ones of this width."""
-
-    def add(self, tx: sa.Connection, chunks: Sequence[Any], rows: "np.ndarray") -> None: ...
-
-    def evict(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
-        """Forget any cached vectors of deleted chunks. The database deletes the stored ones."""
-
-    def nearest(
-        self, tx: sa.Connection, partitions: Sequence[str], query: "np.ndarray", limit: int
-    ) -> dict[int, float]: ...
-
-
-def open_vectors(tx: sa.Connection, chunks: sa.Table, vectors: sa.Table) -> Vectors:
+def open_vectors(tx: sa.Connection, chunks: sa.Table, vectors: sa.Table) -> "Pgvector | InMemory":
     if tx.dialect.name == "postgresql":
         try:
             with tx.begin_nested():
@@ -48,6 +34,7 @@ class Pgvector:
         self._chunks, self._name = chunks.name, f"{chunks.name}_near"
 
     def reset(self, tx: sa.Connection, width: int) -> None:
+        """Drop all vectors, and prepare for new ones of this width."""
         tx.exec_driver_sql(f"DROP TABLE IF EXISTS {self._name}")
         tx.exec_driver_sql(
             f"CREATE TABLE {self._name} (chunk_id bigint PRIMARY KEY REFERENCES {self._chunks} "
@@ -67,7 +54,7 @@ class Pgvector:
         )
 
     def evict(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
-        pass
+        """Nothing is cached here, and the database deletes a chunk's vector with the chunk."""
 
     def nearest(
         self, tx: sa.Connection, partitions: Sequence[str], query: "np.ndarray", limit: int
