@@ -128,10 +128,6 @@ def with_suffix(name: str, suffix: str) -> str:
     return name if _fits(_suffix_in(name), kind) else (name or "file") + suffix
 
 
-def has_known_suffix(name: str) -> bool:
-    return media_type_of(name) != UNKNOWN
-
-
 def media_type_of(name: str) -> str:
     """Return the media type that a name suggests."""
     suffix = _suffix_in(name)

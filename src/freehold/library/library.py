@@ -55,8 +55,8 @@ class Library:
             raise TooLarge(TOO_LARGE)
         file_id, store = new_id(), self.stores.choose(owner.name if space == "private" else None)
         row: dict[str, object] = {**records.named(name)}
-        type_hint = name if filetypes.has_known_suffix(name) else source_name or name
-        found = await filetypes.identify(type_hint, source)
+        has_known_suffix = filetypes.media_type_of(name) != filetypes.UNKNOWN
+        found = await filetypes.identify(name if has_known_suffix else source_name or name, source)
         row |= {"id": file_id, "owner_id": owner.id, "space": space, "store": store, "size": size}
         row |= {"media_type": found.media_type, "suffix": found.suffix, "created_at": now()}
         row |= {"ready": False, "sha256": "", "recipe": recipe and recipe.model_dump()}
@@ -68,12 +68,12 @@ class Library:
         await self.database.write(begin)
         try:
             await asyncio.to_thread(self.require_room, owner.name, store == FOLDER)
-            hashed = _HashingReader(source, size)
-            await self.stores.put(store, file_id, hashed.chunks())
-            if hashed.missing:
+            sha256 = hashlib.sha256()
+            await self.stores.put(store, file_id, _hashed_chunks(source, size, sha256))
+            if source.tell() < size:
                 raise Conflict("The file changed while it was being stored. Try again.")
             done = files.update().filter_by(id=file_id)
-            done = done.values(ready=True, sha256=hashed.sha256.hexdigest())
+            done = done.values(ready=True, sha256=sha256.hexdigest())
             if not await self.database.write(lambda tx: tx.execute(done).rowcount):
                 raise Conflict("The upload was removed before it had finished. Try again.")
         except (Conflict, TooLarge, Unavailable):
@@ -178,17 +178,9 @@ class Library:
         await self.database.write(sa.Connection.execute, files.delete().filter_by(id=file_id))
 
 
-class _HashingReader:
-    """Hashes the bytes as they are stored, since a command may be changing the source meanwhile."""
-
-    def __init__(self, source: BinaryIO, size: int) -> None:
-        self.sha256 = hashlib.sha256()
-        self._source = source
-        self.missing = size
-
-    def chunks(self) -> Iterator[bytes]:
-        self._source.seek(0)
-        while chunk := self._source.read(min(self.missing, 1 << 20)):
-            self.missing -= len(chunk)
-            self.sha256.update(chunk)
-            yield chunk
+def _hashed_chunks(source: BinaryIO, size: int, sha256: "hashlib._Hash") -> Iterator[bytes]:
+    """Hash the bytes as they are stored, since a command may be changing the source meanwhile."""
+    source.seek(0)
+    while chunk := source.read(min(size - source.tell(), 1 << 20)):
+        sha256.update(chunk)
+        yield chunk

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from freehold.errors import Invalid, NotFound
 from freehold.labels import DataClass, Labels
 from freehold.library.filetypes import FileType, described, presumed_suffix, with_suffix
-from freehold.store.schema import Page, metadata
+from freehold.store.schema import Page, metadata, page_of_rows
 from freehold.store.text import fold, has_all
 
 Space = Literal["private", "shared"]
@@ -107,11 +107,13 @@ def get(tx: sa.Connection, viewer_id: str, file_id: str) -> File:
 
 def get_many(tx: sa.Connection, viewer_id: str, file_ids: Sequence[str]) -> list[File]:
     wanted = [file_id for file_id in file_ids if file_id.isprintable()]
-    return _visible(tx, viewer_id, sa.select(files).where(files.c.id.in_(wanted)).order_by("id"))
+    query = _visible_to(viewer_id).where(files.c.id.in_(wanted)).order_by("id")
+    return [file_of(row, viewer_id) for row in tx.execute(query)]
 
 
 def with_content(tx: sa.Connection, viewer_id: str, sha256: str) -> list[File]:
-    return _visible(tx, viewer_id, sa.select(files).where(files.c.sha256 == sha256))
+    query = _visible_to(viewer_id).where(files.c.sha256 == sha256)
+    return [file_of(row, viewer_id) for row in tx.execute(query)]
 
 
 def search(
@@ -124,15 +126,12 @@ def search(
     space: Space | None = None,
     classes: Sequence[DataClass] | None = None,
 ) -> Page[File]:
-    found = sa.select(files).where(has_all(files.c.folded_name, query))
+    found = _visible_to(viewer_id).where(has_all(files.c.folded_name, query))
     if space:
         found = found.where(files.c.space == space)
     if classes:
         found = found.where(files.c.data_class.in_(classes))
-    if cursor:
-        found = found.where(files.c.id < cursor)
-    newest = found.order_by(files.c.id.desc()).limit(limit + 1)
-    return Page.of(_visible(tx, viewer_id, newest), limit, lambda file: file.id)
+    return page_of_rows(tx, found, cursor, limit, lambda row: file_of(row, viewer_id))
 
 
 def get_own(tx: sa.Connection, owner_id: str, file_id: str) -> File:
@@ -145,6 +144,6 @@ def change(tx: sa.Connection, owner_id: str, file_id: str, changes: dict[str, An
     tx.execute(files.update().filter_by(id=get_own(tx, owner_id, file_id).id), changes)
 
 
-def _visible(tx: sa.Connection, viewer_id: str, query: sa.Select[*tuple[Any, ...]]) -> list[File]:
-    visible = files.c.ready & ((files.c.owner_id == viewer_id) | (files.c.space == "shared"))
-    return [file_of(row, viewer_id) for row in tx.execute(query.where(visible))]
+def _visible_to(viewer_id: str) -> sa.Select[*tuple[Any, ...]]:
+    may_see = (files.c.owner_id == viewer_id) | (files.c.space == "shared")
+    return sa.select(files).where(files.c.ready, may_see)

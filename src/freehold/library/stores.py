@@ -40,10 +40,7 @@ class Stores:
             buckets[MAIN] = "library.s3", settings.s3
         for name, (key, bucket) in buckets.items():
             self._stores[name] = _s3(vault, key, bucket)
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._stores)
+        self.names = list(self._stores)
 
     def choose(self, account_name: str | None) -> str:
         """Return the store for an account's new private file, or with None, for a shared file."""

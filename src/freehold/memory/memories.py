@@ -21,7 +21,7 @@ from freehold.search.index import Hit, Index, Passage, Query
 from freehold.search.reader import Searcher
 from freehold.store import origins
 from freehold.store.database import Database
-from freehold.store.schema import new_id, now
+from freehold.store.schema import new_id, now, to_datetime, to_milliseconds
 from freehold.store.text import fold
 from freehold.vault import Vault
 
@@ -250,7 +250,7 @@ def _search_place(row: Any) -> str:
 
 
 def _passage(row: Any) -> Passage:
-    day = datetime.fromtimestamp(row.occurred_at / 1000, UTC)
+    day = to_datetime(row.occurred_at)
     return Passage(row.text, tags=f"{day.day} {day:%B %Y}")
 
 
@@ -260,4 +260,4 @@ def _key(name: str) -> str:
 
 
 def _milliseconds(time: datetime) -> int:
-    return int((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() * 1000)
+    return to_milliseconds(time if time.tzinfo else time.replace(tzinfo=UTC))

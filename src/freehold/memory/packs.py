@@ -132,17 +132,8 @@ class Packs:
         is_allowed = ruling.outcome in ("allow", "constrain", "redact") and ruling.narrowed is None
         if not (is_allowed or request.approved):
             raise Forbidden(f"Policy does not clear this recall. {ruling.reason}".strip())
-        found, passages = await self._find(request)
+        found, passages = await self._find(request, query)
         room = min(request.max_tokens, (ruling.bounds.characters or 1 << 30) // 4)
-        pack = Pack(
-            id=new_id(),
-            purpose=request.purpose,
-            passages=[],
-            memories=[],
-            tokens=0,
-            rules=ruling.rules,
-            policy=ruling.policy,
-        )
 
         # Check before shortening, since a cut could leave half of what a pattern matches.
         def has_no_redaction(item: Found | Memory) -> bool:
@@ -153,16 +144,22 @@ class Packs:
         share = room * 2 // 3 // max(1, len(passages)) - _LINE_OVERHEAD_TOKENS
         cut = [passage.shortened(request.query, max(share, 10)) for passage in passages]
         offered: list[Found | Memory] = [*(p for p in cut if p.link not in request.but), *found]
+        kept, used = [], 0
         for item in offered:
             size = tokens.estimate(item.text) + _LINE_OVERHEAD_TOKENS
             # A memory is given whole or not at all.
-            if pack.tokens + size <= room:
-                pack.tokens += size
-                if isinstance(item, Found):
-                    pack.passages.append(item)
-                else:
-                    pack.memories.append(item)
-        return pack
+            if used + size <= room:
+                used += size
+                kept.append(item)
+        return Pack(
+            id=new_id(),
+            purpose=request.purpose,
+            passages=[item for item in kept if isinstance(item, Found)],
+            memories=[item for item in kept if isinstance(item, Memory)],
+            tokens=used,
+            rules=ruling.rules,
+            policy=ruling.policy,
+        )
 
     async def record(
         self,
@@ -182,8 +179,8 @@ class Packs:
         if pack.memories:
             await self.memories.database.write(insert_uses)
 
-    async def _find(self, request: PackRequest) -> tuple[list[Memory], list[Found]]:
-        query, searcher = request.query[:_QUERY_CHARACTERS], request.searcher
+    async def _find(self, request: PackRequest, query: str) -> tuple[list[Memory], list[Found]]:
+        searcher = request.searcher
         [stored] = await self.memories.database.read_inline(_STORED.run, owner=searcher.account.id)
         patience = _AUTOMATIC_TIMEOUT_SECONDS if request.unasked else Query.patience
         found = await self._memories(request, query, patience) if stored["memories"] else []

@@ -139,16 +139,13 @@ def scrub(value: Any, traces: Sequence[Trace]) -> Any:
 
 
 def _fingerprint(salt: str, text: str) -> tuple[int, str]:
-    return len(text), _checksum(text) + _digest(salt, text)
+    digest = hashlib.sha256(f"{salt}{text.lower()}".encode()).hexdigest()
+    return len(text), _checksum(text) + digest
 
 
 def _checksum(text: str) -> str:
     """Return an 8-bit checksum, which rules out most positions cheaply and reveals very little."""
     return f"{zlib.crc32(text[:16].lower().encode()) & 255:02x}"
-
-
-def _digest(salt: str, text: str) -> str:
-    return hashlib.sha256(f"{salt}{text.lower()}".encode()).hexdigest()
 
 
 def _each_text(value: Any, change: Callable[[str], str], key: str = "") -> Any:

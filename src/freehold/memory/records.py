@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
@@ -13,7 +13,7 @@ from freehold.errors import NotFound
 from freehold.labels import DataClass, Labels
 from freehold.memory.tables import forgotten, memories, relations, uses
 from freehold.search.reader import Searcher
-from freehold.store.schema import Page, now, time_of
+from freehold.store.schema import Page, now, time_of, to_datetime
 
 #: The name of this store in `Labels.stores`.
 STORE = "the memory"
@@ -93,11 +93,6 @@ def current(searcher: Searcher) -> sa.ColumnElement[bool]:
     )
 
 
-def known_to(account: Account) -> sa.ColumnElement[bool]:
-    """Return the condition for what a person may view: all their own, and current shared ones."""
-    return (memories.c.owner_id == account.id) | current(Searcher(account))
-
-
 def where(
     tx: sa.Connection,
     account: Account,
@@ -111,16 +106,17 @@ def where(
     if rows:
         of_rows = relations.c.memory_id.in_([row["id"] for row in rows])
         query = sa.select(relations).where(of_rows).order_by(relations.c.position)
-        for one in tx.execute(query).mappings():
-            fields = {name: one[name] for name in Relation.model_fields}
-            related[one["memory_id"]].append(Relation(**fields))
+        for one in tx.execute(query):
+            related[one.memory_id].append(Relation.model_validate(one, from_attributes=True))
     return [_memory(row, account, related[row["id"]]) for row in rows]
 
 
 def get(tx: sa.Connection, account: Account, memory_id: str, *, own: bool = False) -> Memory:
     """Return a memory that the account may view. With `own`, it must also be allowed to edit it."""
     if memory_id.isprintable():
-        found = where(tx, account, known_to(account), memories.c.id == memory_id)
+        # A person may view all their own memories, and the current shared ones.
+        visible = (memories.c.owner_id == account.id) | current(Searcher(account))
+        found = where(tx, account, visible, memories.c.id == memory_id)
         if found and (found[0].mine or not own or account.admin):
             return found[0]
     raise NotFound("There is no such memory.")
@@ -171,7 +167,7 @@ def _memory(row: Any, account: Account, related: list[Relation]) -> Memory:
     # Pydantic would take a small number for seconds.
     for name in ("occurred_at", "expires_at"):
         if row[name] is not None:
-            fields[name] = datetime.fromtimestamp(row[name] / 1000, UTC)
+            fields[name] = to_datetime(row[name])
     return Memory(
         **fields,
         mine=mine,
