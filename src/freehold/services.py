@@ -135,8 +135,7 @@ class Services:
 
     @cached_property
     def research(self) -> Research:
-        research = Research(self.home, self.settings.research, self.egress, self.reader)
-        return self.closed_at_exit(research)
+        return Research(self.home, self.settings.research, self.egress, self.reader)
 
     @cached_property
     def browser(self) -> Browsers:

@@ -1,6 +1,5 @@
 """The services that search the web."""
 
-import asyncio
 import importlib.util
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -69,12 +68,8 @@ async def searxng(url: str, query: str) -> list[WebResult]:
     return [hit for hit in found.results if hit.url]
 
 
-async def duckduckgo(query: str) -> list[WebResult]:
+def duckduckgo(query: str) -> list[WebResult]:
     require_extra("ddgs")
-    return await asyncio.to_thread(_duckduckgo, query)
-
-
-def _duckduckgo(query: str) -> list[WebResult]:
     # The library's main class falls back to other engines, which nobody has agreed to.
     from ddgs.engines.duckduckgo import Duckduckgo
     from ddgs.exceptions import DDGSException

@@ -73,7 +73,7 @@ class Research:
         await self._egress.wait_for_lease()
         if self.settings.searxng:
             return await providers.searxng(self.settings.searxng, query)
-        return await providers.duckduckgo(query)
+        return await asyncio.to_thread(providers.duckduckgo, query)
 
     async def ping(self) -> None:
         """Raise `Outage` while the household's own search server is down."""
@@ -95,9 +95,6 @@ class Research:
         while len(self._recent) > _CACHED_PAGES:
             self._recent.popitem(last=False)
         return self._recent[chat_id, url]
-
-    async def close(self) -> None:
-        self._recent.clear()
 
     async def check(self) -> str | None:
         if self.provider in (None, "tool"):

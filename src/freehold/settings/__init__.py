@@ -51,7 +51,6 @@ from freehold.settings.models import (
 from freehold.settings.monitoring import MonitoringSettings
 from freehold.settings.programs import ProgramSettings
 from freehold.settings.research import ResearchSettings
-from freehold.settings.retention import RetentionSettings
 from freehold.settings.servers import (
     HttpSettings,
     McpSettings,
@@ -72,6 +71,8 @@ from freehold.settings.stores import (
 )
 from freehold.settings.tasks import RepositorySettings, ReturnSettings, TaskSettings
 from freehold.settings.values import OutsideSecret, Secret, Table, Url
+
+Days = Annotated[float, Field(gt=0, le=36500)]
 
 
 class SandboxSettings(Table):
@@ -113,6 +114,15 @@ class RunSettings(Table):
     per_minute: PositiveInt = 2000
     approval_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
     chase_minutes: list[Annotated[float, Field(gt=0, le=1e6)]] = [30, 240]
+
+
+class RetentionSettings(Table):
+    """If a number of days is not set, that kind of data is kept for ever."""
+
+    #: The days since a chat's last use. Its runs go together, as each prompt rests on the last.
+    run_days: Days | None = None
+    #: The days since a file was stored.
+    file_days: Days | None = None
 
 
 class NetworkSettings(Table):

@@ -55,10 +55,11 @@ def writer_of(tx: sa.Connection) -> str | None:
     return tx.get_execution_options().get(_WRITER)
 
 
-def advisory_lock(tx: sa.Connection, name: str) -> None:
+def advisory_lock(tx: sa.Connection, name: str, *, shared: bool = False) -> None:
     """Lock a name until this transaction ends. SQLite needs no lock, as it has one writer."""
     if tx.dialect.name == "postgresql":
-        tx.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
+        lock = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
+        tx.execute(sa.select(lock(zlib.crc32(name.encode()))))
 
 
 @dataclass(slots=True)

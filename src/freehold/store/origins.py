@@ -4,7 +4,6 @@ The rows hold only ids. They outlast the things that they name, because a memory
 from a file is still a copy of that file once the chat has been deleted.
 """
 
-import zlib
 from collections.abc import Collection
 from functools import reduce
 
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from freehold.labels import DataClass, Labels, higher, kind_of, up_to
+from freehold.store.database import advisory_lock
 from freehold.store.schema import flag, metadata, new_id, now
 
 copies = sa.Table(
@@ -37,7 +37,7 @@ raised = sa.Table(
     flag("is_pending"),
 )
 
-_LOCK = zlib.crc32(b"origins")
+_LOCK = "origins"
 
 
 def record_reading(tx: sa.Connection, labels: Labels, target: str) -> Labels:
@@ -80,8 +80,7 @@ def record_raising(
 
 def wait_for_recorders(tx: sa.Connection) -> None:
     """Return once every transaction that is recording a copy has ended. SQLite has no others."""
-    if tx.dialect.name == "postgresql":
-        tx.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK)))
+    advisory_lock(tx, _LOCK)
 
 
 def forget_unless_copied(tx: sa.Connection, thing: str) -> None:
@@ -92,8 +91,7 @@ def forget_unless_copied(tx: sa.Connection, thing: str) -> None:
 
 
 def _record(tx: sa.Connection, sources: Collection[str], target: str) -> None:
-    if tx.dialect.name == "postgresql":
-        tx.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(_LOCK)))
+    advisory_lock(tx, _LOCK, shared=True)
     # A second copy of a source adds nothing, unless the source has taken in something since.
     news = copies.alias()
     has_changed = sa.exists().where(

@@ -70,7 +70,7 @@ class Command:
             self.stopped = self.stopped or reason
             kill(self._process)
 
-    def space_advice(self, output: str = "") -> str | None:
+    def space_advice(self, output: str) -> str | None:
         """Return advice if the command ran into a limit on space, judging also by its output."""
         if not self.watch:
             return None

@@ -15,6 +15,7 @@ import stat
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, Literal
 
@@ -41,21 +42,15 @@ class Entry(BaseModel):
     size: int
 
 
+@dataclass(eq=False)
 class Workspace:
-    def __init__(
-        self,
-        root: Path,
-        user: pwd.struct_passwd | None = None,
-        refusal: str = "",
-        meter: WorkspaceMeter | None = None,
-    ) -> None:
-        self.root = root
-        #: The Linux user that its commands run as, where accounts are mapped to users.
-        self.user = user
-        #: If it is not empty, the reason why no command may run in this workspace.
-        self.refusal = refusal
-        #: Set if the workspace's files count against someone's quota.
-        self.meter = meter
+    root: Path
+    #: The Linux user that its commands run as, where accounts are mapped to users.
+    user: pwd.struct_passwd | None = None
+    #: If it is not empty, the reason why no command may run in this workspace.
+    refusal: str = ""
+    #: Set if the workspace's files count against someone's quota.
+    meter: WorkspaceMeter | None = None
 
     def create(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
@@ -256,7 +251,7 @@ class Workspace:
 
 class Workspaces:
     def __init__(
-        self, home: Path, linux_users: Mapping[str, str] | None, space: Space | None = None
+        self, home: Path, linux_users: Mapping[str, str] | None, space: Space | None
     ) -> None:
         self.space = space
         self._folder = home / "workspaces"

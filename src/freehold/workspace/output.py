@@ -1,6 +1,5 @@
 """A command's output. Its start and end stay in memory, and long output is saved to a file."""
 
-import math
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -13,7 +12,7 @@ _END = SHOWN_BYTES // 2
 
 
 class CommandOutput:
-    def __init__(self, workspace: Workspace, path: str, max_saved: float = math.inf) -> None:
+    def __init__(self, workspace: Workspace, path: str, max_saved: float) -> None:
         self.size = 0
         self._max_saved = max_saved
         self._workspace = workspace

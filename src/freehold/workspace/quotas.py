@@ -72,9 +72,8 @@ class Quotas(BaseModel):
         """Return a workspace's limit. `taken` is its share of the disk, counting inodes too."""
         if self.workspace_mib:
             return SpaceLimit("workspace", used, self.workspace_mib << 20)
-        return SpaceLimit(
-            "workspace", used, min(WORKSPACE_BYTES, _share(1 / 2, used, taken, spare))
-        )
+        most = min(WORKSPACE_BYTES, _share(1 / 2, used, taken, spare))
+        return SpaceLimit("workspace", used, most)
 
     def of_person(self, account_id: str, used: int, taken: int, spare: int | None) -> SpaceLimit:
         """Return a person's limit. `taken` omits S3, and `spare` is None for a write to S3."""
