@@ -1,4 +1,3 @@
-import asyncio
 import gzip
 import re
 from itertools import repeat
@@ -258,8 +257,8 @@ def test_search_is_off_until_an_admin_switches_the_keyless_one_on(install, model
 
 def test_the_keyless_providers_results_and_refusals_are_read(monkeypatch, site):
     monkeypatch.setattr(Duckduckgo, "search_url", f"{site.url}/ducks")
-    (hit,) = asyncio.run(providers.duckduckgo("roses"))
+    (hit,) = providers.duckduckgo("roses")
     assert (hit.title, hit.url, hit.content) == ("Roses", "https://a.example/b", "All about them")
     monkeypatch.setattr(Duckduckgo, "search_url", f"{site.url}/nothing")
     with pytest.raises(Unavailable, match="refused"):
-        asyncio.run(providers.duckduckgo("roses"))
+        providers.duckduckgo("roses")

@@ -232,7 +232,8 @@ class Index:
 
     async def refresh(self) -> None:
         """Pick up the passages and vectors that another process has stored."""
-        self._width = await self._database.read(self._stored_width) or 0
+        width = await self._database.read(self._stored_width)
+        self._width = width or 0
         self._woken.set()
 
     async def catch_up(self, query: Query) -> None:
