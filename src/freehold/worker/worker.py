@@ -23,7 +23,7 @@ from freehold.worker.active_run import ActiveRun
 from freehold.worker.affinity import MoveToNode, NodeAffinity
 from freehold.worker.claim import Claim, Superseded
 from freehold.worker.host_mode import HostModeWatcher, conditions_of
-from freehold.worker.kinds.table import handler_for
+from freehold.worker.kinds.table import HANDLERS, kind_of
 from freehold.worker.toolsets import Toolsets
 
 MAX_CRASHES = 3
@@ -64,7 +64,7 @@ class Worker:
                 async with _waiting_out_outages(claim):
                     while claim.state.is_active:
                         async with _time_limit(run):
-                            await handler_for(run)(run)
+                            await HANDLERS[kind_of(run)](run)
                     await self._follow_up(claim)
 
     @asynccontextmanager
