@@ -8,7 +8,6 @@ class FreeholdError(Exception):
     """An expected failure, whose message is shown to the person without a traceback."""
 
     def with_message(self, message: str) -> Self:
-        """Return a copy of this error with another message."""
         reworded = self.__class__.__new__(self.__class__, message)
         vars(reworded).update(vars(self))
         return reworded

@@ -45,7 +45,6 @@ class Labels(BaseModel, frozen=True):
 
     @classmethod
     def of_untrusted(cls, source: str | None) -> "Labels":
-        """Return the labels of content from an untrusted source, or empty ones for None."""
         return cls(untrusted=True, sources=(source[:200],)) if source else cls()
 
     def without_origins(self) -> "Labels":

@@ -140,13 +140,13 @@ class Services:
     @cached_property
     def browser(self) -> Browsers:
         browsers = Browsers(
-            self.home, self.settings.browser, self.sandbox, self.workspaces, self.egress, self.node
+            self.settings.browser, self.sandbox, self.workspaces, self.egress, self.node
         )
         return self.closed_at_exit(browsers)
 
     @cached_property
     def documents(self) -> Toolchain:
-        return self.closed_at_exit(Toolchain(self.home, self.settings.documents, self.sandbox))
+        return Toolchain(self.home, self.settings.documents, self.sandbox)
 
     @cached_property
     def images(self) -> ImageService:

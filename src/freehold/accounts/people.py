@@ -36,6 +36,9 @@ accounts = sa.Table(
 )
 
 _GET = Statement(sa.select(accounts).where(accounts.c.id == given("account")))
+_LOCK = Statement(
+    sa.select(accounts.c.id).filter_by(id=given("id")).with_for_update(key_share=True)
+)
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 
 #: The shape of a BCP 47 tag. It enters prompts, so it cannot be free text.
@@ -101,6 +104,11 @@ def change(tx: sa.Connection, /, account_id: str, **changes: Any) -> Account:
     if changes:
         tx.execute(accounts.update().where(accounts.c.id == account_id).values(changes))
     return get(tx, account_id)
+
+
+def lock(tx: sa.Connection, account_id: str) -> None:
+    """Make other transactions that lock this account wait until this one ends."""
+    _LOCK.run(tx, id=account_id)
 
 
 def change_keeping_an_admin(tx: sa.Connection, /, account_id: str, **changes: Any) -> Account:

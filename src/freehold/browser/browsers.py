@@ -32,7 +32,6 @@ def affinity_key(owner_id: str) -> str:
 class Browsers:
     def __init__(
         self,
-        home: Path,
         settings: BrowserSettings,
         sandbox: Sandbox,
         workspaces: Workspaces,

@@ -13,11 +13,10 @@ from freehold import errors
 from freehold.browser.pages import PageLimits, encode_message, read_message
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
-from freehold.reader.process import read_tail
 from freehold.settings.browser import BrowserSettings
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
-from freehold.workspace.sandbox import PROXY_PORT, Launch, Sandbox, kill
+from freehold.workspace.sandbox import PROXY_PORT, Launch, Sandbox, kill, read_tail
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 _SYSTEM = ("/etc/fonts", "/var/cache/fontconfig", "/etc/chromium", "/etc/chromium.d")

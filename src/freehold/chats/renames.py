@@ -9,8 +9,6 @@ from freehold.workspace.files import renamed_path
 
 
 class Renames(BaseModel, frozen=True):
-    """The files and folders that got another name in one move."""
-
     move: str
     #: The chat's latest run before the move.
     after: str

@@ -28,7 +28,6 @@ class Source(BaseModel):
 
 
 def sources_of(events: Sequence[e.Event]) -> dict[str, list[Source]]:
-    """Return the sources of each run that has any, by its id."""
     found = _web_pages(events)
     for run_id, passages in _passages(events):
         found[run_id] = [*found.get(run_id, ()), *passages]

@@ -63,7 +63,6 @@ class Prompt:
 
     @property
     def messages(self) -> list[Json]:
-        """The messages of the next request."""
         return [*self.preamble, *self.history, *self._unread_messages()]
 
     @property

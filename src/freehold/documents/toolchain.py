@@ -14,12 +14,11 @@ from pydantic import BaseModel, ValidationError
 
 from freehold.errors import FreeholdError, Invalid, TooLarge
 from freehold.reader import parsers
-from freehold.reader.process import read_tail
 from freehold.settings.documents import DocumentSettings
 from freehold.skills import brands
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
-from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
+from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill, read_tail
 
 GRANT = "documents"
 
@@ -58,7 +57,6 @@ class Toolchain:
 
     @property
     def names(self) -> list[str]:
-        """The names of all the brand packs."""
         return [*brands.packs(self._home)]
 
     def packs(self, grants: Collection[str]) -> dict[str, Path]:
@@ -85,9 +83,6 @@ class Toolchain:
             return ToolchainReport.model_validate_json(output)
         except ValidationError as error:
             raise FreeholdError("The document toolchain gave no usable report.") from error
-
-    async def close(self) -> None:
-        """Do nothing, since no process outlasts a call."""
 
     async def check(self) -> str | None:
         """Make and render a deck, in the built-in theme and then in each pack's."""

@@ -5,7 +5,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from freehold.accounts.people import Account, accounts
+from freehold.accounts import people
+from freehold.accounts.people import Account
 from freehold.errors import Forbidden, Invalid, NotFound
 from freehold.labels import DataClass
 from freehold.store.schema import flag, metadata, new_id
@@ -110,18 +111,13 @@ def _find_personal(tx: sa.Connection, account: Account, name: str) -> Collection
     return None
 
 
-def lock_account(tx: sa.Connection, account: Account) -> None:
-    """Make the account's other transactions that add documents wait for this one."""
-    tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
-
-
 def get_writable(
     tx: sa.Connection, account: Account, collection_id: str | None, name: str = DEFAULT
 ) -> Collection:
     """Return a collection the account may add to. With no id, find or create one by `name`."""
     account.require("knowledge")
     if collection_id is None:
-        lock_account(tx, account)
+        people.lock(tx, account.id)
         return _find_personal(tx, account, name) or create(tx, account, name=name)
     collection = get(tx, account, collection_id)
     if collection.source != "library":

@@ -17,6 +17,7 @@ from typing import BinaryIO, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.errors import Forbidden, Invalid, TooLarge
 from freehold.knowledge import collections, documents, picking
@@ -134,7 +135,7 @@ class PickedFolder:
 
         def store(tx: sa.Connection) -> tuple[Taken, list[Cleanup]]:
             # The same folder may be uploading from two windows.
-            collections.lock_account(tx, self.account)
+            people.lock(tx, self.account.id)
             known, earlier = self._find_document(tx, path)
             fields = documents.pending_fields(kind, modified_at, is_in_folder=True)
             fields |= {"version": version, "path": f"{self.name}/{path}"}
@@ -200,7 +201,6 @@ class PickedFolder:
         return tx.execute(stored.where(which)).all()
 
     def _find_document(self, tx: sa.Connection, path: str) -> tuple[Row | None, File | None]:
-        """Return the document that has this path, and its file."""
         rows = self._rows(tx, documents.table.c.key == self._key(path))
         if not rows:
             return None, None

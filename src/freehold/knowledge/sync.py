@@ -13,18 +13,10 @@ import sqlalchemy as sa
 from freehold.accounts import people
 from freehold.cluster.bus import Bus
 from freehold.errors import FreeholdError, Unavailable
-from freehold.knowledge import collections, connecting, documents, picking
+from freehold.knowledge import collections, connecting, documents, picking, sources
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.picking import ReadQueue
 from freehold.knowledge.reading import RETRY_SECONDS, DocumentReader
-from freehold.knowledge.sources import (
-    DocumentSource,
-    FolderEmpty,
-    FolderMissing,
-    FolderSource,
-    SourceEntry,
-    open_source,
-)
 from freehold.library import records
 from freehold.settings import Settings
 from freehold.store import origins
@@ -57,7 +49,7 @@ class Sync:
         self._configured = settings.collections
         self._index, self._database, self._bus = reading.index, reading.library.database, bus
         #: The sources that this process follows, by the ids of their collections.
-        self._sources: dict[str, DocumentSource] = {}
+        self._sources: dict[str, sources.DocumentSource] = {}
         self._woken = defaultdict[str, asyncio.Event](asyncio.Event)
         #: How many loops are reading documents. A folder's pictures and recordings wait for them.
         self._busy = 0
@@ -89,7 +81,7 @@ class Sync:
         known = await self._database.read(_versions, collection.id)
         try:
             return {*_keep_unreadable(await self._open(collection).listing(), known)}
-        except FolderMissing:
+        except sources.FolderMissing:
             return set()
 
     async def run_forever(self) -> None:
@@ -134,7 +126,6 @@ class Sync:
     async def _update_loops(
         self, loops: asyncio.TaskGroup, tasks: dict[str, asyncio.Task[None]]
     ) -> None:
-        """Keep one loop running for each synced collection."""
         synced = {
             one.id: one
             for one in await self._database.read(collections.synced)
@@ -148,12 +139,12 @@ class Sync:
             tasks[new] = loops.create_task(self._repeat(new, partial(self._sync, synced[new])))
             self._wake_slow_queues()
 
-    def _open(self, collection: Collection) -> DocumentSource:
+    def _open(self, collection: Collection) -> sources.DocumentSource:
         if collection.folder:
-            return FolderSource(
+            return sources.FolderSource(
                 Path(collection.folder), self._home, self._settings, is_connected=True
             )
-        return open_source(self._home, collection.name, self._settings, self._vault)
+        return sources.open_source(self._home, collection.name, self._settings, self._vault)
 
     async def _sync(self, collection: Collection) -> float:
         seconds: float = _CONNECTED_SECONDS
@@ -175,8 +166,8 @@ class Sync:
             await self._record_problem(collection.id, problem)
             await self._read_documents(collection.id)
         except FreeholdError as error:
-            problem = None if isinstance(error, FolderEmpty) and not known else str(error)
-            is_missing = isinstance(error, FolderMissing)
+            problem = None if isinstance(error, sources.FolderEmpty) and not known else str(error)
+            is_missing = isinstance(error, sources.FolderMissing)
             await self._record_problem(collection.id, problem, is_missing=is_missing)
         return seconds
 
@@ -216,7 +207,7 @@ class Sync:
         tx: sa.Connection,
         collection: Collection,
         known: dict[str, str],
-        entries: dict[str, SourceEntry],
+        entries: dict[str, sources.SourceEntry],
     ) -> None:
         table = documents.table
         still_there = sa.select(collections.table.c.id).filter_by(id=collection.id)
@@ -274,12 +265,14 @@ def _versions(tx: sa.Connection, collection_id: str) -> dict[str, str]:
 
 
 def _keep_unreadable(
-    listing: dict[str, SourceEntry], known: dict[str, str]
-) -> dict[str, SourceEntry]:
+    listing: dict[str, sources.SourceEntry], known: dict[str, str]
+) -> dict[str, sources.SourceEntry]:
     """Add the known documents of unreadable subfolders to a listing, so that they are kept."""
     unreadable = tuple(key for key in listing if key.endswith("/"))
     kept = {
-        key: SourceEntry(version) for key, version in known.items() if key.startswith(unreadable)
+        key: sources.SourceEntry(version)
+        for key, version in known.items()
+        if key.startswith(unreadable)
     }
     return {key: entry for key, entry in listing.items() if not key.endswith("/")} | kept
 

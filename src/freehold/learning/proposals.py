@@ -9,7 +9,8 @@ from typing import Literal
 import sqlalchemy as sa
 from pydantic import BaseModel, computed_field
 
-from freehold.accounts.people import Account, accounts
+from freehold.accounts import people
+from freehold.accounts.people import Account
 from freehold.chats.queries import get_chat
 from freehold.chats.service import Chats
 from freehold.errors import Conflict, Forbidden, NotFound
@@ -203,6 +204,6 @@ def _last_shown(tx: sa.Connection, account: Account, head_id: str) -> str | None
 
 def _proposals_project(tx: sa.Connection, account: Account) -> str:
     """Return the id of the project that holds the account's proposals. Create it if needed."""
-    tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
+    people.lock(tx, account.id)
     found = projects.list_projects(tx, account.id, name=PROJECT)
     return found[0].id if found else projects.create(tx, account.id, name=PROJECT)

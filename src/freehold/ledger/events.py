@@ -184,8 +184,6 @@ class LabelsRaised(BaseBody, type="run.labelled", frozen=True):
 
 
 class HandedOver(BaseBody, type="run.handed", frozen=True):
-    """Another agent takes over the run."""
-
     agent: str
     reason: str
     needs: Needs

@@ -129,7 +129,6 @@ def with_suffix(name: str, suffix: str) -> str:
 
 
 def media_type_of(name: str) -> str:
-    """Return the media type that a name suggests."""
     suffix = _suffix_in(name)
     known = _FORMATS.get(_canonical(suffix))
     return known.media_type if known else _STANDARD_TYPES.get(f".{suffix}", UNKNOWN)

@@ -24,8 +24,6 @@ _RETRY_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Payer:
-    """The account, agent and job whose caps a fee counts towards."""
-
     account: Account
     caps: CloudSettings
     agent: str = ""

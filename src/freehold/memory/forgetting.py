@@ -73,7 +73,6 @@ def _delete(tx: sa.Connection, memory: Memory, values_by_chat: dict[str, Values]
 
 
 def _chats_that_had(tx: sa.Connection, memory: Memory) -> set[str]:
-    """Return the chats that recalled a memory or saved it."""
     recalled = sa.select(uses.c.chat_id).where(uses.c.memory_id == memory.id)
     holders = sa.select(origins.copies.c.target).filter_by(source=f"memory:{memory.id}")
     saved = {name.removeprefix("chat:") for name in tx.scalars(holders) if kind_of(name) == "chat"}

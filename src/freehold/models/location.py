@@ -16,15 +16,9 @@ import aiohttp
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json
+from freehold.models import relays
 from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.refusals import Failed, TransientError, free
-from freehold.models.relays import (
-    RelayTarget,
-    litellm_relay,
-    ollama_entry,
-    ollama_relay,
-    relay_by_tag,
-)
 from freehold.settings.images import ImageSettings
 from freehold.settings.stores import SearchService
 from freehold.settings.values import Location
@@ -53,7 +47,7 @@ class Locator:
     """
 
     def __init__(self, url: str, model: str, headers: dict[str, str] | None = None) -> None:
-        self.relay = relay_by_tag(model)
+        self.relay = relays.relay_by_tag(model)
         #: False until the server has answered once.
         self.is_known = self.relay is not None
         self.on_change: Callable[[], None] = lambda: None
@@ -123,7 +117,7 @@ class Locator:
     def needs_check(self) -> bool:
         if self._cannot_relay and time.monotonic() - self._asked_at < _TRUSTED_SECONDS:
             return False
-        return not relay_by_tag(self._model)
+        return not relays.relay_by_tag(self._model)
 
     async def _ask(self) -> None:
         if self.needs_check and (error := await asyncio.shield(self._begin_asking())):
@@ -174,7 +168,7 @@ class Locator:
             case {"data": _}:  # llama-server imitates this page, and relays nothing.
                 return False
             case {"models": list(models)}:
-                entry = ollama_entry(models, self._model)
+                entry = relays.ollama_entry(models, self._model)
         # Showing a model makes Ollama read its weights' header, so that is done once a version.
         if not (entry and entry.get("digest") and entry == self._shown[0]):
             shown = await self._json(http, f"{self._root}/api/show", {"model": self._model})
@@ -182,7 +176,7 @@ class Locator:
         described = {key: value for part in self._shown for key, value in part.items() if value}
         if entry is None and described.keys().isdisjoint(("remote_host", "modelfile", "details")):
             return False
-        self._note(ollama_relay(self._model, described))
+        self._note(relays.ollama_relay(self._model, described))
         return True
 
     async def _ask_litellm(self, http: aiohttp.ClientSession) -> bool:
@@ -195,7 +189,7 @@ class Locator:
                     if isinstance(one, dict) and isinstance(one.get("litellm_params"), dict)
                 ]
                 if deployments:
-                    self._note(litellm_relay(self._model, deployments))
+                    self._note(relays.litellm_relay(self._model, deployments))
                     return True
             case None if await self._denies_page(http, f"{self._root}/model/info"):
                 advice = 'Let its key read /model/info, or set location = "cloud"'
@@ -225,7 +219,7 @@ class Locator:
                 raise _ServerDown(response.status)
             return json_or_none(await response.read()) if response.status == 200 else None
 
-    def _note(self, relay: RelayTarget | None) -> None:
+    def _note(self, relay: relays.RelayTarget | None) -> None:
         if relay != self.relay:
             self.relay = relay
             self.on_change()

@@ -111,7 +111,6 @@ class Model:
         return not account.disabled and (by_group or f"model:{self.name}" in account.grants)
 
     def readable(self, *, picked: bool) -> list[DataClass]:
-        """Return the classes of data that may be sent to this model."""
         if self.location == "local":
             return ["public", "private", "local-only"]
         return ["public", "private"] if picked else ["public"]

@@ -8,17 +8,8 @@ import aiohttp
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json
+from freehold.models.apis import refusals
 from freehold.models.apis.decoding import json_or_none
-from freehold.models.apis.refusals import (
-    BrokeOff,
-    Failed,
-    Rejected,
-    Stalled,
-    TransientError,
-    error_in,
-    free,
-    refusal,
-)
 from freehold.models.apis.stream import ReplyParser
 from freehold.network.retry import retry_after
 from freehold.settings.models import ModelSettings
@@ -80,39 +71,45 @@ async def post(
 def explain(error: Exception, settings: ModelSettings, *, started: bool = False) -> ModelError:
     """Return what a failed request means. With `started`, some of the reply had arrived."""
     match error:
-        case Failed() | Rejected():
+        case refusals.Failed() | refusals.Rejected():
             return error
         case ModelError():
-            return Failed(str(error))
+            return refusals.Failed(str(error))
         case aiohttp.ClientSSLError():
             # Waiting mends neither a wrong certificate nor https on a port that speaks http.
-            return free(Failed(f"cannot be reached ({error}). Check its url and its certificate"))
+            return refusals.free(
+                refusals.Failed(f"cannot be reached ({error}). Check its url and its certificate")
+            )
         case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
             advice = "Check its url, and that its server is running"
-            return free(TransientError(f"cannot be reached. {advice}"))
+            return refusals.free(refusals.TransientError(f"cannot be reached. {advice}"))
         case TimeoutError() if started:
-            return Stalled(f"sent nothing more for {settings.stall_timeout:g} s (stall_timeout)")
+            return refusals.Stalled(
+                f"sent nothing more for {settings.stall_timeout:g} s (stall_timeout)"
+            )
         case TimeoutError():
             seconds = settings.first_token_timeout
-            return Stalled(f"sent no first token within {seconds:g} s (first_token_timeout)")
+            return refusals.Stalled(
+                f"sent no first token within {seconds:g} s (first_token_timeout)"
+            )
         case aiohttp.InvalidURL() | aiohttp.ClientResponseError():
-            return Failed("does not answer in HTTP. Check its url")
-    return BrokeOff("closed the connection before the reply was complete")
+            return refusals.Failed("does not answer in HTTP. Check its url")
+    return refusals.BrokeOff("closed the connection before the reply was complete")
 
 
 def refusal_of(response: aiohttp.ClientResponse, body: bytes) -> ModelError:
     """Return the error for a response that is not the expected stream."""
-    detail = error_in(json_or_none(body))
+    detail = refusals.error_in(json_or_none(body))
     if response.status == 200 and not detail:
         return ModelError(f"answered with {response.content_type}, not a stream. Check its url")
     detail = detail or " ".join(body[:300].decode(errors="replace").split()) or response.reason
-    error = refusal(f"answered {response.status}", detail, response.status)
+    error = refusals.refusal(f"answered {response.status}", detail, response.status)
     match response.headers.get("X-Should-Retry"):
-        case "true" if not isinstance(error, TransientError):
-            error = BrokeOff(str(error))
-        case "false" if isinstance(error, TransientError):
-            error = Failed(str(error))
-    if isinstance(error, TransientError):
+        case "true" if not isinstance(error, refusals.TransientError):
+            error = refusals.BrokeOff(str(error))
+        case "false" if isinstance(error, refusals.TransientError):
+            error = refusals.Failed(str(error))
+    if isinstance(error, refusals.TransientError):
         error.retry_after = retry_after(response.headers)
     # A gateway that gave up waiting does not know what the model behind it went on to do.
     error.was_free = response.status not in (200, 502, 504, 524)

@@ -15,8 +15,6 @@ _TIME_IS_UP = "\n\nI have no more time to think, so I will reply now.\n"
 
 
 class Card(BaseModel, frozen=True):
-    """The sampling that a model's makers recommend."""
-
     plain: Sampling = Sampling()
     #: The sampling to use while the model thinks, if it differs.
     thinking: Sampling | None = None

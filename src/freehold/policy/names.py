@@ -9,8 +9,6 @@ from freehold.policy.rules import Rule
 
 @dataclass(frozen=True)
 class Mention:
-    """One place that names a tool or a tool server."""
-
     #: Where a person can find the name, such as a file and a line.
     place: str
     name: str

@@ -16,7 +16,7 @@ from freehold.errors import Invalid, TooLarge
 from freehold.settings.stores import KnowledgeSettings
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
-from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
+from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill, read_tail
 
 Message = dict[str, Any]
 
@@ -96,12 +96,3 @@ async def _send(stream: asyncio.StreamWriter, content: bytes) -> None:
             stream.write(content[at : at + (1 << 20)])
             await stream.drain()
     stream.close()
-
-
-async def read_tail(stream: asyncio.StreamReader | None, size: int = 1) -> bytes:
-    """Read a pipe to its end, so that its writer is not blocked, and return the last bytes."""
-    assert stream
-    kept = b""
-    while chunk := await stream.read(1 << 16):
-        kept = (kept + chunk)[-size:]
-    return kept

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
+from freehold.cluster.background import spawn
 from freehold.errors import Invalid, TooLarge
 from freehold.reader import process
 from freehold.reader.extraction import (
@@ -143,8 +144,7 @@ class FileReader:
         await asyncio.gather(*self._closing)
 
     def _close_soon(self, extraction: Extraction) -> None:
-        self._closing.add(task := asyncio.create_task(extraction.close()))
-        task.add_done_callback(self._closing.discard)
+        spawn(extraction.close(), self._closing)
 
     def _messages(
         self, name: str, content: bytes, operation: str, tags: list[str], arguments: Message

@@ -158,7 +158,6 @@ class Table:
 
     @cached_property
     def places(self) -> list[int]:
-        """The columns of the file that belong to the table."""
         if not self.sheet:
             return list(range(len(self.top.cells)))
         rows = [*self.heading, *self.rows]

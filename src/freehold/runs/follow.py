@@ -5,17 +5,7 @@ from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 
 from freehold.ledger import chain
-from freehold.ledger.events import (
-    EXTERNAL_EVENTS,
-    Event,
-    ModelReplied,
-    ModelRequested,
-    Requested,
-    RunClaimed,
-    RunEnded,
-    RunImported,
-    RunWaiting,
-)
+from freehold.ledger import events as e
 from freehold.runs import status
 from freehold.runs.live import Draft, Live, Progress
 from freehold.store.database import Database
@@ -50,7 +40,7 @@ class Heartbeat:
     progress: Progress | None = None
 
 
-Update = Event | Tokens | Reset | Heartbeat
+Update = e.Event | Tokens | Reset | Heartbeat
 
 
 async def follow(
@@ -68,11 +58,11 @@ async def follow(
                     await database.read_inline(status.require_run, owner_id, run_id)
             for event in events:
                 seq = event.seq
-                if not isinstance(event.body, EXTERNAL_EVENTS):
-                    asked_at = event.at if isinstance(event.body, Requested) else None
+                if not isinstance(event.body, e.EXTERNAL_EVENTS):
+                    asked_at = event.at if isinstance(event.body, e.Requested) else None
                 for update in (*text.before(event), event):
                     yield update
-                if isinstance(event.body, RunEnded):
+                if isinstance(event.body, e.RunEnded):
                     return
             if tokens := text.new_in(live.draft_of(run_id)):
                 asked_at = None
@@ -99,16 +89,16 @@ class _Text:
         self._turn: int | None = None
         self._parts = self._text = self._reasoning = 0
 
-    def before(self, event: Event) -> Iterator[Tokens | Reset]:
+    def before(self, event: e.Event) -> Iterator[Tokens | Reset]:
         body = event.body
         # A reply that Freehold writes itself has a turn too, so that streams carry its text.
-        if isinstance(body, ModelRequested | RunImported | RunClaimed | RunWaiting):
+        if isinstance(body, e.ModelRequested | e.RunImported | e.RunClaimed | e.RunWaiting):
             if self._turn:
                 yield Reset(self._turn)
-            self._begin(None if isinstance(body, RunClaimed | RunWaiting) else event.seq)
-        elif isinstance(body, ModelReplied):
+            self._begin(None if isinstance(body, e.RunClaimed | e.RunWaiting) else event.seq)
+        elif isinstance(body, e.ModelReplied):
             yield from self._rest(body.text, body.reasoning)
-        elif isinstance(body, RunEnded):
+        elif isinstance(body, e.RunEnded):
             yield from self._rest(body.partial, "")
 
     def new_in(self, draft: Draft | None) -> Tokens | None:

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from freehold.accounts.people import accounts
+from freehold.accounts import people
 from freehold.errors import Conflict
 from freehold.runs.tables import idempotency_keys as keys
 from freehold.store.statement import Statement, given
 
-_LOCK_OWNER = Statement(
-    sa.select(accounts.c.id).where(accounts.c.id == given("owner")).with_for_update(key_share=True)
-)
 _FIND = Statement(sa.select(keys).filter_by(owner_id=given("owner"), key=given("name")))
 _ADD = Statement(keys.insert())
 
@@ -29,7 +26,7 @@ def once(tx: sa.Connection, owner_id: str, key: Key | None, start: Callable[[], 
     if key is None:
         return start()
     # This lock makes identical requests that arrive together run one after the other.
-    _LOCK_OWNER.run(tx, owner=owner_id)
+    people.lock(tx, owner_id)
     if known := earlier(tx, owner_id, key):
         return known
     result_id = start()

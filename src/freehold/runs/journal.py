@@ -53,7 +53,6 @@ class Journal:
         self._halt = halt
 
     def lock(self, tx: sa.Connection, run_id: str) -> tuple[Head, RunState]:
-        """Lock a run, and return its head and its state."""
         head = self.hold(tx, run_id, family.root_of(tx, run_id))
         if head.erased:
             raise NotFound("There is no such run.")
@@ -102,7 +101,6 @@ class Journal:
         self.append(tx, head, [body, e.RunWoken()] if can_go_on else [body])
 
     def cancel(self, tx: sa.Connection, run_id: str) -> None:
-        """Record that a run is cancelled, unless it has ended."""
         head, run = self.lock(tx, run_id)
         if not run.ended:
             self.end_early(tx, head, run, e.RunEnded(state="cancelled"))

@@ -145,7 +145,6 @@ def needing_a_worker(tx: sa.Connection) -> list[str]:
 
 
 def owner_and_background(tx: sa.Connection, run_id: str) -> tuple[str, bool]:
-    """Return the id of a run's owner, and whether the run is background work."""
     [row] = _FOR_QUEUEING.run(tx, run=run_id)
     return row["owner_id"], row["background"]
 

@@ -98,7 +98,6 @@ class Graph:
         )
 
     def _parameters(self, name: str) -> list[np.ndarray]:
-        """Return a layer's weight, and its bias if it has one."""
         names = [key for key in (f"{name}.weight", f"{name}.bias") if key in self.weights]
         return [self.weights.pop(key).astype(np.float32) for key in names]
 

@@ -248,7 +248,6 @@ class Index:
         return f"{self.embedder.identity} {type(self._vectors).__name__}"
 
     async def _nearest(self, query: Query) -> dict[int, float]:
-        """Return the closeness of the nearest passages."""
         embedder, vectors = self.embedder, self._vectors
         if not (vectors and self._width and query.data_class in embedder.readable):
             return {}

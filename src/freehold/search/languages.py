@@ -99,7 +99,6 @@ def _all_languages() -> frozenset[SearchLanguage]:
 
 @cache
 def _languages_by_word() -> dict[str, list[SearchLanguage]]:
-    """Return the languages of each function word."""
     found: dict[str, list[SearchLanguage]] = {}
     for language in _all_languages():
         for word in language.common:

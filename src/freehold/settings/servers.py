@@ -142,8 +142,6 @@ class HttpSettings(RestSettings):
 
 
 class ServiceSettings(RestSettings):
-    """A service that Freehold has tools for."""
-
     kind: Literal["prometheus", "loki", "home-assistant", "frigate", "osv", "notes"]
     url: Url = ""
     user: str = ""

@@ -7,7 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from freehold.accounts.people import Account, accounts
+from freehold.accounts import people
+from freehold.accounts.people import Account
 from freehold.errors import Conflict, Invalid, NotFound
 from freehold.labels import DataClass, Labels
 from freehold.skills.format import SkillText
@@ -105,7 +106,7 @@ def save(
     The files are `given`, or those of the version that is given, or else those of `base`.
     """
     account.require("skills")
-    tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
+    people.lock(tx, account.id)
     existing = current(tx, account)
     previous = next((version for version in existing.values() if version.id == base), None)
     if base and not previous:

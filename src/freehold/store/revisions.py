@@ -9,7 +9,6 @@ _FOLDER = Path(__file__).with_name("migrations")
 
 
 def known() -> list[str]:
-    """Return the revisions that this version knows, the oldest first."""
     return sorted(path.name[:4] for path in _FOLDER.glob("versions/[0-9]*.py"))
 
 

@@ -9,15 +9,7 @@ from pydantic import Field, PrivateAttr
 
 from freehold.errors import Conflict
 from freehold.ledger import chain
-from freehold.ledger.events import (
-    Checkpointed,
-    Evidence,
-    Json,
-    Reported,
-    ReviewConcluded,
-    Reviewed,
-    RunStarted,
-)
+from freehold.ledger import events as e
 from freehold.store.schema import new_id
 from freehold.tasks import evidence, records
 from freehold.tasks.assignment import Assignment, Points
@@ -46,7 +38,7 @@ class Checkpoint(_TaskTool, frozen=True):
     text: str = Field(min_length=1, max_length=500)
 
     async def run(self, context: ToolContext) -> Result:
-        return Result("Noted.", facts=[Checkpointed(text=self.text)])
+        return Result("Noted.", facts=[e.Checkpointed(text=self.text)])
 
 
 class Verdict(_TaskTool, frozen=True):
@@ -59,7 +51,9 @@ class Verdict(_TaskTool, frozen=True):
     async def run(self, context: ToolContext) -> Result:
         self.require_last(context)
         summary = _listed(self.findings) or "No findings."
-        return Result("Recorded.", facts=[ReviewConcluded(summary=summary, findings=self.findings)])
+        return Result(
+            "Recorded.", facts=[e.ReviewConcluded(summary=summary, findings=self.findings)]
+        )
 
 
 class Report(_TaskTool, frozen=True):
@@ -94,18 +88,18 @@ class Report(_TaskTool, frozen=True):
         return Delegation([brief.id], report.model_dump_json(), brief)
 
     async def resume(
-        self, context: ToolContext, resume: str, answer: Json | None
+        self, context: ToolContext, resume: str, answer: e.Json | None
     ) -> Result | Question:
         """Continue after the reviewer has ended, or the owner has answered about its review."""
-        report = Reported.model_validate_json(resume)
+        report = e.Reported.model_validate_json(resume)
         ended = [*filter(None, context.calls.children.values())][-1]
         findings = ended.conclusion["findings"] if ended.conclusion else None
         earlier = await context.services.database.read(
-            chain.read_many, [context.run_id], [Reviewed]
+            chain.read_many, [context.run_id], [e.Reviewed]
         )
-        reviews = [event.body for event in earlier if isinstance(event.body, Reviewed)]
+        reviews = [event.body for event in earlier if isinstance(event.body, e.Reviewed)]
         cycle = reviews[-1].cycle + 1 if reviews and reviews[-1].answer is None else 1
-        review = Reviewed(
+        review = e.Reviewed(
             run=ended.child, cycle=cycle, findings=findings, answer=answer and answer["text"]
         )
         if findings == [] or (review.answer or "").strip(" \n.\"'").lower() == _ACCEPT_ANSWER:
@@ -136,7 +130,7 @@ class Report(_TaskTool, frozen=True):
 
     async def _gather(
         self, context: ToolContext, assignment: Assignment, checkout: Checkout
-    ) -> Reported:
+    ) -> e.Reported:
         commit, omitted = None, list[str]()
         if assignment.repository:
             commit, omitted = await checkout.snapshot(self.summary.replace("\0", ""))
@@ -144,7 +138,7 @@ class Report(_TaskTool, frozen=True):
         else:
             files = await asyncio.to_thread(evidence.files, context.workspace)
         commands = await context.services.database.read(evidence.commands, context.chat_id)
-        seen = Evidence(
+        seen = e.Evidence(
             commit=commit,
             files=files[: evidence.MAX_FILES],
             omitted=omitted[: evidence.MAX_FILES],
@@ -152,14 +146,14 @@ class Report(_TaskTool, frozen=True):
             commands=commands[-evidence.MAX_COMMANDS :],
             command_count=len(commands),
         )
-        return Reported(summary=self.summary, claims=self.evidence, evidence=seen)
+        return e.Reported(summary=self.summary, claims=self.evidence, evidence=seen)
 
 
 @dataclass(frozen=True)
 class TaskTools:
     open_checkout: OpenCheckout
 
-    def __call__(self, started: RunStarted) -> list[Spec]:
+    def __call__(self, started: e.RunStarted) -> list[Spec]:
         if started.purpose == "review":
             return [Verdict.spec()]
         if not started.task:
@@ -167,7 +161,7 @@ class TaskTools:
         return [Checkpoint.spec(), Report.spec_with(open=self.open_checkout)]
 
 
-def _ready(report: Reported, *before: Reviewed) -> Result:
+def _ready(report: e.Reported, *before: e.Reviewed) -> Result:
     return Result("The task is ready for review.", facts=[*before, report])
 
 

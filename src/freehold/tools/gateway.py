@@ -6,15 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from freehold.errors import Conflict, Forbidden, FreeholdError, Outage, Service, Unanswered
-from freehold.ledger.events import (
-    CallFinished,
-    CallJudged,
-    CallPostponed,
-    CallStarted,
-    DecisionKind,
-    DecisionOpened,
-    Verdict,
-)
+from freehold.ledger import events as e
 from freehold.store.schema import HOUR_MS, new_id, now
 from freehold.tools import outages
 from freehold.tools.calls import Call
@@ -43,7 +35,7 @@ _GIVEN_UP = (
 _UNKNOWN = "It may or may not have happened, and will not be run again unless you say so."
 
 # The verdicts that end a call without running it.
-_VERDICTS: dict[Verdict, Result] = {
+_VERDICTS: dict[e.Verdict, Result] = {
     "deny": Result("The user refused this. Do not try it another way.", "denied"),
     "expired": Result("Not done: nobody decided in time, so the request expired.", "denied"),
     "happened": Result("Interrupted, but the user confirms that it happened. Its output is lost."),
@@ -152,7 +144,7 @@ class Gateway:
                 return Result(f"{text} Tell the user, who can ask an admin.", "denied")
             return Result(text, "error")
 
-    async def _approval(self, run: CallingRun, judged: JudgedCall) -> DecisionOpened:
+    async def _approval(self, run: CallingRun, judged: JudgedCall) -> e.DecisionOpened:
         return _decision(
             "approval",
             judged.event,
@@ -179,7 +171,7 @@ class _Execution:
     async def prepare(self) -> WorkspaceSnapshot | None:
         """Record the intent. Return a snapshot of the workspace if the call can change it."""
         call, judged, context = self.call, self.judged, self.judged.context
-        intent = CallStarted(
+        intent = e.CallStarted(
             call=call.id,
             effect=judged.tool_call.effect,
             digest=judged.event.digest,
@@ -237,7 +229,7 @@ class _Execution:
             case _Down(outage, result):
                 waits = outages.should_wait(outage, run.started, run.calls, call)
                 if waits and outages.had_no_effect(outage, self.judged):
-                    await run.record(CallPostponed(call=call.id))
+                    await run.record(e.CallPostponed(call=call.id))
                 else:
                     await self._record_result(result, before)
                 if waits:
@@ -281,18 +273,18 @@ def _is_approved(call: Call, judged: JudgedCall) -> bool:
     return unchanged and known and (retried or now() < (call.asked.expires_at or 0))
 
 
-def _unknown(judged: CallJudged, cause: str) -> DecisionOpened:
+def _unknown(judged: e.CallJudged, cause: str) -> e.DecisionOpened:
     return _decision("unknown_outcome", judged, reason=f"{cause} {_UNKNOWN}")
 
 
-def _decision(kind: DecisionKind, judged: CallJudged, **details: Any) -> DecisionOpened:
+def _decision(kind: e.DecisionKind, judged: e.CallJudged, **details: Any) -> e.DecisionOpened:
     fields = {"call", "tool", "arguments", "digest", "rules", "fingerprint"}
     shared = judged.model_dump(include=fields)
-    return DecisionOpened(id=new_id(), kind=kind, **shared, **details)
+    return e.DecisionOpened(id=new_id(), kind=kind, **shared, **details)
 
 
-def _finished(call: Call, result: Result) -> CallFinished:
-    return CallFinished(
+def _finished(call: Call, result: Result) -> e.CallFinished:
+    return e.CallFinished(
         call=call.id,
         status=result.status,
         text=result.text,

@@ -73,7 +73,6 @@ class ToolNames:
             raise Invalid(" ".join(faults[:5]))
 
     def lacks(self, pattern: str) -> bool:
-        """Return whether the pattern's server has answered, and has no tool that matches."""
         tools = self._tools_of(pattern.partition("__")[0])
         return tools is not None and not any(fnmatchcase(tool, pattern) for tool in tools)
 
@@ -125,7 +124,6 @@ def mentions_in_tool_lists(agents: Iterable[Agent]) -> list[Mention]:
 async def missing_tools(
     agents: Iterable[Agent], servers: Mapping[str, Server], accounts: Sequence[Account]
 ) -> dict[str, list[str]]:
-    """Return, by agent, the tools that it lists and that their servers lack."""
     names, listed = ToolNames.for_admins(servers, accounts), mentions_in_tool_lists(agents)
     await names.ask(listed)
     missing: dict[str, list[str]] = {}

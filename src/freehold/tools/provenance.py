@@ -7,20 +7,11 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from freehold.ledger.events import (
-    OWNERS_ORIGINS,
-    Body,
-    CallFinished,
-    CallJudged,
-    DecisionSettled,
-    Json,
-    RunStarted,
-    RunSteered,
-)
+from freehold.ledger import events as e
 from freehold.tools.tool import Spec, ToolCall
 
 #: The events that `Provenance` reads.
-PROVENANCE_EVENTS = (RunStarted, RunSteered, DecisionSettled, CallJudged, CallFinished)
+PROVENANCE_EVENTS = (e.RunStarted, e.RunSteered, e.DecisionSettled, e.CallJudged, e.CallFinished)
 #: In `domains`, for a destination that is not one plain address.
 NO_DOMAIN = "?"
 
@@ -41,30 +32,30 @@ _MAIL = re.compile(rf"[\w.+'-]+@({_HOST})", re.ASCII)
 class Provenance:
     """The texts of a branch, each with its source: the owner, a tool or the model."""
 
-    def __init__(self, bodies: Iterable[Body]) -> None:
+    def __init__(self, bodies: Iterable[e.Body]) -> None:
         self.words: list[str] = []
         #: In order: a tool server's name with its result, or None with what the model wrote.
         self._texts: list[tuple[str | None, str]] = []
         #: Addresses that a built-in tool has been to.
         self._visited: set[str] = set()
-        judged: dict[str, CallJudged] = {}
+        judged: dict[str, e.CallJudged] = {}
         for body in bodies:
             match body:
-                case RunStarted(task=True, parent=None):
+                case e.RunStarted(task=True, parent=None):
                     pass  # A task's objective is never the owner's own words, whoever submits it.
-                case RunStarted() | RunSteered() if body.text and body.is_from_owner:
+                case e.RunStarted() | e.RunSteered() if body.text and body.is_from_owner:
                     self.words.append(body.text)
-                case DecisionSettled() if body.origin in OWNERS_ORIGINS:
+                case e.DecisionSettled() if body.origin in e.OWNERS_ORIGINS:
                     self.words += leaves(body.answer if body.values is None else body.values)
-                case CallJudged():
+                case e.CallJudged():
                     judged[body.call] = body
                     # Results are compared without their escapes, so this must be too.
                     written = " ".join(leaves(_own_part(body)))
                     self._texts += [(None, _bare(text)) for text in {written, _unescaped(written)}]
-                case CallFinished() if call := judged.pop(body.call, None):
+                case e.CallFinished() if call := judged.pop(body.call, None):
                     self._add_result(call, body)
 
-    def _add_result(self, call: CallJudged, result: CallFinished) -> None:
+    def _add_result(self, call: e.CallJudged, result: e.CallFinished) -> None:
         server = (call.facts or {}).get("server")
         if server or call.tool in _FROM_OUTSIDE:
             self._texts.append((server or call.tool, _unescaped(result.text)))
@@ -92,7 +83,7 @@ class Provenance:
             return len(address.split()) == 1
         return bool(_ONE_ADDRESS.fullmatch(address)) and self.supplied(address)
 
-    def facts(self, spec: Spec, call: ToolCall) -> Json:
+    def facts(self, spec: Spec, call: ToolCall) -> e.Json:
         """Return the facts for policy on where a call's arguments came from and where they go."""
         typed, composed, addresses = [], [], []
         for name, value in call.arguments.items():
@@ -129,7 +120,7 @@ class Provenance:
         }
 
 
-def leaves(value: Any, schema: Json | None = None) -> Iterator[str]:
+def leaves(value: Any, schema: e.Json | None = None) -> Iterator[str]:
     """Yield the texts and numbers in a value. With a schema, also yield the keys that it lacks."""
     match value:
         case dict():
@@ -147,7 +138,7 @@ def leaves(value: Any, schema: Json | None = None) -> Iterator[str]:
             yield json.dumps(value)
 
 
-def _own_part(call: CallJudged) -> Json:
+def _own_part(call: e.CallJudged) -> e.Json:
     """Return the arguments that the model wrote itself, which omits an address it was given."""
     given = call.tool in _FROM_OUTSIDE and not (call.facts or {}).get("composed_addresses")
     return {name: value for name, value in call.arguments.items() if not (given and name == "url")}

@@ -54,8 +54,6 @@ class Toolbox:
 
 @dataclass(frozen=True)
 class RunTools:
-    """The tools that one run has now."""
-
     toolbox: Toolbox
     agent: Agent
     owner: Account

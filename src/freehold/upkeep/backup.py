@@ -21,14 +21,8 @@ from freehold.store.database import Database
 from freehold.store.disk import Disk
 from freehold.store.migrate import BACKUPS, HALF_RESTORED
 from freehold.store.schema import Row
-from freehold.upkeep import objects, outside_secrets, trees
+from freehold.upkeep import leftovers, objects, outside_secrets, trees
 from freehold.upkeep.integrity import LOST_FILES, broken_chains, require_model_keys
-from freehold.upkeep.leftovers import (
-    BACKUP_SCRATCH,
-    RESTORE_SCRATCH,
-    backup_lock,
-    noting_destination,
-)
 from freehold.vault import Vault
 
 LIBRARY, WORKSPACES = "library", "workspaces"
@@ -37,7 +31,7 @@ BROWSER = ".+browser"
 
 _DISPOSABLE = (
     *("models", "cache", "tmp", "nodes", "*.lock", "freehold.log*", "lost+found"),
-    *(BACKUPS, "replaced-*", RESTORE_SCRATCH, HALF_RESTORED, HISTORY),
+    *(BACKUPS, "replaced-*", leftovers.RESTORE_SCRATCH, HALF_RESTORED, HISTORY),
 )
 
 
@@ -91,9 +85,9 @@ class Backup:
         if self.database.is_sqlite:
             self._require_room((self.home / snapshot.DATABASE).stat().st_size)
         with (
-            backup_lock(self.home),
-            noting_destination(self.home, path),
-            snapshot.taken(self.database, self.home / BACKUP_SCRATCH) as copy,
+            leftovers.backup_lock(self.home),
+            leftovers.noting_destination(self.home, path),
+            snapshot.taken(self.database, self.home / leftovers.BACKUP_SCRATCH) as copy,
         ):
             self.faults += broken_chains(copy.database, self.home)
             if not (first_account := _first_account(copy.database)):

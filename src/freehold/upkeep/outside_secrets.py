@@ -35,7 +35,6 @@ def named_in(settings: Settings) -> Iterator[tuple[SettingPath, OutsideSecret]]:
 
 
 def read(secret: OutsideSecret, home: Path) -> str | None:
-    """Return the secret, or None if this machine lacks it."""
     try:
         return secret.read(home, "")
     except FreeholdError:

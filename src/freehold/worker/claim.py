@@ -16,16 +16,7 @@ from freehold.context.prompt import Prompt
 from freehold.errors import Forbidden, NotFound, Unavailable
 from freehold.labels import Labels
 from freehold.ledger import chain
-from freehold.ledger.events import (
-    Body,
-    Event,
-    HandedOver,
-    RunClaimed,
-    RunEnded,
-    RunStarted,
-    RunTimed,
-    labels_in,
-)
+from freehold.ledger import events as e
 from freehold.memory import records
 from freehold.memory.quotes import FORGOTTEN
 from freehold.runs import branch, projects
@@ -53,7 +44,7 @@ class Superseded(Exception):
 
 class Claim:
     def __init__(
-        self, database: Database, journal: Journal, state: RunState, events: list[Event]
+        self, database: Database, journal: Journal, state: RunState, events: list[e.Event]
     ) -> None:
         self.state = state
         self.stopwatch = Stopwatch(state.worked_ms / 1000)
@@ -68,7 +59,7 @@ class Claim:
 
     @classmethod
     async def take(cls, database: Database, journal: Journal, run_id: str, ticket: int) -> Self:
-        known: list[Event] = []
+        known: list[e.Event] = []
         if ticket == 1 and now() - made_at(run_id) < _NEW_MILLISECONDS:
             known = await _with_retries(lambda: chain.fetch(database, run_id))
         # A completion does nothing before it records its request, so its claim shares that commit.
@@ -78,7 +69,7 @@ class Claim:
             claim._is_recorded = False
             return claim
 
-        def take(tx: sa.Connection) -> tuple[RunState, list[Event]]:
+        def take(tx: sa.Connection) -> tuple[RunState, list[e.Event]]:
             head = journal.ledger.lock(tx, run_id)
             if head.erased:
                 raise Superseded
@@ -124,11 +115,11 @@ class Claim:
             return None
         return await self.read(projects.get, owner, project)
 
-    async def record(self, *bodies: Body, check: Check | None = None) -> None:
+    async def record(self, *bodies: e.Body, check: Check | None = None) -> None:
         """Append events. `check` runs in the same transaction, and may raise to prevent that."""
         await self._commit(bodies, only_if_current=False, check=check)
 
-    async def record_if_current(self, *bodies: Body, check: Check | None = None) -> bool:
+    async def record_if_current(self, *bodies: e.Body, check: Check | None = None) -> bool:
         """Record only if nothing has arrived since this worker last looked; else catch up."""
         return await self._commit(bodies, only_if_current=True, check=check)
 
@@ -145,7 +136,7 @@ class Claim:
         draft = self.live.drafts.get(self.state.id)
         return self.state.started.origin != "openai" or not (draft and draft.parts)
 
-    async def record_unclaimed(self, body: Body) -> None:
+    async def record_unclaimed(self, body: e.Body) -> None:
         """Record what a background command did, whether or not this claim is still the latest."""
 
         def append(tx: sa.Connection) -> None:
@@ -156,7 +147,7 @@ class Claim:
 
         await self._database.write(append)
 
-    async def fail(self, ending: RunEnded) -> None:
+    async def fail(self, ending: e.RunEnded) -> None:
         """End the run with an error, unless it was stopped or another worker has it."""
 
         def fail(tx: sa.Connection) -> None:
@@ -172,11 +163,11 @@ class Claim:
         await self.write(fail)
 
     async def _commit(
-        self, bodies: Sequence[Body], *, only_if_current: bool, check: Check | None = None
+        self, bodies: Sequence[e.Body], *, only_if_current: bool, check: Check | None = None
     ) -> bool:
         run_id, seen = self.state.id, self.state.seq
 
-        def commit(tx: sa.Connection) -> tuple[list[Event], bool]:
+        def commit(tx: sa.Connection) -> tuple[list[e.Event], bool]:
             head = self._journal.hold(tx, run_id, self.state.started.root)
             missed = chain.read(tx, run_id, seen) if head.seq > seen else []
             claim = self._claim_to_record(tx, missed)
@@ -189,52 +180,54 @@ class Claim:
             if check:
                 check(tx)
             # An attachment may have raised the labels since these were made.
-            raised = [labels for event in missed if (labels := labels_in(event.body))]
+            raised = [labels for event in missed if (labels := e.labels_in(event.body))]
             new = [*claim, *self._timing(), *(_with_labels(body, raised) for body in bodies)]
             appended = self._journal.append(tx, head, new, self.state.started.project)
             return missed + appended, True
 
         events, recorded = await self.write(commit)
-        if any(isinstance(event.body, RunClaimed) for event in events):
+        if any(isinstance(event.body, e.RunClaimed) for event in events):
             self._is_recorded = True
         for event in events:
             self.state.apply(event)
             self.prompt.apply(event.body)
-            if type(event.body) is HandedOver:
+            if type(event.body) is e.HandedOver:
                 self.stopwatch.reset()
         return recorded
 
-    def _claim_to_record(self, tx: sa.Connection, missed: list[Event]) -> list[RunClaimed]:
+    def _claim_to_record(self, tx: sa.Connection, missed: list[e.Event]) -> list[e.RunClaimed]:
         """Return this claim if it is not yet in the ledger. Raise if the run is no longer ours."""
-        breaks = [event.body for event in missed if isinstance(event.body, RunClaimed | RunEnded)]
+        breaks = [
+            event.body for event in missed if isinstance(event.body, e.RunClaimed | e.RunEnded)
+        ]
         if not breaks:
-            return [] if self._is_recorded else [RunClaimed(node=writer_of(tx))]
+            return [] if self._is_recorded else [e.RunClaimed(node=writer_of(tx))]
         match breaks:
-            case [RunClaimed(node=node)] if node == writer_of(tx) and not self._is_recorded:
+            case [e.RunClaimed(node=node)] if node == writer_of(tx) and not self._is_recorded:
                 return []  # An earlier try recorded it.
         raise Superseded
 
-    def _timing(self) -> list[RunTimed]:
+    def _timing(self) -> list[e.RunTimed]:
         """Return an event that tells the next worker the time used, if it could not work it out."""
         worked_ms = int(self.stopwatch.seconds * 1000)
         has_drifted = abs(self.state.worked_ms_at(now()) - worked_ms) > _DRIFT_MILLISECONDS
         is_limited = self.state.started.agent and self.state.state == "running"
-        return [RunTimed(worked_ms=worked_ms)] if has_drifted and is_limited else []
+        return [e.RunTimed(worked_ms=worked_ms)] if has_drifted and is_limited else []
 
 
-def _claim(tx: sa.Connection, run: RunState, ticket: int) -> RunClaimed:
+def _claim(tx: sa.Connection, run: RunState, ticket: int) -> e.RunClaimed:
     """Return this process's claim. Raise if the job is already done, or another worker has it."""
     if not run.is_active or run.ticket != ticket:
         raise Superseded
     node_id = writer_of(tx)
     if run.state == "queued" or run.node_id is None or run.node_id == node_id:
-        return RunClaimed(node=node_id)
+        return e.RunClaimed(node=node_id)
     if nodes.is_alive(tx, run.node_id):
         raise Superseded
-    return RunClaimed(node=node_id, after_silence=nodes.went_silent(tx, run.node_id))
+    return e.RunClaimed(node=node_id, after_silence=nodes.went_silent(tx, run.node_id))
 
 
-def _authority(tx: sa.Connection, started: RunStarted) -> people.Account:
+def _authority(tx: sa.Connection, started: e.RunStarted) -> people.Account:
     account = people.get(tx, started.account or started.owner)
     if started.task or started.root:
         withheld = tx.scalar(sa.select(chats.c.withheld).filter_by(id=started.chat)) or ()
@@ -242,8 +235,8 @@ def _authority(tx: sa.Connection, started: RunStarted) -> people.Account:
     return account
 
 
-def _with_labels(body: Body, others: list[Labels]) -> Body:
-    own = labels_in(body)
+def _with_labels(body: e.Body, others: list[Labels]) -> e.Body:
+    own = e.labels_in(body)
     return body.model_copy(update={"labels": reduce(or_, others, own)}) if own and others else body
 
 

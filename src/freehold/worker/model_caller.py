@@ -13,19 +13,7 @@ import sqlalchemy as sa
 from freehold.context.count import check_not_truncated
 from freehold.context.prompt import tool_names
 from freehold.errors import ModelError
-from freehold.ledger.events import (
-    PLANNED,
-    AsideReplied,
-    AsideRequested,
-    Json,
-    ModelFailed,
-    ModelReplied,
-    ModelRequested,
-    OutcomeEvent,
-    Purpose,
-    RequestEvent,
-    Spent,
-)
+from freehold.ledger import events as e
 from freehold.memory.quotes import fill
 from freehold.models.apis.request import Request
 from freehold.models.apis.stream import NullListener, new_call_id
@@ -42,7 +30,7 @@ from freehold.worker.router import Router
 
 #: How long to wait when other calls in flight have reserved what is left of a spending cap.
 _RESERVED_SECONDS = 0.25
-_NOTHING = Spent(prompt_tokens=0, output_tokens=0)
+_NOTHING = e.Spent(prompt_tokens=0, output_tokens=0)
 
 
 @dataclass(frozen=True)
@@ -60,17 +48,15 @@ class ChatRequest:
 
 @dataclass
 class _Exchange:
-    """The ledger entries and the bill of one request."""
-
     claim: Claim
     bill: Bill
     caps: CloudSettings
     #: The usage to bill if the request is cut short. None bills the most that it could have cost.
-    owed: Spent | None = _NOTHING
+    owed: e.Spent | None = _NOTHING
     is_open: bool = False
     is_settled: bool = False
 
-    async def record_request(self, event: RequestEvent) -> bool:
+    async def record_request(self, event: e.RequestEvent) -> bool:
         """Record the request and reserve its cost. Return False if a message has just arrived."""
 
         def reserve(tx: sa.Connection) -> None:
@@ -85,8 +71,8 @@ class _Exchange:
             except BudgetReserved:
                 await asyncio.sleep(_RESERVED_SECONDS)
 
-    async def record_outcome(self, event: OutcomeEvent) -> None:
-        fields: Json = {"dollars": self.bill.charge(self.owed).dollars}
+    async def record_outcome(self, event: e.OutcomeEvent) -> None:
+        fields: e.Json = {"dollars": self.bill.charge(self.owed).dollars}
         if self.owed and self.owed is not _NOTHING:
             fields = self.owed.spent | fields
         await self.claim.record(
@@ -102,13 +88,13 @@ class ModelCaller:
         self.claim = claim
         self._router, self._services = router, services
         #: Summaries by their request's digest, so that a step that gave way need not redo them.
-        self._summaries: dict[str, ModelReplied] = {}
+        self._summaries: dict[str, e.ModelReplied] = {}
 
     def request(
         self,
         endpoint: Endpoint,
-        messages: list[Json],
-        tools: list[Json],
+        messages: list[e.Json],
+        tools: list[e.Json],
         *,
         think: bool | None = None,
         **options: Any,
@@ -127,7 +113,7 @@ class ModelCaller:
         Nothing is sent if a message has arrived since the request was prepared.
         """
         state, request = self.claim.state, prepared.request
-        event = ModelRequested(
+        event = e.ModelRequested(
             **_described(endpoint, request),
             bytes=len(request.prompt),
             estimate=request.estimate,
@@ -154,20 +140,20 @@ class ModelCaller:
     async def ask_aside(
         self,
         endpoint: Endpoint,
-        purpose: Purpose,
+        purpose: e.Purpose,
         shared: int | None,
-        messages: list[Json],
+        messages: list[e.Json],
         max_tokens: int | None,
         *,
         think: bool | None = None,
         **options: Any,
-    ) -> ModelReplied:
+    ) -> e.ModelReplied:
         """Ask something that does not join the chat, after the chat's first `shared` messages."""
         whole, tools = self.claim.prompt.side_request(shared, messages)
         if max_tokens:
             options["max_tokens"] = max_tokens
         request = self.request(endpoint, whole, tools, think=think, **options)
-        event = AsideRequested(
+        event = e.AsideRequested(
             **_described(endpoint, request), purpose=purpose, shared=shared, messages=messages
         )
         if (reply := self._summaries.get(request.digest)) is None:
@@ -181,7 +167,7 @@ class ModelCaller:
         """Put one of the guidance's questions to a small model, and return its answer."""
         request = self.request(endpoint, question.messages, [], think=False, **question.options)
         request = replace(request, prefill=question.prefill)
-        event = AsideRequested(
+        event = e.AsideRequested(
             **_described(endpoint, request),
             purpose="guidance",
             shared=None,
@@ -193,13 +179,13 @@ class ModelCaller:
         return reply.text.removeprefix(question.prefill)  # Some llama-servers repeat it.
 
     async def _send_aside(
-        self, endpoint: Endpoint, request: Request, event: AsideRequested, thread: Thread | None
-    ) -> ModelReplied:
+        self, endpoint: Endpoint, request: Request, event: e.AsideRequested, thread: Thread | None
+    ) -> e.ModelReplied:
         while True:  # A message that has just arrived may have raised the labels, so check again.
             async with self._exchange(request) as exchange:
                 if await exchange.record_request(event):
                     exchange.owed = reply = await endpoint.reply(request, NullListener(), thread)
-                    replied = AsideReplied(purpose=event.purpose, text=reply.text, **reply.spent)
+                    replied = e.AsideReplied(purpose=event.purpose, text=reply.text, **reply.spent)
                     await exchange.record_outcome(replied)
                     return reply
 
@@ -216,7 +202,7 @@ class ModelCaller:
             if exchange.is_open:
                 known = _NOTHING if error.was_free else getattr(error, "spent", None)
                 exchange.owed = exchange.owed or known
-                await exchange.record_outcome(ModelFailed(error=str(error)))
+                await exchange.record_outcome(e.ModelFailed(error=str(error)))
             raise
         finally:
             if model.price and not exchange.is_settled:
@@ -242,7 +228,7 @@ class ModelCaller:
         return Thread(started.owner, beginning, False, opening)
 
 
-def _described(endpoint: Endpoint, request: Request) -> Json:
+def _described(endpoint: Endpoint, request: Request) -> e.Json:
     return {
         "model": endpoint.name,
         "options": request.options,
@@ -252,11 +238,11 @@ def _described(endpoint: Endpoint, request: Request) -> Json:
     }
 
 
-def _with_unique_ids(reply: ModelReplied, used: set[str]) -> ModelReplied:
+def _with_unique_ids(reply: e.ModelReplied, used: set[str]) -> e.ModelReplied:
     # Some servers count each reply's calls from zero, and the ledger tells calls apart by id.
     calls, used = [], set(used)
     for call in reply.calls:
-        is_taken = call.id in used or call.id.startswith(PLANNED)
+        is_taken = call.id in used or call.id.startswith(e.PLANNED)
         calls.append(call.model_copy(update={"id": new_call_id()}) if is_taken else call)
         used.add(calls[-1].id)
     return reply.model_copy(update={"calls": calls})

@@ -52,8 +52,6 @@ class _Wait:
 
 @dataclass
 class _Watch:
-    """The probes of one service."""
-
     task: asyncio.Task[None] | None = None
     pause: float = 0
     next_at: float = 0

@@ -24,8 +24,6 @@ from freehold.tools.toolbox import Toolbox
 
 @dataclass(frozen=True)
 class ProbePayer:
-    """The run for which a probe is made, and which pays for it."""
-
     account_id: str
     agent: str
     job: str

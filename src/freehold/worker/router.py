@@ -18,14 +18,7 @@ from dataclasses import replace
 from freehold.accounts.people import Account
 from freehold.errors import Forbidden, Outage, Service
 from freehold.ledger.events import Body, DecisionOpened, Escalated, Json, ModelRouted, RunWaiting
-from freehold.models.apis.refusals import (
-    BrokeOff,
-    Failed,
-    NotReady,
-    Stalled,
-    TransientError,
-    is_outage,
-)
+from freehold.models.apis import refusals
 from freehold.models.billing.spending import CapReached
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
@@ -52,7 +45,7 @@ class Router:
         self._catalogue, self._scheduler = services.catalogue, services.model_scheduler
         self._approval_hours = services.settings.runs.approval_hours
         #: The models that have failed the present request, and the retries on the latest one.
-        self._failures: dict[str, Failed] = {}
+        self._failures: dict[str, refusals.Failed] = {}
         self._retries = 0
 
     async def choose_model(self) -> Model | None:
@@ -85,7 +78,7 @@ class Router:
         """Swallow a failure after which the run can try again, try another model, or wait."""
         try:
             yield
-        except Failed as failure:
+        except refusals.Failed as failure:
             await self._note_failure(model, failure)
             return
         except SlotRevoked:
@@ -117,7 +110,6 @@ class Router:
             yield endpoint
 
     def model_of(self, owner: Account) -> Model:
-        """Return the model to which the run is routed."""
         return self._catalogue.named(self._state.routing.model, owner)
 
     def require_current_route(self, owner: Account) -> None:
@@ -135,12 +127,14 @@ class Router:
 
     def will_retry(self, failure: Exception) -> bool:
         """Return whether to try the same model again soon. A long outage is waited out instead."""
-        if not isinstance(failure, TransientError) or isinstance(failure, Stalled | NotReady):
+        if not isinstance(failure, refusals.TransientError) or isinstance(
+            failure, refusals.Stalled | refusals.NotReady
+        ):
             return False
         if self._retries == len(RETRY_SECONDS) or not self._claim.can_retract_reply:
             return False
         is_long = self._state.outage is not None or failure.retry_after > RETRY_SECONDS[-1]
-        return not (is_outage(failure) and is_long and self._state.started.can_wait)
+        return not (refusals.is_outage(failure) and is_long and self._state.started.can_wait)
 
     def leave(self) -> None:
         """Free the slot that is kept between a run's steps, unless its subagents will need it."""
@@ -155,8 +149,8 @@ class Router:
         is_waited_for = started.needs.latency != "background" and started.purpose != "title"
         return Urgency.INTERACTIVE if is_waited_for else Urgency.BACKGROUND
 
-    async def _note_failure(self, model: Model, failure: Failed) -> None:
-        if isinstance(failure, TransientError) and self.will_retry(failure):
+    async def _note_failure(self, model: Model, failure: refusals.Failed) -> None:
+        if isinstance(failure, refusals.TransientError) and self.will_retry(failure):
             with self._claim.stopwatch.paused():
                 await asyncio.sleep(max(RETRY_SECONDS[self._retries], failure.retry_after))
             self._retries += 1
@@ -179,21 +173,27 @@ class Router:
             self._raise_any_outage()
         reasons = [str(failure) for failure in self._failures.values()]
         if is_closed:
-            raise Failed(" ".join(reasons))
+            raise refusals.Failed(" ".join(reasons))
         await self._claim.record(Escalated(reason=reasons[0]))
 
     def _raise_any_outage(self) -> None:
         """Raise `Outage` if a model that failed is down, and the run can wait for it."""
-        down = {name: failure for name, failure in self._failures.items() if is_outage(failure)}
+        down = {
+            name: failure for name, failure in self._failures.items() if refusals.is_outage(failure)
+        }
         outage = self._state.outage
         if outage and outage.broken_off_tries + 1 >= MAX_BROKEN_OFF_TRIES:
             # The servers that break this request off are given up. Others may still come back.
-            down = {name: why for name, why in down.items() if not isinstance(why, BrokeOff)}
+            down = {
+                name: why for name, why in down.items() if not isinstance(why, refusals.BrokeOff)
+            }
         if down and self._state.started.can_wait:
             raise Outage(
                 " ".join(map(str, self._failures.values())),
                 *(Service("model", name) for name in down),
-                is_certain=not any(isinstance(failure, BrokeOff) for failure in down.values()),
+                is_certain=not any(
+                    isinstance(failure, refusals.BrokeOff) for failure in down.values()
+                ),
                 retry_after=min(failure.retry_after for failure in down.values()),
             )
 

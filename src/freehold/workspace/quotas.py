@@ -19,8 +19,6 @@ ASK_AN_ADMIN = "An admin can raise the quota on the page Admin > Storage."
 
 @dataclass(frozen=True)
 class SpaceLimit:
-    """One limit on disk space, and how much of it is used."""
-
     kind: Literal["workspace", "person", "disk"]
     used: int
     most: int

@@ -240,3 +240,12 @@ def _listen_inside(bwrap: int) -> socket.socket:
             reason = done.stderr.strip().rpartition("\n")[2]
             raise FreeholdError(f"The sandbox cannot be given a network ({reason}).")
         return socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
+
+
+async def read_tail(stream: asyncio.StreamReader | None, size: int = 1) -> bytes:
+    """Read a pipe to its end, so that its writer is not blocked, and return the last bytes."""
+    assert stream
+    kept = b""
+    while chunk := await stream.read(1 << 16):
+        kept = (kept + chunk)[-size:]
+    return kept

@@ -37,8 +37,6 @@ _RESERVE_SECONDS = 5
 
 @dataclass(frozen=True)
 class Holdings:
-    """The workspaces and library files that an account has, according to the database."""
-
     account_id: str = ""
     #: The ids after which its workspaces are named.
     ids: frozenset[str] = frozenset()
@@ -66,8 +64,6 @@ class Count:
 
 @dataclass
 class SpaceUsage:
-    """How much space one account uses, as last counted."""
-
     holdings: Holdings = Holdings()
     read_at: float | None = None
     counts: dict[str, Count] = field(default_factory=dict)
@@ -218,8 +214,6 @@ class Space:
 
 @dataclass(frozen=True)
 class WorkspaceMeter:
-    """Measures one workspace, and checks it against the limits on space."""
-
     space: Space
     account: str
     name: str

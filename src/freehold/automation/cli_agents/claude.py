@@ -5,15 +5,7 @@ from typing import Any
 
 import orjson
 
-from freehold.automation.cli_agents.adapter import (
-    Adapter,
-    FinalResult,
-    LaunchOptions,
-    ProviderApi,
-    count,
-    objects,
-    refused,
-)
+from freehold.automation.cli_agents import adapter
 from freehold.ledger.events import Json, Spent
 
 _PLAIN = ("text", "thinking", "redacted_thinking", "tool_use")
@@ -24,7 +16,7 @@ _BETAS = (
 )
 
 
-class Messages(ProviderApi):
+class Messages(adapter.ProviderApi):
     api, route, output_field = "anthropic", "messages", "max_tokens"
     fields = (
         *("messages", "system", "tools", "tool_choice", "stream", "stop_sequences", "thinking"),
@@ -37,17 +29,17 @@ class Messages(ProviderApi):
         self._usage: Json = {}
 
     def check(self, body: Json) -> Iterator[str]:
-        for tool in objects(body.get("tools")):
+        for tool in adapter.objects(body.get("tools")):
             if tool.get("type") not in (None, "custom"):
-                raise refused("the provider's tool", tool["type"])
+                raise adapter.refused("the provider's tool", tool["type"])
             _check_cache(tool)
-        for managed in objects(body.get("context_management")):
-            for edit in objects(managed.get("edits")):
+        for managed in adapter.objects(body.get("context_management")):
+            for edit in adapter.objects(managed.get("edits")):
                 # A compaction is a second reply, which the limit on output does not cover.
                 if not str(edit.get("type")).startswith("clear_"):
-                    raise refused("the context edit", edit.get("type"))
+                    raise adapter.refused("the context edit", edit.get("type"))
         yield from _images_in(body.get("system"))
-        for message in objects(body.get("messages")):
+        for message in adapter.objects(body.get("messages")):
             yield from _images_in(message.get("content"))
 
     def headers(self, given: Mapping[str, str], key: str | None) -> dict[str, str]:
@@ -62,10 +54,11 @@ class Messages(ProviderApi):
         usage = (message if isinstance(message, dict) else event).get("usage")
         if isinstance(usage, dict):
             self._usage |= {name: n for name, n in usage.items() if n is not None}
-        fresh, output = (count(self._usage, f"{way}_tokens") for way in ("input", "output"))
+        fresh, output = (adapter.count(self._usage, f"{way}_tokens") for way in ("input", "output"))
         if event.get("type") in ("message_stop", "message") and None not in (fresh, output):
             written, read = (
-                count(self._usage, f"cache_{how}_input_tokens") or 0 for how in ("creation", "read")
+                adapter.count(self._usage, f"cache_{how}_input_tokens") or 0
+                for how in ("creation", "read")
             )
             self.spent = Spent(
                 prompt_tokens=(fresh or 0) + written + read,
@@ -76,7 +69,7 @@ class Messages(ProviderApi):
 
 
 def _images_in(content: Any) -> Iterator[str]:
-    for block in objects(content):
+    for block in adapter.objects(content):
         _check_cache(block)
         match block:
             case {"type": "tool_result"}:
@@ -84,19 +77,19 @@ def _images_in(content: Any) -> Iterator[str]:
             case {"type": "image", "source": {"type": "base64", "data": str(data)}}:
                 yield data
             case _ if block.get("type") not in _PLAIN:
-                raise refused("content of the type", block.get("type"))
+                raise adapter.refused("content of the type", block.get("type"))
 
 
 def _check_cache(block: Json) -> None:
-    for control in objects(block.get("cache_control")):
+    for control in adapter.objects(block.get("cache_control")):
         if control.get("ttl") not in (None, "5m"):
-            raise refused("a cache that lasts", control["ttl"])
+            raise adapter.refused("a cache that lasts", control["ttl"])
 
 
-class Claude(Adapter):
+class Claude(adapter.Adapter):
     api_class = Messages
 
-    def arguments(self, options: LaunchOptions) -> list[str]:
+    def arguments(self, options: adapter.LaunchOptions) -> list[str]:
         servers = {"freehold": {"type": "http", "url": options.mcp}} if options.mcp else {}
         return [
             *("-p", "--bare", "--output-format", "json", "--no-session-persistence"),
@@ -107,7 +100,7 @@ class Claude(Adapter):
             "--strict-mcp-config",
         ]
 
-    def environment(self, options: LaunchOptions) -> dict[str, str]:
+    def environment(self, options: adapter.LaunchOptions) -> dict[str, str]:
         return {
             "ANTHROPIC_BASE_URL": options.relay,
             # The program does not start without a key.
@@ -117,16 +110,16 @@ class Claude(Adapter):
             "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(options.max_output),
         }
 
-    def ending(self, events: Sequence[Json]) -> FinalResult | None:
+    def ending(self, events: Sequence[Json]) -> adapter.FinalResult | None:
         result = next((e for e in reversed(events) if e.get("type") == "result"), None)
         if result is None:
             return None
         text, subtype = str(result.get("result") or ""), result.get("subtype")
         # An error from the API comes with the subtype `success`.
         if subtype == "success" and not result.get("is_error"):
-            return FinalResult(text)
+            return adapter.FinalResult(text)
         if isinstance(errors := result.get("errors"), list):
             text = text or " ".join(map(str, errors))
-        return FinalResult(
+        return adapter.FinalResult(
             text or str(subtype), failed=True, out_of_turns=subtype == "error_max_turns"
         )

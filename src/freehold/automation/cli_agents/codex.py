@@ -3,15 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from freehold.automation.cli_agents.adapter import (
-    Adapter,
-    FinalResult,
-    LaunchOptions,
-    ProviderApi,
-    count,
-    objects,
-    refused,
-)
+from freehold.automation.cli_agents import adapter
 from freehold.ledger.events import Json, Spent
 
 _TEXTS = ("input_text", "output_text", "refusal", "reasoning_text")
@@ -24,7 +16,7 @@ _LITE = "x-openai-internal-codex-responses-lite"
 _FINAL = ("response.completed", "response.incomplete", "response.failed")
 
 
-class Responses(ProviderApi):
+class Responses(adapter.ProviderApi):
     api, route, output_field = "openai", "responses", "max_output_tokens"
     fields = (
         *("input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "stream"),
@@ -35,21 +27,27 @@ class Responses(ProviderApi):
 
     def check(self, body: Json) -> Iterator[str]:
         _check_tools(body.get("tools"))
-        for choice in objects(body.get("tool_choice")):
+        for choice in adapter.objects(body.get("tool_choice")):
             if choice.get("type") not in ("function", "custom"):
-                raise refused("the tool choice", choice.get("type"))
-        for item in [*objects(body.get("instructions")), *objects(body.get("input"))]:
+                raise adapter.refused("the tool choice", choice.get("type"))
+        for item in [
+            *adapter.objects(body.get("instructions")),
+            *adapter.objects(body.get("input")),
+        ]:
             # With an id and no type, it stands for something that the provider has stored.
             kind = item.get("type", "message" if "content" in item else "item_reference")
             if kind not in _ITEMS:
-                raise refused("input of the type", kind)
+                raise adapter.refused("input of the type", kind)
             _check_tools(item.get("tools"))
-            for part in [*objects(item.get("content")), *objects(item.get("output"))]:
+            for part in [
+                *adapter.objects(item.get("content")),
+                *adapter.objects(item.get("output")),
+            ]:
                 match part:
                     case {"type": "input_image", "image_url": str(url)} if _is_inline(part, url):
                         yield url
                     case _ if part.get("type") not in _TEXTS:
-                        raise refused("content of the type", part.get("type"))
+                        raise adapter.refused("content of the type", part.get("type"))
 
     def headers(self, given: Mapping[str, str], key: str | None) -> dict[str, str]:
         headers = {"Authorization": key and f"Bearer {key}", _LITE: given.get(_LITE)}
@@ -59,9 +57,9 @@ class Responses(ProviderApi):
         reply = event.get("response") if event.get("type") in _FINAL else event
         if isinstance(reply, dict) and isinstance(usage := reply.get("usage"), dict):
             self.spent = Spent(
-                prompt_tokens=count(usage, "input_tokens"),
-                cached_tokens=count(usage.get("input_tokens_details"), "cached_tokens"),
-                output_tokens=count(usage, "output_tokens"),
+                prompt_tokens=adapter.count(usage, "input_tokens"),
+                cached_tokens=adapter.count(usage.get("input_tokens_details"), "cached_tokens"),
+                output_tokens=adapter.count(usage, "output_tokens"),
             )
 
 
@@ -70,20 +68,20 @@ def _is_inline(part: Json, url: str) -> bool:
 
 
 def _check_tools(tools: Any) -> None:
-    for tool in objects(tools):
+    for tool in adapter.objects(tools):
         match tool:
             case {"type": "namespace"}:
                 _check_tools(tool.get("tools"))
             case {"type": "function" | "custom"} | {"type": "tool_search", "execution": "client"}:
                 pass
             case _:
-                raise refused("the provider's tool", tool.get("type"))
+                raise adapter.refused("the provider's tool", tool.get("type"))
 
 
-class Codex(Adapter):
+class Codex(adapter.Adapter):
     api_class = Responses
 
-    def arguments(self, options: LaunchOptions) -> list[str]:
+    def arguments(self, options: adapter.LaunchOptions) -> list[str]:
         settings = {
             "model_provider": '"freehold"',
             "model_providers.freehold": f'{{name="Freehold",base_url="{options.relay}/v1"}}',
@@ -105,17 +103,17 @@ class Codex(Adapter):
             "-",
         ]
 
-    def ending(self, events: Sequence[Json]) -> FinalResult | None:
+    def ending(self, events: Sequence[Json]) -> adapter.FinalResult | None:
         answer, ending = "", None
         for event in events:
             match event:
                 case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
                     answer = str(text)
                 case {"type": "turn.completed"}:
-                    ending = FinalResult(answer)
+                    ending = adapter.FinalResult(answer)
                 # It reports an error for each retry too, so a completed turn outranks one.
                 case {"type": "turn.failed", "error": {"message": message}}:
-                    ending = FinalResult(str(message), failed=True)
+                    ending = adapter.FinalResult(str(message), failed=True)
                 case {"type": "error", "message": message}:
-                    ending = FinalResult(str(message), failed=True)
+                    ending = adapter.FinalResult(str(message), failed=True)
         return ending

@@ -28,7 +28,6 @@ def paths_in(home: Path) -> dict[str, Path]:
 
 
 def read(path: Path) -> tuple[str, Definition]:
-    """Return the name of the schedule's owner, and its definition."""
     fields, text = front_matter.parse_strictly(read_text(path), str(path))
     if not isinstance(owner := fields.pop("owner", None), str):
         raise Invalid(f"{path}: owner: name the account whose schedule it is.")

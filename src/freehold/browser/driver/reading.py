@@ -116,7 +116,6 @@ def _is_plain(cell: Node | str) -> bool:
 
 
 def _fallback_name(node: Node) -> str:
-    """Return a name for a control that has none."""
     if node["role"] in _FIELDS:
         return str(node.get("placeholder", ""))
     inner = [

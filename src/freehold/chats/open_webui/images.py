@@ -27,8 +27,6 @@ _TEXT_FIELDS = {e.ModelReplied: "text", e.CallFinished: "text", e.RunEnded: "ans
 
 
 class Images:
-    """The images of one chat."""
-
     def __init__(self, library: Library, owner: Account) -> None:
         self._library, self._owner = library, owner
         #: The library's file for each address, or None if the image could not be stored.

@@ -8,15 +8,8 @@ from typing import Any
 import aiohttp
 import orjson
 
-from freehold.errors import (
-    FreeholdError,
-    Invalid,
-    ModelError,
-    Outage,
-    Service,
-    TooLarge,
-    Unavailable,
-)
+from freehold import errors
+from freehold.cluster.background import spawn
 from freehold.media.fees import unpaid
 from freehold.media.images import pictures
 from freehold.media.images.orders import MAX_OUTPUTS
@@ -27,7 +20,7 @@ from freehold.network.retry import retry_after
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
 
-_SERVICE = Service("images")
+_SERVICE = errors.Service("images")
 _CONNECT_SECONDS = 5
 _MAX_REPLY_BYTES = MAX_OUTPUTS * pictures.MAX_BYTES
 
@@ -46,9 +39,7 @@ class ImageClient:
 
     async def finish(self, work: Coroutine[None, None, None]) -> None:
         """Run the work to its end, even if the caller is cancelled or Freehold is shutting down."""
-        self._cleanups.add(cleanup := asyncio.create_task(work))
-        cleanup.add_done_callback(self._cleanups.discard)
-        await asyncio.shield(cleanup)
+        await asyncio.shield(spawn(work, self._cleanups))
 
     async def send(self, method: str, path: str, **request: Any) -> tuple[int, bytes]:
         url = path if "://" in path else f"{self._settings.url}{path}"
@@ -63,20 +54,20 @@ class ImageClient:
                     content += chunk
                     if len(content) > _MAX_REPLY_BYTES:
                         limit = _MAX_REPLY_BYTES >> 20
-                        raise ModelError(f"The image server's reply is over {limit} MiB.")
+                        raise errors.ModelError(f"The image server's reply is over {limit} MiB.")
         except aiohttp.ClientSSLError as error:
-            raise Unavailable(
+            raise errors.Unavailable(
                 "No secure connection to the image server can be made. "
                 "An admin can check images.url and the server's certificate."
             ) from error
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise Outage(
+            raise errors.Outage(
                 "The image server cannot be reached. An admin can start it, or correct images.url.",
                 _SERVICE,
             ) from error
         except aiohttp.ClientError as error:
             message = "The image server broke off its reply."
-            raise Outage(message, _SERVICE, is_certain=False, was_sent=True) from error
+            raise errors.Outage(message, _SERVICE, is_certain=False, was_sent=True) from error
         if reply.status == 401:
             raise unpaid("The image server refused the key. An admin can set images.api_key.")
         if reply.status != 200:
@@ -89,7 +80,7 @@ class ImageClient:
         if reply.status == 500 or not is_outage(model_error):
             return
         was_sent = isinstance(model_error, BrokeOff)
-        raise Outage(
+        raise errors.Outage(
             f"The image server is down or busy: it answered HTTP {reply.status}.",
             _SERVICE,
             is_certain=not was_sent,
@@ -111,10 +102,10 @@ class ImageClient:
             f"{self._settings.url}{path}", params=query, headers=await self._access.headers()
         )
 
-    def unexpected(self, status: int) -> FreeholdError:
+    def unexpected(self, status: int) -> errors.FreeholdError:
         advice = " An admin can check images.url and images.kind." if status in (404, 405) else ""
         message = f"The image server answered HTTP {status}.{advice}"
-        return unpaid(message) if status < 500 else ModelError(message)
+        return unpaid(message) if status < 500 else errors.ModelError(message)
 
     def quote(self, message: object) -> str:
         """Return a server's own words, shortened and with any secret masked."""
@@ -145,10 +136,10 @@ def failures_are_free() -> Iterator[None]:
     """Mark any failure here as free and safe to retry, as no image has been asked for yet."""
     try:
         yield
-    except Outage as outage:
+    except errors.Outage as outage:
         outage.was_sent, outage.is_certain = False, True
         raise
-    except ModelError as error:
+    except errors.ModelError as error:
         error.was_free = True
         raise
 
@@ -158,10 +149,10 @@ def failures_are_paid() -> Iterator[None]:
     """Mark any failure here as paid for, as the server may have made the image."""
     try:
         yield
-    except Outage as outage:
+    except errors.Outage as outage:
         outage.was_sent = True
         raise
-    except ModelError as error:
+    except errors.ModelError as error:
         error.was_free = False
         raise
 
@@ -169,5 +160,5 @@ def failures_are_paid() -> Iterator[None]:
 async def result_of(content: bytes) -> Picture:
     try:
         return await pictures.verified("What the image server sent", content)
-    except (Invalid, TooLarge) as error:
-        raise ModelError(str(error)) from error
+    except (errors.Invalid, errors.TooLarge) as error:
+        raise errors.ModelError(str(error)) from error

@@ -122,7 +122,6 @@ def decoded(picture: Picture) -> Iterator["Image"]:
 
 
 def side_by_side(pictures: Sequence[Picture]) -> Picture:
-    """Return one picture with a thumbnail of each, in order."""
     from PIL import Image
 
     from freehold.reader.parsers.pictures_decoding import upright

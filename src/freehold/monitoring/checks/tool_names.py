@@ -30,8 +30,6 @@ _PAGE_SECONDS = 2
 
 @dataclass(frozen=True)
 class ToolMentions:
-    """Every tool that an installation's rules, schedules and agents name."""
-
     exact: list[Mention]
     #: The entries of agents' lists of tools, which can be patterns.
     listed: list[Mention]

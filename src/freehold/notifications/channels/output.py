@@ -124,7 +124,6 @@ class ChatChannel(Channel):
 
 
 def open_channels(home: Path, settings: Settings, vault: Vault) -> dict[str, Channel]:
-    """Return a channel for each service that has an output or a bot."""
     channels = {}
     for service in {*settings.bots, *(output.service for output in settings.outputs.values())}:
         channel = resolve_name(f"freehold.notifications.channels.{CHANNELS[service].channel}")

@@ -15,17 +15,8 @@ from freehold.labels import DataClass, Labels
 from freehold.ledger.events import MemoryMode
 from freehold.needs import Needs
 from freehold.runs.decisions import Principal
+from freehold.server import inputs
 from freehold.server.downloads import disposition
-from freehold.server.inputs import (
-    MAX_TEXT_CHARACTERS,
-    Change,
-    Cursor,
-    Id,
-    Input,
-    Limit,
-    Name,
-    Title,
-)
 from freehold.server.requests import AppDep, Caller, KeyHeader, RunStarter, new_router, write_once
 from freehold.store import origins
 from freehold.store.cleanups import Cleanup
@@ -35,34 +26,34 @@ from freehold.upkeep.raising import MayHaveRisen, Raising
 router = new_router("/api/chats", "chats")
 
 
-class NewChat(Input):
-    agent: Name | None = None
-    model: Name | None = None
+class NewChat(inputs.Input):
+    agent: inputs.Name | None = None
+    model: inputs.Name | None = None
     data_class: DataClass | None = None
-    project_id: Name | None = None
+    project_id: inputs.Name | None = None
     memory: MemoryMode = "write"
     needs: Needs = Needs()
     #: Whether the model thinks before it answers. None leaves that to the model's settings.
     thinking: bool | None = None
 
 
-class ChatChange(Change):
-    title: Title = "Untitled"
+class ChatChange(inputs.Change):
+    title: inputs.Title = "Untitled"
     pinned: bool = False
     archived: bool = False
     unread: bool = False
-    model: Name | None = None
+    model: inputs.Name | None = None
     data_class: DataClass = "private"
-    project_id: Name | None = None
+    project_id: inputs.Name | None = None
     memory: MemoryMode = "write"
     thinking: bool | None = None
     #: A run of the chat. The newest branch that contains it becomes the visible one.
-    head_id: Title = "none"
+    head_id: inputs.Title = "none"
 
 
-class NewMessage(Input):
-    text: str = Field("", max_length=MAX_TEXT_CHARACTERS)
-    files: list[Name] = Field([], max_length=100)
+class NewMessage(inputs.Input):
+    text: str = Field("", max_length=inputs.MAX_TEXT_CHARACTERS)
+    files: list[inputs.Name] = Field([], max_length=100)
     #: The memory mode for this message's run, in place of the chat's.
     memory: MemoryMode | None = None
 
@@ -118,9 +109,9 @@ async def list_chats(
     app: AppDep,
     archived: bool = False,
     pinned: bool | None = None,
-    project: Cursor = None,
-    cursor: Cursor = None,
-    limit: Limit = 50,
+    project: inputs.Cursor = None,
+    cursor: inputs.Cursor = None,
+    limit: inputs.Limit = 50,
 ) -> Page[queries.Chat]:
     only = {"archived": archived, "pinned": pinned, "project_id": project}
     return await app.database.read(queries.list_chats, person.account.id, cursor, limit, **only)
@@ -128,13 +119,15 @@ async def list_chats(
 
 @router.get("/search")
 async def search_chats(
-    q: Annotated[str, Query(max_length=500)], person: Caller, app: AppDep, limit: Limit = 20
+    q: Annotated[str, Query(max_length=500)], person: Caller, app: AppDep, limit: inputs.Limit = 20
 ) -> Page[queries.ChatHit]:
     return Page(items=await app.database.read(queries.search, person.account.id, q, limit))
 
 
 @router.get("/{id}")
-async def get_chat(id: Id, person: Caller, app: AppDep, cursor: Cursor = None) -> LabelledChat:
+async def get_chat(
+    id: inputs.Id, person: Caller, app: AppDep, cursor: inputs.Cursor = None
+) -> LabelledChat:
     """Return the chat with its newest messages. `messages.next` is the cursor for older ones."""
 
     def read(tx: sa.Connection) -> LabelledChat:
@@ -145,7 +138,7 @@ async def get_chat(id: Id, person: Caller, app: AppDep, cursor: Cursor = None) -
 
 
 @router.patch("/{id}")
-async def change_chat(id: Id, given: ChatChange, person: Caller, app: AppDep) -> ChangedChat:
+async def change_chat(id: inputs.Id, given: ChatChange, person: Caller, app: AppDep) -> ChangedChat:
     """Change a chat. Its files move with it, and a higher class also raises what was made in it."""
     owner_id, changes = person.account.id, given.changes
 
@@ -169,7 +162,7 @@ async def change_chat(id: Id, given: ChatChange, person: Caller, app: AppDep) ->
 
 @router.get("/{id}/export")
 async def export_chat(
-    id: Id, person: Caller, app: AppDep, format: Literal["json", "markdown"] = "json"
+    id: inputs.Id, person: Caller, app: AppDep, format: Literal["json", "markdown"] = "json"
 ) -> Response:
     """Export a chat. JSON holds every branch, and Markdown only the visible one."""
     chat = await app.database.read(queries.get_chat, person.account.id, id)
@@ -182,14 +175,14 @@ async def export_chat(
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_chat(id: Id, person: Caller, app: AppDep) -> None:
+async def delete_chat(id: inputs.Id, person: Caller, app: AppDep) -> None:
     """Erase the chat's contents from the ledger, and delete its workspace."""
     await app.stopping.delete_chat(person.account.id, id)
 
 
 @router.post("/{id}/messages")
 async def send_message(
-    id: Id, given: NewMessage, person: RunStarter, app: AppDep, key: KeyHeader
+    id: inputs.Id, given: NewMessage, person: RunStarter, app: AppDep, key: KeyHeader
 ) -> Started:
     """Start a run. If one is in progress, the message steers it, or answers its question."""
 

@@ -20,14 +20,7 @@ from freehold.ledger.events import Json
 from freehold.library import records
 from freehold.library.signed import Signer
 from freehold.media.fees import Payer
-from freehold.media.images import pictures
-from freehold.media.images.orders import (
-    MAX_INPUTS,
-    MAX_OUTPUTS,
-    MAX_PROMPT,
-    ImageRequest,
-    SourceImage,
-)
+from freehold.media.images import orders, pictures
 from freehold.media.images.sources import Sources
 from freehold.server import uploads
 from freehold.server.failures import failure
@@ -38,8 +31,8 @@ from freehold.settings.images import AnySize
 
 router = new_router("/v1/images", "openai")
 
-_MAX_BYTES = MAX_INPUTS * pictures.MAX_BYTES
-_HOW_MANY = f"image: send from 1 to {MAX_INPUTS} images."
+_MAX_BYTES = orders.MAX_INPUTS * pictures.MAX_BYTES
+_HOW_MANY = f"image: send from 1 to {orders.MAX_INPUTS} images."
 _OPTIONS = {"quality", "style", "background", "output_format"}
 
 ShortText = Annotated[str, Field(max_length=200)]
@@ -47,11 +40,11 @@ ShortText = Annotated[str, Field(max_length=200)]
 
 class ImageGeneration(BaseModel):
     prompt: Annotated[
-        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PROMPT)
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=orders.MAX_PROMPT)
     ]
     #: The name of a workflow. Other names are ignored, since clients send their own.
     model: ShortText = ""
-    n: int = Field(1, ge=1, le=MAX_OUTPUTS)
+    n: int = Field(1, ge=1, le=orders.MAX_OUTPUTS)
     size: AnySize = ""
     seed: int | None = Field(None, ge=0, lt=1 << 53)
     response_format: Literal["b64_json", "url"] = "b64_json"
@@ -79,7 +72,7 @@ class ImageReference(BaseModel):
 
 
 class ImageEdit(ImageGeneration):
-    images: list[ImageReference] = Field([], max_length=MAX_INPUTS)
+    images: list[ImageReference] = Field([], max_length=orders.MAX_INPUTS)
     mask: Any = None
 
     @model_validator(mode="after")
@@ -116,13 +109,15 @@ async def edit_image(request: Request, person: RunStarter, app: AppDep) -> Respo
     )
 
 
-async def _load_uploads(loader: Sources, request: Request) -> tuple[ImageEdit, list[SourceImage]]:
+async def _load_uploads(
+    loader: Sources, request: Request
+) -> tuple[ImageEdit, list[orders.SourceImage]]:
     too_large = f"An image has at most {pictures.MAX_BYTES >> 20} MiB."
     async with uploads.form_of(request, _MAX_BYTES, too_large, files=17, fields=32) as form:
         given = ImageEdit.model_validate(dict(form))
         parts = [part for name, part in form.multi_items() if name in ("image", "image[]")]
         files = [part for part in parts if isinstance(part, UploadFile)]
-        if len(files) != len(parts) or len(files) > MAX_INPUTS:
+        if len(files) != len(parts) or len(files) > orders.MAX_INPUTS:
             raise Invalid(_HOW_MANY)
         return given, [
             await loader.of_content(file.filename or "The image", await file.read())
@@ -130,7 +125,9 @@ async def _load_uploads(loader: Sources, request: Request) -> tuple[ImageEdit, l
         ]
 
 
-async def _load_reference(loader: Sources, account: Account, image: ImageReference) -> SourceImage:
+async def _load_reference(
+    loader: Sources, account: Account, image: ImageReference
+) -> orders.SourceImage:
     if image.file_id:
         account.require("library")
         file = await loader.library.database.read(records.get, account.id, image.file_id)
@@ -149,11 +146,11 @@ async def _respond(
     app: App,
     account: Account,
     given: ImageGeneration,
-    sources: Sequence[SourceImage],
+    sources: Sequence[orders.SourceImage],
 ) -> Response:
     images = app.images
     named = given.model in (PurePosixPath(path).stem for path in images.settings.workflows)
-    order = ImageRequest(
+    order = orders.ImageRequest(
         given.prompt,
         Labels(data_class="private", untrusted=bool(sources)),
         sources,

@@ -5,16 +5,7 @@ from collections import Counter
 
 from freehold.chats.transcript import WITHDRAWALS
 from freehold.errors import ModelError
-from freehold.ledger.events import (
-    ChildAsked,
-    DecisionOpened,
-    Event,
-    Json,
-    ModelReplied,
-    ReplyCorrected,
-    RunEnded,
-    Spent,
-)
+from freehold.ledger import events as e
 from freehold.runs.follow import Tokens, Update
 from freehold.runs.status import Decision
 
@@ -36,36 +27,36 @@ class Reply:
         self._address = address
         self._is_agent = is_agent
         self._text = self._reasoning = ""
-        self._calls: list[Json] = []
+        self._calls: list[e.Json] = []
         self._usage: Counter[str] = Counter()
         self._asked: set[str] = set()
 
-    def read(self, update: Update) -> Json | None:
+    def read(self, update: Update) -> e.Json | None:
         """Return the delta that an update adds, if it adds one. Raise if the run failed."""
         if isinstance(update, Tokens):
             self.streamed.append(update.text)
             delta = {"content": update.text, "reasoning_content": update.reasoning}
             return {name: text for name, text in delta.items() if text}
-        body = update.body if isinstance(update, Event) else None
-        if isinstance(body, Spent):
+        body = update.body if isinstance(update, e.Event) else None
+        if isinstance(body, e.Spent):
             self._usage.update({name: count or 0 for name, count in body.usage.items()})
         match body:
-            case ModelReplied():
+            case e.ModelReplied():
                 return self._replied(body)
-            case ReplyCorrected() if self._text.strip():
+            case e.ReplyCorrected() if self._text.strip():
                 # What has been streamed cannot be taken back, so the reader is told.
                 why = WITHDRAWALS.get(body.reason, "")
                 self.streamed.append(f"\n\n(That reply was withdrawn. {why})")
                 return {"content": self.streamed[-1]}
-            case DecisionOpened():
+            case e.DecisionOpened():
                 self._asked.add(body.id)
-            case ChildAsked():
+            case e.ChildAsked():
                 self._asked.update(body.decisions)
-            case RunEnded(state="done"):
+            case e.RunEnded(state="done"):
                 self.answer = body.answer or ""
                 complete = "tool_calls" if self._calls else "stop"
                 self.finish_reason = "length" if body.truncated else complete
-            case RunEnded():
+            case e.RunEnded():
                 self.failure_code = body.code
                 raise ModelError(body.error or "The run was stopped.")
         return None
@@ -73,7 +64,7 @@ class Reply:
     def asks(self, decision_id: str) -> bool:
         return decision_id in self._asked
 
-    def wait(self, pending: list[Decision]) -> Json:
+    def wait(self, pending: list[Decision]) -> e.Json:
         """End the reply by saying what the run waits for."""
         self.finish_reason = "stop"
         self.answer = "\n\n".join(
@@ -84,15 +75,15 @@ class Reply:
         self.streamed.append(("\n\n" if any(self.streamed) else "") + self.answer)
         return {"content": self.streamed[-1]}
 
-    def chunk(self, delta: Json, finish_reason: str | None = None) -> Json:
+    def chunk(self, delta: e.Json, finish_reason: str | None = None) -> e.Json:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
         return self._head | {"object": "chat.completion.chunk", "choices": [choice]}
 
-    def usage_chunk(self) -> Json:
+    def usage_chunk(self) -> e.Json:
         return self.chunk({}) | {"choices": [], "usage": self._totals()}
 
-    def whole(self) -> Json:
-        message: Json = {"role": "assistant", "content": self.answer}
+    def whole(self) -> e.Json:
+        message: e.Json = {"role": "assistant", "content": self.answer}
         if self._reasoning:
             message["reasoning_content"] = self._reasoning
         if self._calls:
@@ -104,7 +95,7 @@ class Reply:
             "usage": self._totals(),
         }
 
-    def _replied(self, reply: ModelReplied) -> Json | None:
+    def _replied(self, reply: e.ModelReplied) -> e.Json | None:
         self._text, self._reasoning = reply.text, reply.reasoning
         if self._is_agent or not reply.calls:
             return None
@@ -114,7 +105,7 @@ class Reply:
         ]
         return {"tool_calls": [{"index": n} | call for n, call in enumerate(self._calls)]}
 
-    def _totals(self) -> Json:
+    def _totals(self) -> e.Json:
         return {
             "prompt_tokens": self._usage["prompt_tokens"],
             "completion_tokens": self._usage["output_tokens"],

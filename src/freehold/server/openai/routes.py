@@ -18,22 +18,13 @@ from freehold.ledger.events import ChildAsked, Event, Json, RunWaiting
 from freehold.runs import status
 from freehold.runs.decisions import Principal
 from freehold.runs.follow import Heartbeat, Reset, Tokens, follow
-from freehold.server import sse
+from freehold.server import requests, sse
 from freehold.server.failures import failure
 from freehold.server.openai.body import CompletionRequest
 from freehold.server.openai.image_parts import ImageParts
 from freehold.server.openai.reply import Reply
-from freehold.server.requests import (
-    AppDep,
-    Caller,
-    KeyHeader,
-    RunStarter,
-    address_of,
-    new_router,
-    write_once,
-)
 
-router = new_router("/v1", "openai")
+router = requests.new_router("/v1", "openai")
 
 
 class OpenAiModel(BaseModel):
@@ -49,7 +40,7 @@ class OpenAiModels(BaseModel):
 
 
 @router.get("/models")
-async def list_models(person: Caller, app: AppDep) -> OpenAiModels:
+async def list_models(person: requests.Caller, app: requests.AppDep) -> OpenAiModels:
     """List the agents, and then the models that are granted to the caller."""
     names = [name for name, agent in app.agents.items() if agent.listed]
     names = [name for name in names if app.chats.is_an_agent(name)]
@@ -58,7 +49,7 @@ async def list_models(person: Caller, app: AppDep) -> OpenAiModels:
 
 
 @router.get("/models/{name:path}")
-async def get_model(name: str, person: Caller, app: AppDep) -> OpenAiModel:
+async def get_model(name: str, person: requests.Caller, app: requests.AppDep) -> OpenAiModel:
     for model in (await list_models(person, app)).data:
         if model.id == name:
             return model
@@ -67,15 +58,21 @@ async def get_model(name: str, person: Caller, app: AppDep) -> OpenAiModel:
 
 @router.post("/chat/completions")
 async def complete(
-    given: CompletionRequest, request: Request, person: RunStarter, app: AppDep, key: KeyHeader
+    given: CompletionRequest,
+    request: Request,
+    person: requests.RunStarter,
+    app: requests.AppDep,
+    key: requests.KeyHeader,
 ) -> Response:
     """An agent's name starts a run with tools and policy. A model's name asks only that model."""
     person, asked = Principal(person.account, "openai"), given.completion()
     is_agent = app.chats.is_an_agent(asked.name)
     images = ImageParts(app.photos, person.account.id, keeps_size=not is_agent)
     await images.fit(asked.messages)
-    run_id = await write_once(app, person, key, completions.start, app.chats, person, asked)
-    reply = Reply(run_id, asked.name, address_of(request), is_agent=is_agent)
+    run_id = await requests.write_once(
+        app, person, key, completions.start, app.chats, person, asked
+    )
+    reply = Reply(run_id, asked.name, requests.address_of(request), is_agent=is_agent)
     exchange = _Exchange(app, person, given, asked, reply, can_reconnect=key is not None)
     try:
         response = await cancel_on_disconnect(request, exchange.respond())

@@ -8,18 +8,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from freehold.browser import pages
 from freehold.browser.browser import Browser
-from freehold.browser.pages import (
-    DOWNLOADS,
-    NO_PAGE,
-    NO_PASSWORDS,
-    Download,
-    Element,
-    View,
-    quoted,
-    site_of,
-    web_address,
-)
 from freehold.browser.text import page_text
 from freehold.errors import Forbidden, FreeholdError, Invalid, NotFound
 from freehold.labels import Labels
@@ -95,8 +85,8 @@ class BrowserTool(Tool, frozen=True):
     part: int = Field(1, ge=1, lt=1 << 31, description="Of a long snapshot")
 
     #: The page and the element as they were when the call was judged.
-    _view: View | None = PrivateAttr(None)
-    _element: Element | None = PrivateAttr(None)
+    _view: pages.View | None = PrivateAttr(None)
+    _element: pages.Element | None = PrivateAttr(None)
 
     @model_validator(mode="before")
     @classmethod
@@ -119,7 +109,7 @@ class BrowserTool(Tool, frozen=True):
         if self._element:
             given["element"] = str(self._element)
         if self._view and self.effect == "outward":
-            site = self._element.site if self._element else site_of(self._view.url)
+            site = self._element.site if self._element else pages.site_of(self._view.url)
             given |= {"site": site, "page": self._view.url}
         return given
 
@@ -158,21 +148,21 @@ class BrowserTool(Tool, frozen=True):
         if self.action in ("download", "screenshot"):
             context.owner.require("library")
         if self.url:
-            web_address(self.url)
+            pages.web_address(self.url)
         self._view = browser.view(_tab_owner(context))
         if self.ref or self.action == "unblock":
-            if not (self._view and site_of(self._view.url)):
-                raise NotFound(NO_PAGE)
+            if not (self._view and pages.site_of(self._view.url)):
+                raise NotFound(pages.NO_PAGE)
             self._element = self._view.elements.get(self.ref)
         if self.ref and not self._element:
             raise NotFound(f"The page has no element {self.ref}. Take a new snapshot.")
         if self.action == "type" and self._element and self._element.password:
-            raise Invalid(NO_PASSWORDS)
+            raise Invalid(pages.NO_PASSWORDS)
         return self
 
     async def labels(self, context: ToolContext) -> Labels:
         current = self._view.url if self._view else ""
-        site = site_of(web_address(self.url) if self.url else current)
+        site = pages.site_of(pages.web_address(self.url) if self.url else current)
         return Labels.of_untrusted(f"the site {site}" if site else "a page in the browser")
 
     def preview(self, context: ToolContext) -> str | None:
@@ -180,7 +170,7 @@ class BrowserTool(Tool, frozen=True):
             return None
         action = {
             "type": f"Type into {self._element}{', and press Enter,' if self.enter else ''}",
-            "select": f"Choose {quoted(self.text)} in {self._element}",
+            "select": f"Choose {pages.quoted(self.text)} in {self._element}",
             "unblock": "Load the page again, and let it send data,",
         }.get(self.action, f"Press {self._element}")
         known = " It may be signed in as you." if self._view.signed_in else ""
@@ -198,7 +188,7 @@ class BrowserTool(Tool, frozen=True):
         browser, job = _browser(context), _tab_owner(context)
         if self.action == "help":
             browser.keep_open_for_approval(job)
-            where = f" on {site}" if self._view and (site := site_of(self._view.url)) else ""
+            where = f" on {site}" if self._view and (site := pages.site_of(self._view.url)) else ""
             question = f"Your help is needed in the browser{where}: {self.text}"
             return Question(question, _CONFIRMATION, f"/browser?job={job}", resume="help")
         if self.part > 1 and self._view:
@@ -239,10 +229,10 @@ class BrowserTool(Tool, frozen=True):
                 return "wait", {"text": self.text, "seconds": seconds}
         return self.action, page if self.action == "unblock" else {}
 
-    async def _report(self, context: ToolContext, view: View) -> Result:
+    async def _report(self, context: ToolContext, view: pages.View) -> Result:
         # Where a link or a redirect leads is known only now.
         read = await self.labels(context)
-        site = site_of(view.url)
+        site = pages.site_of(view.url)
         read |= Labels.of_untrusted(f"the site {site}" if site else None)
         if view.signed_in:
             read |= Labels.of_stored(SITES, "private")
@@ -279,11 +269,13 @@ def _link(file: File) -> str:
     return f"[{file.name.replace('[', '(').replace(']', ')')}]({file.link})"
 
 
-async def _save_download(context: ToolContext, download: Download, read: Labels) -> str:
+async def _save_download(context: ToolContext, download: pages.Download, read: Labels) -> str:
     browser, stored = _browser(context), PurePosixPath(download.file).name
     name = " ".join("".join(filter(str.isprintable, download.name)).split())[-255:] or "download"
     try:
-        with browser.folder.reading(browser.folder.resolve(f"{DOWNLOADS}/{stored}")) as content:
+        with browser.folder.reading(
+            browser.folder.resolve(f"{pages.DOWNLOADS}/{stored}")
+        ) as content:
             file = await archive(context, name, content, read)
     except FreeholdError as error:
         return f"The site gave a file, which could not be kept. {error}"

@@ -44,7 +44,6 @@ class FileTool(Tool, frozen=True):
     async def apply(self, context: ToolContext) -> Result: ...
 
     def text(self, context: ToolContext) -> tuple[str, str]:
-        """Return the file's text and its encoding."""
         content = content_at(context, self.path, MAX_EDIT_BYTES)
         if parser_for(self.path, content) in ("text", "html", "mail"):
             with suppress(Invalid):

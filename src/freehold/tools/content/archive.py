@@ -25,7 +25,6 @@ async def archive(
 
 
 def shown(image: File) -> str:
-    """Return the Markdown that shows the image in the chat."""
     return f"![{_NOT_PLAIN.sub(' ', image.name)}]({image.link})"
 
 

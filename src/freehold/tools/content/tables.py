@@ -45,7 +45,6 @@ class TableLoader:
 
 
 async def table_loaders_of(context: ToolContext, path: str) -> list[TableLoader]:
-    """Return how pandas reads each table in the file at a path."""
     with suppress(FreeholdError):
         path = await asyncio.to_thread(context.workspace.resolve, path)
         tables = (await tables_in(context, path)).tables

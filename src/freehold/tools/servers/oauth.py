@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from mcp.client import oauth
 from pydantic import BaseModel
 
-from freehold.accounts.people import Account, accounts
+from freehold.accounts import people
+from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Invalid, Unavailable
 from freehold.network.egress import Egress
 from freehold.services import Services
@@ -186,8 +187,7 @@ class _Store:
         self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None, /
     ) -> bool:
         def swap(tx: sa.Connection) -> bool:
-            owner = sa.select(accounts.c.id).filter_by(id=_vault_key(key)[0])
-            tx.execute(owner.with_for_update(key_share=True))
+            people.lock(tx, _vault_key(key)[0])
             if same := self._vault.get(tx, *_vault_key(key)) == expected:
                 self._vault.put(tx, *_vault_key(key), value, ttl or 0)
             return same

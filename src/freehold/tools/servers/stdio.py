@@ -21,7 +21,7 @@ from freehold.settings.servers import McpSettings
 from freehold.tools.servers.web import MAX_REPLY_BYTES, OVERSIZED, replace_lone_surrogates
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
-from freehold.workspace.sandbox import PATH, Launch, kill
+from freehold.workspace.sandbox import PATH, Launch, kill, read_tail
 
 Fail = Callable[[Exception], object]
 
@@ -130,10 +130,7 @@ async def _write(
 
 
 async def _stderr_tail(process: asyncio.subprocess.Process) -> str:
-    assert process.stderr
-    kept = b""
-    while chunk := await process.stderr.read(1 << 16):
-        kept = (kept + chunk)[-4 * _STDERR_CHARACTERS :]
+    kept = await read_tail(process.stderr, 4 * _STDERR_CHARACTERS)
     # Keep only whole lines, since a secret that was cut in two could not be masked.
     first = 1 if len(kept) == 4 * _STDERR_CHARACTERS else 0
     lines = kept.decode(errors="replace").splitlines()[first:]

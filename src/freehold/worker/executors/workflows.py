@@ -161,7 +161,6 @@ class WorkflowExecutor(Executor):
         self._is_launched = True
 
     async def _work_on(self, job: Job, queue: str) -> None:
-        """Work on a job, as the body of its workflow."""
         if workflow := asyncio.current_task():
             # DBOS frees the worker as this task ends, but would fill it only at its next poll.
             workflow.add_done_callback(lambda _: self._wake(queue))

@@ -3,14 +3,7 @@
 import re
 
 from freehold.context.prompt import Prompt
-from freehold.ledger.events import (
-    Body,
-    Correction,
-    ModelReplied,
-    NoteAdded,
-    ReplyCorrected,
-    RunImported,
-)
+from freehold.ledger import events as e
 from freehold.models.apis.text_calls import has_markup
 from freehold.runs.state import RunState
 from freehold.tools.builtin.python import Python
@@ -19,7 +12,7 @@ from freehold.worker.guidance import claims, cues
 from freehold.worker.guidance.goals import goals_of
 from freehold.worker.guidance.kinds import CHANGING
 
-_NOTES: dict[Correction, str] = {
+_NOTES: dict[e.Correction, str] = {
     "empty": "Your reply was empty. Go on with the request, or answer the user.",
     "markup": "That was neither a valid call nor an answer. Make the call, or answer in words.",
     "unfinished": "The request is not done yet. Do the rest now, or say what you cannot do.",
@@ -32,7 +25,7 @@ _NOTES: dict[Correction, str] = {
 _UNREAD = "You have not read that file. Read it now, or tell the user that you have not."
 _REPEATED = "You have made that same call before, with the same result. Use it, or try another way."
 #: Freehold's own answers, for a model that makes the same mistake after its correction.
-_LAST_WORDS: dict[Correction, str] = {
+_LAST_WORDS: dict[e.Correction, str] = {
     "markup": "I could not do that: the model's reply was not usable. Please try other words.",
     "false claim": "I have not done that. Nothing was changed.",
 }
@@ -43,26 +36,26 @@ _ANNOUNCEMENT = re.compile(
 )
 
 
-def corrections(run: RunState, prompt: Prompt) -> list[Body]:
+def corrections(run: RunState, prompt: Prompt) -> list[e.Body]:
     """Return what to record before the run goes on. It is nothing if the latest step stands."""
     reply = run.reply
     if reply is None or run.steered or run.conclusion or run.answered_by_freehold:
         return []
     if reply.calls:
-        return [NoteAdded(note=_REPEATED)] if _is_looping(run, prompt) and not run.noted else []
+        return [e.NoteAdded(note=_REPEATED)] if _is_looping(run, prompt) and not run.noted else []
     if reply.truncated or (reason := _fault_in(reply.text, run, prompt)) is None:
         return []
     unread = reason == "false claim" and not claims.claims_an_action(reply.text)
-    corrected = ReplyCorrected(reason=reason, note=_UNREAD if unread else _NOTES[reason])
+    corrected = e.ReplyCorrected(reason=reason, note=_UNREAD if unread else _NOTES[reason])
     if reason not in run.corrections:
         return [corrected]
     is_overruled = reason == "markup" or (reason == "false claim" and _was_asked_to_act(run))
     if is_overruled and prompt.small and not unread:
-        return [corrected, RunImported(), ModelReplied(text=_LAST_WORDS[reason])]
+        return [corrected, e.RunImported(), e.ModelReplied(text=_LAST_WORDS[reason])]
     return []
 
 
-def _fault_in(text: str, run: RunState, prompt: Prompt) -> Correction | None:
+def _fault_in(text: str, run: RunState, prompt: Prompt) -> e.Correction | None:
     finished = run.calls.finished
     if not text.strip():
         # In unattended work, silence means that there is nothing to report.

@@ -69,7 +69,6 @@ class Guide:
         return bool(events)
 
     async def constraint(self, endpoint: Endpoint) -> ReplyConstraint:
-        """Return what the model's next reply must be."""
         run = self.run
         if run.sorted_as is None or not run.sorted_as.kinds:
             return ReplyConstraint()

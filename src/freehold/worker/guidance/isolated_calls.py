@@ -12,14 +12,8 @@ from freehold.worker.guidance import cues
 from freehold.worker.guidance.chat_files import ChatFiles
 from freehold.worker.guidance.first_calls import FirstCall
 from freehold.worker.guidance.kinds import Kind
-from freehold.worker.guidance.questions import calculating, extracting, rewriting
+from freehold.worker.guidance.questions import calculating, extracting, rewriting, sheets
 from freehold.worker.guidance.questions.question import ModelQuestion, fits_a_case
-from freehold.worker.guidance.questions.sheets import (
-    MAX_SHEETS,
-    SheetOption,
-    sheet_in,
-    sheet_question,
-)
 
 
 def blank_questions() -> list[ModelQuestion]:
@@ -68,12 +62,14 @@ class IsolatedCalls:
         if self._last_answer() or len(self.files.meant) != 1 or not fits_a_case(message):
             return []
         loadings = await self.files.loadings()
-        tables = [SheetOption(one, self.files.columns_of(one.table)) for one in loadings]
-        if not 0 < len(tables) <= MAX_SHEETS or not all(table.described for table in tables):
+        tables = [sheets.SheetOption(one, self.files.columns_of(one.table)) for one in loadings]
+        if not 0 < len(tables) <= sheets.MAX_SHEETS or not all(table.described for table in tables):
             return []
-        chosen: SheetOption | None = tables[0]
+        chosen: sheets.SheetOption | None = tables[0]
         if len(tables) > 1:
-            chosen = sheet_in(await self.ask(sheet_question(message, tables)), tables, message)
+            chosen = sheets.sheet_in(
+                await self.ask(sheets.sheet_question(message, tables)), tables, message
+            )
         if chosen is None:
             return []
         clock = self.files.context.started.clock

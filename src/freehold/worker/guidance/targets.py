@@ -63,7 +63,6 @@ def targets_in(listing: str, parameter: str) -> list[Target]:
 
 
 def named_in(message: str, targets: list[Target]) -> list[Target]:
-    """Return the targets whose whole name is in the message."""
     said = {*terms_of(message[:2000])}
     terms = [{*query_terms(target.name)} for target in targets]
     found = [

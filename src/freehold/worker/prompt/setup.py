@@ -30,8 +30,6 @@ _SMALL_PACK_TOKENS = 160
 
 @dataclass(frozen=True)
 class Setup:
-    """What a run has for one step."""
-
     context: ToolContext
     tools: RunTools
     #: Today's instructions and declarations. The prompt may keep older ones until it is compacted.

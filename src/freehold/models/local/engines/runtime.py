@@ -46,8 +46,6 @@ class _ChoiceChanged(Exception):
 
 @dataclass
 class ManagedEngine:
-    """One profile's engine, with the state of its use and of its starts."""
-
     engine: Engine
     #: How many calls are in flight, or wait for it to start.
     users: int = 0

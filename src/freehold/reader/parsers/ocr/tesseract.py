@@ -44,7 +44,6 @@ def choices(languages: Sequence[str]) -> Iterator[list[str]]:
 
 
 def read(lines: Sequence[Image.Image], packs: str) -> list[Recognition]:
-    """Read pictures of one line each."""
     readings = _run(lines, packs, _ONE_LINE)
     # Tesseract sometimes finds no line in such a picture, and reads it when told not to look.
     if missed := [at for at, reading in enumerate(readings) if not reading.text]:

@@ -8,16 +8,7 @@ from dataclasses import dataclass, field
 from .. import markdown, timestamps
 from ..markdown import Cell, TextRun
 from ..pieces import Inset, Piece
-from . import ole
-from .doc_file import (
-    OUTLINE_LEVEL,
-    ROW_DEFINITION,
-    DocFile,
-    Properties,
-    Structure,
-    list_uses,
-    strings,
-)
+from . import doc_file, ole
 from .ole import number
 from .records import GROUP, PICTURE_ENTRY, SHAPE, SHAPE_HEAD, Record, drawn, records
 
@@ -37,10 +28,10 @@ _NEAR = 20
 
 
 def read(content: bytes) -> Iterator[Piece]:
-    return _Document(DocFile(content)).pieces()
+    return _Document(doc_file.DocFile(content)).pieces()
 
 
-def _value(properties: Properties, code: int) -> int:
+def _value(properties: doc_file.Properties, code: int) -> int:
     return number(properties.get(code, b""), 0)
 
 
@@ -63,20 +54,22 @@ class _OpenTable:
 
 
 class _Document:
-    def __init__(self, file: DocFile) -> None:
-        self._file, self._lists = file, list_uses(file)
-        self._editors = strings(file.table(Structure.EDITORS)[6:])
+    def __init__(self, file: doc_file.DocFile) -> None:
+        self._file, self._lists = file, doc_file.list_uses(file)
+        self._editors = doc_file.strings(file.table(doc_file.Structure.EDITORS)[6:])
         self._tables = markdown.NestedTables()
         self._following: list[Piece] = []
         self._fields: list[_Field] = []
         #: The inset that replaces the character at each position.
         self._insets: dict[int, Inset] = {}
         footnotes = self._anchored(
-            Structure.FOOTNOTE_MARKS, 2, Structure.FOOTNOTE_TEXTS, "footnotes"
+            doc_file.Structure.FOOTNOTE_MARKS, 2, doc_file.Structure.FOOTNOTE_TEXTS, "footnotes"
         )
-        endnotes = self._anchored(Structure.ENDNOTE_MARKS, 2, Structure.ENDNOTE_TEXTS, "endnotes")
+        endnotes = self._anchored(
+            doc_file.Structure.ENDNOTE_MARKS, 2, doc_file.Structure.ENDNOTE_TEXTS, "endnotes"
+        )
         self._notes = sorted([*footnotes, *endnotes])
-        self._boxes = self._text_boxes(Structure.BOXES, "boxes")
+        self._boxes = self._text_boxes(doc_file.Structure.BOXES, "boxes")
 
     def pieces(self) -> Iterator[Piece]:
         self._place_insets()
@@ -93,13 +86,13 @@ class _Document:
         yield from (text for text in margins if text.startswith("[Footer]"))
 
     def _anchored(
-        self, marks: Structure, size: int, texts: Structure, story: str
+        self, marks: doc_file.Structure, size: int, texts: doc_file.Structure, story: str
     ) -> Iterator[tuple[int, bytes, int, int]]:
         base = self._file.starts[story]
         pairs = zip(self._file.ranges(marks, size), self._file.ranges(texts), strict=False)
         return ((at, entry, base + start, base + end) for (at, _, entry), (start, end, _) in pairs)
 
-    def _text_boxes(self, which: Structure, story: str) -> dict[int, tuple[int, int]]:
+    def _text_boxes(self, which: doc_file.Structure, story: str) -> dict[int, tuple[int, int]]:
         """Return each box's text by the number of its shape. The last entry is never a box."""
         base = self._file.starts[story]
         return {
@@ -113,9 +106,11 @@ class _Document:
         # The first six stories are the lines that set footnotes apart.
         margins = [
             markdown.section(_MARGINS[at % 6], self._blocks(base + start, base + end))
-            for at, (start, end, _) in enumerate(self._file.ranges(Structure.MARGINS)[6:])
+            for at, (start, end, _) in enumerate(self._file.ranges(doc_file.Structure.MARGINS)[6:])
         ]
-        for start, end in self._text_boxes(Structure.MARGIN_BOXES, "margin boxes").values():
+        for start, end in self._text_boxes(
+            doc_file.Structure.MARGIN_BOXES, "margin boxes"
+        ).values():
             margins.append(markdown.section("Header", self._blocks(start, end)))
         return list(dict.fromkeys(margins))
 
@@ -123,16 +118,18 @@ class _Document:
         file = self._file
         for place, (at, *_) in enumerate(self._notes, 1):
             self._insets[at] = Inset(f"[^{place}]")
-        authors = dict(enumerate(strings(file.table(Structure.COMMENTERS))))
-        comments = self._anchored(Structure.COMMENT_MARKS, 30, Structure.COMMENT_TEXTS, "comments")
-        times = file.table(Structure.COMMENT_TIMES)
+        authors = dict(enumerate(doc_file.strings(file.table(doc_file.Structure.COMMENTERS))))
+        comments = self._anchored(
+            doc_file.Structure.COMMENT_MARKS, 30, doc_file.Structure.COMMENT_TEXTS, "comments"
+        )
+        times = file.table(doc_file.Structure.COMMENT_TIMES)
         for place, (at, entry, start, end) in enumerate(comments):
             text = " ".join(self._blocks(start, end))
             time = timestamps.from_word(number(times, 18 * place))
             author = authors.get(number(entry, 20, 2))
             self._insets[at] = Inset(markdown.comment(author, time, text))
         # The store of pictures comes first, and one byte lies between it and the body's shapes.
-        drawings = file.table(Structure.DRAWINGS)
+        drawings = file.table(doc_file.Structure.DRAWINGS)
         pictures = [one for head in list(records(drawings))[:1] for one in head.find(PICTURE_ENTRY)]
         body = next(records(drawings, 9 + number(drawings, 4)), Record(0, 0, True, b""))
         shapes = {
@@ -140,7 +137,7 @@ class _Document:
             for group in body.find(GROUP)
             for one in group.children
         }
-        for at, _, entry in file.ranges(Structure.SHAPES, 26):
+        for at, _, entry in file.ranges(doc_file.Structure.SHAPES, 26):
             inset = self._insets[at] = Inset()
             for shape in shapes.get(number(entry, 0), ()):
                 found = drawn(shape, pictures, file.main)
@@ -164,7 +161,7 @@ class _Document:
             tables += [_OpenTable() for _ in range(depth - len(tables))]
             table = tables[-1]
             if _value(properties, _ROW_END) or _value(properties, _INNER_ROW_END):
-                table.rows.append((table.cells, properties.get(ROW_DEFINITION, b"")))
+                table.rows.append((table.cells, properties.get(doc_file.ROW_DEFINITION, b"")))
                 table.cells = []
                 continue
             table.blocks.append(text)
@@ -183,14 +180,20 @@ class _Document:
             else:
                 yield self._tables.outer(rows)
 
-    def _paragraph(self, start: int, end: int, properties: Properties, is_in_table: bool) -> str:
+    def _paragraph(
+        self, start: int, end: int, properties: doc_file.Properties, is_in_table: bool
+    ) -> str:
         text = markdown.line(self._runs(start, end))
         # Each half of a character beyond the first 65,536 has a position of its own.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         is_deleted = any(_value(mark, _DELETED) & 1 for *_, mark in self._file.runs(end - 1, end))
         use, depth = self._lists.get(_value(properties, _LIST)), _value(properties, _LIST_DEPTH)
         label = use.label(depth) if use and not is_deleted else ""
-        level = _value(properties, OUTLINE_LEVEL) if OUTLINE_LEVEL in properties else 9
+        level = (
+            _value(properties, doc_file.OUTLINE_LEVEL)
+            if doc_file.OUTLINE_LEVEL in properties
+            else 9
+        )
         if text and level < 9 and not is_in_table:
             return markdown.heading(level + 1, f"{label} {text}")
         return markdown.list_line(label, depth, text) if label else text
@@ -213,7 +216,7 @@ class _Document:
                     link = "".join([one.link for one in self._fields if one.link][-1:])
                     yield TextRun(text, emphasis, link, label, _value(properties, _HEIGHT) == 1)
 
-    def _label(self, properties: Properties) -> str:
+    def _label(self, properties: doc_file.Properties) -> str:
         changes = ((_DELETED, _DELETED_BY, "Deleted"), (_INSERTED, _INSERTED_BY, "Inserted"))
         for switch, author, action in changes:
             if _value(properties, switch) & 1:
@@ -221,7 +224,7 @@ class _Document:
                 return markdown.by(action, "".join(self._editors[at : at + 1]))
         return markdown.HIDDEN if _value(properties, _HIDDEN) & 1 else ""
 
-    def _special(self, character: str, properties: Properties) -> Inset | None:
+    def _special(self, character: str, properties: doc_file.Properties) -> Inset | None:
         """Follow the characters that bound a field, and read the one that stands for a picture."""
         place = _value(properties, _DATA_PLACE)
         is_object = bool(self._fields) and self._fields[-1].instruction.lstrip().startswith("EMBED")
@@ -256,7 +259,7 @@ def _form_value(data: bytes) -> str:
     value = number(data, at, 2) if value == 25 else value
     if kind == 1:
         return markdown.box(value == 1)
-    choices = strings(data[at:].partition(b"\xff\xff")[2][4:])
+    choices = doc_file.strings(data[at:].partition(b"\xff\xff")[2][4:])
     return "".join(choices[value : value + 1])
 
 

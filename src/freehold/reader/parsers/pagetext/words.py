@@ -77,8 +77,6 @@ def around(boxes: Iterable[Box]) -> Box:
 
 @dataclass(slots=True)
 class Word:
-    """A word, a phrase, a line from OCR, or a form's value."""
-
     #: The characters from left to right, even in a script that is read from the right.
     text: str
     box: Box

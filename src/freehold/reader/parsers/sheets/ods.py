@@ -134,7 +134,6 @@ class Workbook:
         return cells
 
     def _text_of(self, cell: Element, row: int, column: int, extras: Extras) -> str:
-        """Return a cell's text, and add all else that is in it to the extras."""
         lines = []
         for child in cell:
             if child.tag == _PARAGRAPH:

@@ -72,8 +72,6 @@ class SheetChart(NamedTuple):
 
 @dataclass
 class Extras:
-    """What a sheet has beside its cells."""
-
     #: Each comment or link is a row, a column and a text.
     comments: list[tuple[int, int, str]] = field(default_factory=list)
     links: list[tuple[int, int, str]] = field(default_factory=list)

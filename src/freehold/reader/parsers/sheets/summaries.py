@@ -74,8 +74,6 @@ def of_workbook(
 
 
 class _CellStats:
-    """What has been seen of a sheet's cells."""
-
     def __init__(self) -> None:
         self.height = self.width = self.filled = 0
         #: The columns whose numbers are filled with zeros, and to how many digits.

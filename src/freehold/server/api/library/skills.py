@@ -72,7 +72,6 @@ def _get(tx: sa.Connection, app: App, person: Principal, name: str) -> Skill:
 
 
 def _shared(tx: sa.Connection, app: App, person: Principal) -> dict[str, Skill]:
-    """Return the shared and built-in skills that the person is granted."""
     return app.skills.of(tx, person.account, classes=())
 
 

@@ -58,7 +58,6 @@ def remembering_question(message: str) -> ModelQuestion:
 
 
 def reminders_in(answer: str) -> list[Json]:
-    """Return the arguments of each call to `remind`."""
     pairs = re.findall(r"(?:\A|^What:) (.+)\nWhen: (.+)\n", answer, re.MULTILINE)
     return [{"text": text, "when": when} for text, when in dict.fromkeys(pairs)]
 

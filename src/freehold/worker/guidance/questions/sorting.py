@@ -66,8 +66,6 @@ Tool: {NO_TOOL}
 
 @dataclass(frozen=True)
 class Want:
-    """One thing that a message asks for."""
-
     kind: Kind
     #: The request in plain English. It is empty unless the model was asked to restate it.
     text: str
@@ -113,7 +111,6 @@ async def sort(
 
 
 def _wants_in(answer: str) -> list[Want]:
-    """Read the model's answer to the sorting question."""
     pairs = _WANT.findall(answer) or [("", word) for word in words_in(answer)]
     return [Want(Kind(word), text.strip()) for text, word in pairs if word in {*Kind}]
 
