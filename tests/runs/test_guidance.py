@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from datetime import date
 
 import openpyxl
 import pytest
@@ -158,7 +159,7 @@ def test_a_sum_over_a_workbook_loads_the_sheets_that_it_needs(small, person, cho
     book, file = openpyxl.Workbook(), io.BytesIO()
     sheets = {
         "Cover": [["Our accounts"], ["Kept by hand"]],
-        "Checked": [["Accounts"], ["Checked in", 2024]],
+        "Checked": [["Accounts"], ["Checked on", date(2024, 7, 1)]],
         "May": [["Item", "Price"], ["tea", 1], ["jam", 2]],
         "June": [["Item", "Price"], ["tea", 30], ["jam", 40]],
         "Clubs": [["Club", "Fee"], ["chess", 5], ["choir", 6]],
@@ -178,7 +179,8 @@ def test_a_sum_over_a_workbook_loads_the_sheets_that_it_needs(small, person, cho
 
 
 @pytest.mark.parametrize(
-    ("message", "is_refused"), [("I need the price of jam.", False), ("I need this posted.", True)]
+    ("message", "is_refused"),
+    [("I need the price of jam.", False), ("I need the list posted.", True)],
 )
 def test_an_order_to_tell_what_a_file_says_needs_no_tool(small, person, message, is_refused):
     small.will("Well.", sort="action")

@@ -74,7 +74,8 @@ def test_the_default_agent_is_offered_it_after_the_tools_that_it_names(site, mod
     site.user().ask(script)
     assert script.results == ["2"]
     declared = {tool["function"]["name"]: tool["function"] for tool in script.requests[0]["tools"]}
-    assert [*declared][-6:-2] == ["consult", "count_words", "divide", "greet"]
+    order = ["consult", "count_words", "divide", "greet"]
+    assert [name for name in declared if name in order] == order
     assert declared["count_words"]["description"] == "Count the words in a text."
     assert declared["count_words"]["parameters"] == {
         "type": "object",

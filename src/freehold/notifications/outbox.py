@@ -83,7 +83,9 @@ class OutboxSender(ABC):
             pause = self._paused_until.get(queue, 0) - time.monotonic()
             if pause > 0:
                 later.append(now() + int(pause * 1000) + 1)
-            elif row.due_at > now():
+                continue
+            self._paused_until.pop(queue, None)
+            if row.due_at > now():
                 later.append(row.due_at)
             else:
                 self._sending[queue] = asyncio.create_task(self._deliver(queue, row))

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, assert_never
 from urllib.parse import unquote, urlsplit
 
 from freehold.ledger import events as e
@@ -54,6 +54,8 @@ class Provenance:
                     self._texts += [(None, _bare(text)) for text in {written, _unescaped(written)}]
                 case e.CallFinished() if call := judged.pop(body.call, None):
                     self._add_result(call, body)
+                case _ if not isinstance(body, e.KnownEvent):
+                    assert_never(body)
 
     def _add_result(self, call: e.CallJudged, result: e.CallFinished) -> None:
         server = (call.facts or {}).get("server")

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from typing import assert_never
 
 from freehold.chats.transcript import WITHDRAWALS
 from freehold.errors import ModelError
@@ -59,6 +60,8 @@ class Reply:
             case e.RunEnded():
                 self.failure_code = body.code
                 raise ModelError(body.error or "The run was stopped.")
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
         return None
 
     def asks(self, decision_id: str) -> bool:

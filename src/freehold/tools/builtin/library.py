@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from freehold.errors import Forbidden, FreeholdError
+from freehold.errors import FreeholdError
 from freehold.labels import Labels
 from freehold.ledger.events import Effect
 from freehold.library import records
@@ -116,9 +116,8 @@ class LibraryTool(Tool, frozen=True):
     async def _file(self, context: ToolContext) -> File:
         file = await context.services.database.read(records.get, context.owner.id, self.id)
         if file.data_class not in context.readable:
-            raise Forbidden(
-                f"That file is {file.data_class}, which this chat's model may not read."
-            )
+            reason = f"That file is {file.data_class}, which this chat's model may not read."
+            raise FreeholdError(reason)
         return file
 
     async def _listed(self, context: ToolContext) -> list[File]:

@@ -29,7 +29,6 @@ _FILE_NAME = re.compile(r"\w\.(?:txt|md|csv|json|ini|toml|ya?ml|py|js|sh|html|xl
 _READ_BYTES, _MAX_LINES = 1 << 20, 200
 #: A longer text of a column is not shown to a model that calculates.
 _TEXT_CHARACTERS = 100
-_COVER_ROWS = 5
 _PLAIN_TEXT = re.compile(r"[^,;\n]+")
 
 
@@ -149,4 +148,5 @@ class ChatFiles:
 
 def _is_a_cover(table: Table) -> bool:
     """Return whether a sheet looks like a cover or a list of notes, and holds no records."""
-    return len(table.columns) < 2 or (not table.has_header and table.row_count <= _COVER_ROWS)
+    has_records = table.has_header or any(column.kind == "number" for column in table.columns)
+    return len(table.columns) < 2 or not has_records

@@ -25,7 +25,7 @@ _GOES_ON = re.compile(
 )
 _WANTS_A_FACT = re.compile(
     r"\s*(?:please )?(?:I need|I want|(?:give|get|tell|show) me|find|look up)"
-    r" (?!(?:you|to|this|these|it|an?)\b)",
+    r" (?!(?:you|to|this|these|that|it|an?)\b)(?!.*\b(?:\w+ed|sent|paid|put|set|off|on)\b)",
     re.IGNORECASE,
 )
 _ALL = re.compile(

@@ -103,9 +103,10 @@ def sheet_in(answer: str, sheets: list[SheetOption], message: str) -> SheetOptio
 
 
 def _period_of(sheets: list[SheetOption]) -> str | None:
-    """Return "Year" or "Month" if each sheet is named after one."""
+    """Return "Year" or "Month" if each sheet is named after one, and has no such column."""
     for period, pattern in _PERIODS.items():
-        if all(re.fullmatch(pattern, sheet.name, re.IGNORECASE) for sheet in sheets):
+        is_named = all(re.fullmatch(pattern, sheet.name, re.IGNORECASE) for sheet in sheets)
+        if is_named and period not in sheets[0].columns:
             return period
     return None
 
