@@ -385,6 +385,19 @@ def test_a_calculation_is_offered_only_with_something_to_calculate(message, file
     assert (Kind.CALCULATION in sorting_question(message, "", files).grammar) == is_offered
 
 
+@pytest.mark.parametrize(
+    ("message", "is_offered"),
+    [
+        ("How much do I owe and by when?", False),
+        ("When is it due? Remind me the day before.", True),
+        ("Is there a way to be reminded of this?", True),
+        ("Tomorrow at 9, the dentist", True),
+    ],
+)
+def test_a_plain_question_cannot_be_taken_for_a_reminder(message, is_offered):
+    assert (Kind.REMINDER in sorting_question(message, "", ["bill.pdf"]).grammar) == is_offered
+
+
 def test_a_roundabout_message_is_restated_and_its_tool_is_picked_for_that(small, person, house):
     restated = "Add jam to the shopping list (reply)"
     small.will(

@@ -24,6 +24,7 @@ _PARSERS = Path(__file__).with_name("parsers")
 _MOUNT = Path("/reader")
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
 _MAX_MESSAGE_BYTES = 192 << 20
+_NO_PASSWORDS = " Freehold cannot use one, so save a copy without it."
 
 
 async def messages(
@@ -49,7 +50,8 @@ async def messages(
                 if "done" in message:
                     return
                 if "failed" in message:
-                    raise Invalid(f"It cannot be read: {message['failed']}.")
+                    remedy = _NO_PASSWORDS if message["failed"] == "it has a password" else ""
+                    raise Invalid(f"It cannot be read: {message['failed']}.{remedy}")
                 yield message
         except TimeoutError:
             raise TooLarge(f"Reading it took over {limits.convert_seconds} seconds.") from None

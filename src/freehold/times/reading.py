@@ -43,10 +43,7 @@ def read_when(words: str, now: datetime, language: str | None = None) -> When:
         else:
             at = _single_time(phrase, now)
         if at.timestamp() <= now.timestamp():
-            raise Invalid(
-                f'"{words}" has passed: it is now {now:%A} {now.day} {now:%B %Y, %H:%M}. '
-                "Give a later time."
-            )
+            raise Invalid(f'"{words}" has passed: it is now {now:%A} {now.day} {now:%B %Y, %H:%M}.')
         return When(at=at.replace(microsecond=0), timezone=zone)
     except (ValueError, OverflowError) as error:
         raise Invalid(f'"{words}" is not a day and time that exists. {_EXAMPLES}') from error

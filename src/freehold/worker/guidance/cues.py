@@ -72,6 +72,7 @@ _SUMS = re.compile(
     r"\d|\b(?:how (?:many|often)|count|total|sum|average|mean|add\w* up|al+ ?together|times)\b",
     re.IGNORECASE,
 )
+_ALERTS = re.compile(r"remind|alarm|alert|timer|wake|ping|nudge|notif|forget|tell me", re.I)
 _WRITING = re.compile(r"\b(?:translat\w+|write|draft|re(?:word|phrase|write)|proofread)\b", re.I)
 _WARY = re.compile(
     r"\b(?:phishing|scam|spam|suspicious|legit\w*|safe to|(?:don.?t|not) (?:open|click|visit))\b",
@@ -90,6 +91,11 @@ def may_need_calculating(message: str, earlier: str, files: Sequence[str]) -> bo
     if not names:
         return bool(re.search(r"\d", said))
     return bool(_SUMS.search(said)) and not all(name.endswith(_PROGRAMS) for name in names)
+
+
+def may_want_a_reminder(message: str, earlier: str) -> bool:
+    """Return False for a plain question that names no reminder, such as "When must I pay?"."""
+    return not _only_asks(message[:2000]) or bool(_ALERTS.search(f"{message[:2000]} {earlier}"))
 
 
 def contradicts(request: str, kind: Kind, message: str) -> bool:

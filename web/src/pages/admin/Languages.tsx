@@ -11,6 +11,14 @@ import { Section, Tag } from "../parts/Sheet";
 
 const PATH = "/admin/languages";
 
+/** Some codes, such as fil and tl, share a name, and it is offered once. */
+function optionsOf(codes: string[]): [string, string][] {
+  const byName = new Map(codes.map((code) => [languageName(code), code]));
+  return [...byName]
+    .sort(([one], [other]) => one.localeCompare(other))
+    .map(([name, code]) => [code, name]);
+}
+
 export function Languages() {
   const listing = useResource(PATH);
   const removal = useAction((code: string) => remove(`${PATH}/${code}`).then(listing.reload));
@@ -56,12 +64,7 @@ export function Languages() {
                 name="code"
                 label="Another language"
                 required
-                options={[
-                  ["", "Choose one"],
-                  ...others
-                    .map((code): [string, string] => [code, languageName(code)])
-                    .sort((one, other) => one[1].localeCompare(other[1])),
-                ]}
+                options={[["", "Choose one"], ...optionsOf(others)]}
               />
             </Form>
           </>

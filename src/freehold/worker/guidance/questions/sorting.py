@@ -80,6 +80,8 @@ def sorting_question(
     possible = list(kinds)
     if not cues.may_need_calculating(restated_from or message, earlier, files):
         possible.remove(Kind.CALCULATION)
+    if not cues.may_want_a_reminder(restated_from or message, earlier):
+        possible = [kind for kind in possible if kind != Kind.REMINDER]
     most = min(cues.parts_in(message), _MAX_KINDS)
     if not restated_from and cues.is_roundabout(message):
         label, rules = "Wants:", grammar.remarks_with_choices(possible, _MAX_KINDS)
