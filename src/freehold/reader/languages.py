@@ -12,8 +12,7 @@ from pydantic import BaseModel
 from freehold.accounts.people import accounts
 from freehold.errors import Invalid
 from freehold.home import write_atomically
-from freehold.reader.parsers.ocr import tesseract
-from freehold.reader.parsers.ocr.languages import BUILT_IN, PACKS, language_of
+from freehold.reader.parsers.ocr.languages import BUILT_IN, PACKS, installed_packs, language_of
 from freehold.reader.parsers.parts import needs_extra
 from freehold.store.database import Database
 from freehold.workspace.sandbox import PATH
@@ -60,7 +59,7 @@ class Languages:
 
     async def listing(self) -> list[Language]:
         spoken = set(map(language_of, await self._database.read(_spoken)))
-        installed = await asyncio.to_thread(tesseract.installed, PATH)
+        installed = await asyncio.to_thread(installed_packs, PATH)
         listed = []
         for code in sorted({*spoken, *self._added()}):
             remedy, is_spoken = _remedy(code, installed), code in spoken

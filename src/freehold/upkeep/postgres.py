@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
-import psycopg
 import sqlalchemy as sa
 
 from freehold.cluster import nodes
@@ -112,6 +111,8 @@ def _digest(tx: sa.Connection, table: sa.Table) -> int:
 
 
 def _copy(tx: sa.Connection, source: sa.Connection, table: sa.Table) -> int:
+    import psycopg  # A home on SQLite has no use for it, and it takes 8 MiB.
+
     tx.execute(table.delete())  # A migration may have put in a first row.
     connection, count = tx.connection.driver_connection, 0
     assert connection

@@ -60,7 +60,7 @@ class Reply:
             case e.RunEnded():
                 self.failure_code = body.code
                 raise ModelError(body.error or "The run was stopped.")
-            case _ if not isinstance(body, e.KnownEvent):
+            case _ if not isinstance(body, e.KnownEvent | None):
                 assert_never(body)
         return None
 

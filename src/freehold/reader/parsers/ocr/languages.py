@@ -1,5 +1,7 @@
 """Which languages OCR reads by itself, and which need Tesseract with a language pack."""
 
+import shutil
+import subprocess
 from collections.abc import Iterable
 
 #: An omission has one of these phrases if another language pack may make more of its file readable.
@@ -39,3 +41,11 @@ def language_of(tag: str) -> str:
 
 def packs_for(tags: Iterable[str]) -> list[str]:
     return sorted({PACKS[language] for language in map(language_of, tags) if language in PACKS})
+
+
+def installed_packs(path: str | None = None) -> set[str]:
+    """Return the language packs of the Tesseract on this search path."""
+    if not (program := shutil.which("tesseract", path=path)):
+        return set()
+    listing = subprocess.run([program, "--list-langs"], capture_output=True, text=True, env={})
+    return set(listing.stdout.splitlines()[1:])

@@ -19,7 +19,7 @@ from ..pagetext import bidi
 from ..pagetext.words import Box, Word, rotate_xy
 from ..parts import Unreadable, needs_extra
 from . import columns, tesseract
-from .languages import WHERE_TO_ADD, packs_for
+from .languages import WHERE_TO_ADD, installed_packs, packs_for
 from .tesseract import Recognition
 
 _DETECTION_SIDE = 1280
@@ -288,6 +288,6 @@ def _is_other_script(text: str) -> bool:
 
 def _unread_reason(languages: Sequence[str]) -> str:
     cause = "it is in a script that cannot be read here yet, or is handwritten or blurred"
-    if set(packs_for(languages)) - tesseract.installed():
+    if set(packs_for(languages)) - installed_packs():
         return f"{cause}. An admin can see what to install {WHERE_TO_ADD}"
     return f"{cause}. An admin can add languages {WHERE_TO_ADD}"

@@ -2,7 +2,6 @@
 
 import io
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from PIL import Image, ImageOps
 
-from .languages import PACKS_BY_SCRIPT, packs_for
+from .languages import PACKS_BY_SCRIPT, installed_packs, packs_for
 
 _LINE_HEIGHT = 40
 _ONE_LINE, _RAW_LINE = "7", "13"
@@ -24,17 +23,9 @@ class Recognition(NamedTuple):
     score: float
 
 
-def installed(path: str | None = None) -> set[str]:
-    """Return the language packs of the Tesseract on this search path."""
-    if not (program := shutil.which("tesseract", path=path)):
-        return set()
-    listing = subprocess.run([program, "--list-langs"], capture_output=True, text=True, env={})
-    return set(listing.stdout.splitlines()[1:])
-
-
 def choices(languages: Sequence[str]) -> Iterator[list[str]]:
     """Yield the packs to try: first the household's, and then one for each other script."""
-    have = installed()
+    have = installed_packs()
     latin = ["eng"] if "eng" in have else []
     own = [pack for pack in packs_for(languages) if pack in have]
     scripts = [[pack for pack in script.values() if pack in have] for script in PACKS_BY_SCRIPT]
