@@ -1,59 +1,21 @@
-"""The HTTP application."""
+"""Build the HTTP application from every router that a module under this package defines."""
 
+import pkgutil
 from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 from starlette.middleware.sessions import SessionMiddleware
 from starlette.routing import Route
 
 from freehold.app import App
 from freehold.monitoring.metrics import Metrics
-from freehold.server.admin import (
-    agents,
-    backups,
-    checks,
-    host,
-    languages,
-    metrics,
-    people,
-    policy,
-    research,
-)
-from freehold.server.admin import models as admin_models
-from freehold.server.api import (
-    browser,
-    chats,
-    decisions,
-    imports,
-    models,
-    my_data,
-    projects,
-    runs,
-    secrets,
-    speech,
-    status,
-    storage,
-    tasks,
-    tool_servers,
-    usage,
-)
-from freehold.server.api.automation import alerts, inbox, outputs, schedules
-from freehold.server.api.library import (
-    deleting,
-    files,
-    knowledge,
-    memories,
-    skills,
-    thumbnails,
-    workspaces,
-)
-from freehold.server.auth import accounts, keys, oidc
+from freehold.server.admin import metrics
+from freehold.server.api import chats, runs, storage
 from freehold.server.failures import handle_failures
 from freehold.server.guard import HostGuard
-from freehold.server.hooks import incoming, taps
 from freehold.server.mcp.route import McpRoute, answer_cli_agent
-from freehold.server.openai import audio, embeddings, images
 from freehold.server.openai import routes as openai
 from freehold.server.pages import add_pages
 
@@ -68,23 +30,16 @@ def build_routes() -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for resource in (
-        # Routes are tried in order, so those that every chat message uses come first.
-        *(chats, runs, openai),
-        *(status, accounts, oidc, keys, people, admin_models, policy),
-        *(secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
-        *(models, host, usage, storage, my_data, metrics, checks, backups),
-        *(research, languages, browser, images, audio, speech),
-        *(inbox, schedules, alerts, outputs, incoming, taps, agents),
-        *(decisions, projects, imports, files, workspaces),
-    ):
-        api.include_router(resource.router)
-    for router in (
-        *(accounts.credentials, secrets.admin, usage.admin, storage.admin, my_data.admin),
-        *(deleting.of_files, deleting.of_collections, deleting.of_memories),
-        *(decisions.approvals, alerts.hook, thumbnails.library, thumbnails.chats),
-    ):
-        api.include_router(router)
+    # Routes are tried in order, so those that every chat message uses come first.
+    modules = [chats, runs, openai]
+    for package in ("api", "auth", "admin", "hooks", "openai"):
+        folder = import_module(f"freehold.server.{package}")
+        for found in pkgutil.walk_packages(folder.__path__, f"{folder.__name__}."):
+            modules.append(import_module(found.name))
+    for module in dict.fromkeys(modules):
+        for value in vars(module).values():
+            if isinstance(value, APIRouter):
+                api.include_router(value)
     return api
 
 
