@@ -4,7 +4,7 @@ import re
 import pytest
 
 from freehold.models import tokens
-from freehold.tools.builtin.stores import words_in_common
+from freehold.search.relevance import words_in_common
 from freehold.tools.content.reading import TextPager
 
 FILLER = "The tenant keeps the rooms tidy and reports any damage without delay.\n\n"

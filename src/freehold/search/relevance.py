@@ -45,8 +45,13 @@ def is_related(closeness: float | None, words: Match, pairing: Pairing) -> bool:
     return closeness >= needed or words.coverage >= _COVERED
 
 
+def words_in_common(text: str, query: str) -> int:
+    """Return how many of the query's words the text has, in any form that search knows."""
+    terms = {*with_forms(" ".join(terms_of(text)), text).split()}
+    return sum(bool(word.found_in(terms)) for word in words_of(query) if not word.is_doubtful)
+
+
 def has_most_words(text: str, query: str) -> bool:
     """Return whether the text has at least two of the query's words, and at least half of them."""
-    terms = {*with_forms(" ".join(terms_of(text)), text).split()}
-    words = [word for word in words_of(query) if not word.is_doubtful]
-    return sum(bool(word.found_in(terms)) for word in words) >= max(2, len(words) / 2)
+    total = sum(not word.is_doubtful for word in words_of(query))
+    return words_in_common(text, query) >= max(2, total / 2)

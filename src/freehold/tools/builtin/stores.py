@@ -24,8 +24,7 @@ from freehold.memory.records import Fact, Memory, Relation, Scope, Term
 from freehold.memory.tables import memories
 from freehold.models import tokens
 from freehold.reader.reader import MAX_FILE_BYTES
-from freehold.search.forms import with_forms, words_of
-from freehold.search.terms import terms_of
+from freehold.search.relevance import words_in_common
 from freehold.skills.skills import Skill
 from freehold.store import origins
 from freehold.tools.content.reading import TextPager
@@ -68,12 +67,6 @@ class Search(Tool, frozen=True):
 
     async def run(self, context: ToolContext) -> Result:
         return Result("\n\n".join(one.cited for one in self._found) or "No document matches.")
-
-
-def words_in_common(text: str, query: str) -> int:
-    """Return how many of the query's words the text has, in any form that search knows."""
-    terms = {*with_forms(" ".join(terms_of(text)), text).split()}
-    return sum(bool(word.found_in(terms)) for word in words_of(query) if not word.is_doubtful)
 
 
 class Recall(Tool, frozen=True):
