@@ -10,6 +10,7 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from freehold.errors import Forbidden, Invalid, TooLarge, Unavailable
+from freehold.ledger.events import HostReached
 from freehold.network.egress import Egress
 
 MAX_REDIRECTS = 8
@@ -35,8 +36,8 @@ class Downloaded:
     content: bytes
 
 
-#: Each hop is a host, a port and the allowed addresses. A refused host has no addresses.
-Hops = list[tuple[str, int, list[str]]]
+#: The hosts that a download has reached or been refused, in order.
+Hops = list[HostReached]
 
 
 def web_address(text: str) -> URL:
@@ -84,11 +85,12 @@ async def _check_host(egress: Egress, url: URL, hops: Hops) -> "_PinnedResolver"
     """Record a hop and raise if its host is refused. Return a resolver for its addresses."""
     host, port = url.raw_host or "", url.port or 0
     try:
-        hops.append((host, port, await egress.resolve(host, port)))
+        addresses = await egress.resolve(host, port)
     except Forbidden:
-        hops.append((host, port, []))
+        hops.append(HostReached(host=host, port=port, addresses=[]))
         raise
-    return _PinnedResolver(hops[-1][2])
+    hops.append(HostReached(host=host, port=port, addresses=addresses))
+    return _PinnedResolver(addresses)
 
 
 async def _read(reply: aiohttp.ClientResponse) -> Downloaded:

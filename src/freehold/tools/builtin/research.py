@@ -8,7 +8,7 @@ from pydantic import Field
 
 from freehold.errors import FreeholdError
 from freehold.labels import Labels
-from freehold.ledger.events import HostReached, Json, PageFetched
+from freehold.ledger.events import Json, PageFetched
 from freehold.models import tokens
 from freehold.research.download import Hops, web_address
 from freehold.tools.content.reading import Find, TextPager
@@ -80,13 +80,13 @@ class Fetch(_WebTool, frozen=True):
                 context.chat_id, self._full_url, hops, context.transcribe, refresh=not self.offset
             )
         except FreeholdError as error:
-            return Result(str(error), "error", facts=_reached(hops))
+            return Result(str(error), "error", facts=hops)
         content = io.BytesIO(page.text.replace("\0", "").encode(errors="replace"))
         pager = TextPager(content, context.room)
         part = await asyncio.to_thread(pager.show, self.offset, self.find)
         text = f"{page.title}\nCite it as: {page.url}\n\n{part}"
         fetched = PageFetched(url=page.url, title=page.title)
-        return Result(text, facts=[*_reached(hops), fetched], omissions=page.omissions)
+        return Result(text, facts=[*hops, fetched], omissions=page.omissions)
 
     @property
     def _full_url(self) -> str:
@@ -101,10 +101,6 @@ def redirect_web_search(context: ToolContext, name: str, arguments: Json) -> tup
         return name, arguments
     context.owner.require("research")
     return settings.tool, {settings.argument: WebSearch.parse(arguments).query}
-
-
-def _reached(hops: Hops) -> list[HostReached]:
-    return [HostReached(host=host, port=port, addresses=found) for host, port, found in hops]
 
 
 def _line(text: str | None, most: int) -> str:
