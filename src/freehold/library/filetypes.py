@@ -11,7 +11,6 @@ from typing import BinaryIO, NamedTuple
 from pydantic import BaseModel
 
 from freehold.reader.parsers.kinds import HEAD_BYTES, is_container, is_text, kind_of
-from freehold.reader.ranges import ReadRange
 from freehold.reader.reader import MAX_FILE_BYTES
 
 UNKNOWN = "application/octet-stream"
@@ -110,14 +109,6 @@ _SUFFIX = re.compile(r"(?<=.)\.(\d?[a-z][a-z0-9]{0,11})[ .]*$", re.ASCII | re.IG
 async def identify(name: str, file: BinaryIO) -> FileType:
     """Detect a file's type from its content, or from its name where the content does not say."""
     return await asyncio.to_thread(lambda: _type_of(name, _identifying_part(file)))
-
-
-async def identify_stored(name: str, size: int, read: ReadRange) -> FileType:
-    """Detect the type of a file in a store. An Office file or an archive is fetched whole."""
-    content = await read(0, min(size, HEAD_BYTES)) if size else b""
-    if is_container(content) and size <= MAX_FILE_BYTES:
-        content = await read(0, size)
-    return await identify(name, io.BytesIO(content))
 
 
 def with_suffix(name: str, suffix: str) -> str:

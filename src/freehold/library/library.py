@@ -5,7 +5,6 @@ import hashlib
 import io
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from typing import BinaryIO
 
 import sqlalchemy as sa
@@ -16,6 +15,8 @@ from freehold.labels import Labels
 from freehold.library import filetypes, records
 from freehold.library.records import File, Recipe, Space, files
 from freehold.library.stores import FOLDER, Stores
+from freehold.reader import reader
+from freehold.reader.parsers.kinds import HEAD_BYTES, is_container
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.database import Database
@@ -118,9 +119,11 @@ class Library:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _identify(self, file: File) -> None:
+        content = await self.content(file, 0, min(file.size, HEAD_BYTES)) if file.size else b""
+        if is_container(content) and file.size <= reader.MAX_FILE_BYTES:
+            content = await self.content(file)  # An Office file or an archive is needed whole.
         # Its media type still tells the suffix that it had before any rename.
-        read = partial(self.content, file)
-        found = await filetypes.identify_stored(file.name_with_suffix, file.size, read)
+        found = await filetypes.identify(file.name_with_suffix, io.BytesIO(content))
         change = files.update().filter_by(id=file.id)
         change = change.values(media_type=found.media_type, suffix=found.suffix)
         await self.database.write(sa.Connection.execute, change)

@@ -3,9 +3,10 @@
 import asyncio
 import codecs
 import csv
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from pydantic import BaseModel
 
@@ -13,10 +14,12 @@ from freehold.errors import Invalid, TooLarge
 from freehold.reader.extraction import MAX_TEXT_BYTES, ExtractedText, Transcribe, cleaned
 from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
 from freehold.reader.parsers.text import encoding_of
-from freehold.reader.ranges import ReadRange
 from freehold.reader.reader import MAX_FILE_BYTES, FileReader, enough_at, parser_for
 from freehold.reader.table_files import delimiter_of
 from freehold.workspace.files import Workspace
+
+#: Returns a file's bytes from a start up to an end.
+ReadRange = Callable[[int, int], Awaitable[bytes]]
 
 PART_BYTES = 64 << 10
 
@@ -38,6 +41,14 @@ class Part(BaseModel):
     pages: int | None = None
     #: Whether the file is or contains a recording, which `transcribe=true` would read.
     can_transcribe: bool = False
+
+
+def ranges_of(file: BinaryIO) -> ReadRange:
+    def read(start: int, end: int) -> bytes:
+        file.seek(start)
+        return file.read(end - start)
+
+    return lambda start, end: asyncio.to_thread(read, start, end)
 
 
 def parser_at(path: str, head: bytes, size: int) -> str:

@@ -19,8 +19,7 @@ from freehold.errors import FreeholdError, Invalid
 from freehold.library import filetypes
 from freehold.library.filetypes import FileType
 from freehold.library.records import File
-from freehold.reader.preview import Part, Preview
-from freehold.reader.ranges import ranges_of
+from freehold.reader.preview import Part, Preview, ranges_of
 from freehold.runs.decisions import Principal
 from freehold.server.api.chats import labels_of_chat
 from freehold.server.api.library.files import Offset, transcriber
