@@ -104,13 +104,6 @@ def change(
     return get(tx, account, collection_id)
 
 
-def _find_personal(tx: sa.Connection, account: Account, name: str) -> Collection | None:
-    for one in visible(tx, account):
-        if (one.name, one.source, one.group_name, one.project_id) == (name, "library", None, None):
-            return one
-    return None
-
-
 def get_writable(
     tx: sa.Connection, account: Account, collection_id: str | None, name: str = DEFAULT
 ) -> Collection:
@@ -118,7 +111,11 @@ def get_writable(
     account.require("knowledge")
     if collection_id is None:
         people.lock(tx, account.id)
-        return _find_personal(tx, account, name) or create(tx, account, name=name)
+        for one in visible(tx, account):
+            is_personal = one.group_name is None and one.project_id is None
+            if is_personal and one.name == name and one.source == "library":
+                return one
+        return create(tx, account, name=name)
     collection = get(tx, account, collection_id)
     if collection.source != "library":
         raise Forbidden("This collection follows its source. Add the document there.")

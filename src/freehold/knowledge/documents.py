@@ -18,7 +18,7 @@ from freehold.labels import DataClass, higher, up_to
 from freehold.reader.parsers.ocr.languages import PARTLY_READ, WHERE_TO_ADD
 from freehold.search.index import Index, Passage, partition_of
 from freehold.store import origins
-from freehold.store.schema import Page, Row, flag, metadata, new_id, now, page_of_rows, to_datetime
+from freehold.store.schema import Row, flag, metadata, new_id, now, to_datetime
 
 #: A folder's picture or recording is a candidate until it is read, and is skipped if it has no
 #: text. Neither is listed as a document.
@@ -223,18 +223,6 @@ def store_text(
             index.put(tx, row.id, done.collection_id, done.data_class, passages)
 
 
-def fail(tx: sa.Connection, index: Index, row: Row, problem: str) -> bool:
-    """Record a failed read, and return whether that emptied the document. A ready one is kept."""
-    if row.state == "ready":
-        update_if_current(tx, row, due_at=None)
-        return False
-    state = "skipped" if row.state in UNLISTED else "failed"
-    if not update_if_current(tx, row, state=state, problem=problem.replace("\0", ""), due_at=None):
-        return False
-    clear_text(tx, index, row.id)
-    return True
-
-
 def postpone(tx: sa.Connection, row: Row, problem: str, until: int) -> None:
     """Retry later. A waiting candidate is not counted as pending, as it may have no text."""
     fields: dict[str, Any] = {"due_at": until}
@@ -365,18 +353,14 @@ def newest_among(
     return {one: one == ids[-1] for ids in ids_by_title.values() if len(ids) > 1 for one in ids}
 
 
-def page(
-    tx: sa.Connection,
-    collection_ids: Sequence[str],
-    classes: Sequence[DataClass],
-    state: State | None,
-    cursor: str | None,
-    limit: int,
-) -> Page[Document]:
-    visible = table.c.collection_id.in_(collection_ids), table.c.data_class.in_(classes)
-    query = sa.select(table).where(*visible)
-    query = query.filter_by(state=state) if state else query.where(LISTED)
-    return page_of_rows(tx, query, cursor, limit, Document.model_validate)
+def mark_newest(
+    tx: sa.Connection, account: Account, classes: Sequence[DataClass], compared: Sequence[Document]
+) -> None:
+    """Set `is_newest`, by comparing with all documents of the same title that the account sees."""
+    collection_ids = [one.id for one in collections.visible(tx, account)]
+    newest = newest_among(tx, [one.title for one in compared], collection_ids, classes)
+    for document in compared:
+        document.is_newest = newest.get(document.id)
 
 
 def count(tx: sa.Connection, index: Index, collection_id: str) -> Tally:

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from freehold.accounts.people import Account
 from freehold.errors import Conflict, Forbidden
 from freehold.knowledge import collections, documents, picking
-from freehold.knowledge.documents import MAX_TITLE, Document
+from freehold.knowledge.collections import Collection
+from freehold.knowledge.documents import MAX_TITLE
 from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
 from freehold.knowledge.leftovers import delete_unused
 from freehold.library import records
@@ -56,20 +57,20 @@ async def replace_file(
     """Give a document another file, and return the cleanups that erase its earlier text."""
     table, reading = documents.table, knowledge.sync.reading
 
-    def check(tx: sa.Connection) -> tuple[Document, File]:
+    def check(tx: sa.Connection) -> tuple[Collection, File]:
         document = documents.get_own(tx, account, document_id)
-        collections.get_writable(tx, account, document.collection_id)
+        collection = collections.get_writable(tx, account, document.collection_id)
         account.require("library")
         file = records.get(tx, account.id, file_id)
         duplicate = sa.select(table.c.title).filter_by(file_id=file.id)
         duplicate = duplicate.filter_by(collection_id=document.collection_id)
         if title := tx.scalar(duplicate.where(table.c.id != document_id)):
             raise Conflict(f"That file is in this collection already, as {title}.")
-        return document, file
+        return collection, file
 
     def store(tx: sa.Connection) -> list[Cleanup]:
         row = documents.row_of(tx, document_id, to_change=True)
-        document, file = check(tx)
+        collection, file = check(tx)
         saved_at = modified_at or made_at(file.id)
         fields = documents.pending_fields(picking.kind_from_name(file.name_with_suffix), saved_at)
         # The title stays, as citations show it. A picked folder's document keeps its place there.
@@ -78,11 +79,10 @@ async def replace_file(
         fields |= {"is_named": True, "path": path, "version": documents.next_version(row)}
         key = row.key if is_picked else file.id
         documents.update_if_current(tx, row, key=key)
-        collection = collections.get(tx, account, row.collection_id)
         knowledge.put_file(tx, account, collection, key, file, None, fields)
         pending = [cleanups.record(tx, DROP_WORDS)]
-        if delete_earlier and document.file_id and document.file_id != file.id:
-            pending += delete_unused(tx, reading.library, account.id, document_id, document.file_id)
+        if delete_earlier and row.file_id and row.file_id != file.id:
+            pending += delete_unused(tx, reading.library, account.id, document_id, row.file_id)
         return pending
 
     _, new = await knowledge.database.read(check)

@@ -284,22 +284,13 @@ def _describe_hits(tx: sa.Connection, searcher: Searcher, hits: list[Hit]) -> li
     for hit in hits:
         if (row := rows.get(hit.item_id)) is None:
             continue
-        found.append(
-            Found(
-                document_id=hit.item_id,
-                collection_id=row.collection_id,
-                title=row.title,
-                page=pages.page_at(row.page_starts, hit.passage.start),
-                page_unit=row.page_unit,
-                path=row.path,
-                kind=row.kind,
-                modified_at=to_datetime(row.modified_at).astimezone(zone),
-                is_newest=newest.get(row.id),
-                omissions=row.omissions,
-                score=hit.score,
-                **_position_fields(hit.item_id, hit.passage.start, hit.passage.text),
-                data_class=hit.data_class,
-                closeness=hit.closeness,
-            )
-        )
+        fields = row._asdict() | _position_fields(row.id, hit.passage.start, hit.passage.text)
+        fields |= {
+            "document_id": row.id,
+            "page": pages.page_at(row.page_starts, hit.passage.start),
+            "modified_at": to_datetime(row.modified_at).astimezone(zone),
+            "is_newest": newest.get(row.id),
+            "data_class": hit.data_class,
+        }
+        found.append(Found(**fields, score=hit.score, closeness=hit.closeness))
     return found

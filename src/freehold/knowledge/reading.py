@@ -127,10 +127,17 @@ class DocumentReader:
         return transcribe if row.lane == "recordings" else _refuse_recording
 
     def _fail(self, tx: sa.Connection, row: Row, problem: str) -> None:
-        if not documents.fail(tx, self.index, row, problem):
+        """Record a failed read, and empty the document. A ready one is kept as it is."""
+        if row.state == "ready":
+            documents.update_if_current(tx, row, due_at=None)
             return
+        state = "skipped" if row.state in documents.UNLISTED else "failed"
+        problem = problem.replace("\0", "")
+        if not documents.update_if_current(tx, row, state=state, problem=problem, due_at=None):
+            return
+        documents.clear_text(tx, self.index, row.id)
         # A picked folder's photos and music would otherwise fill the library for nothing.
-        if row.state not in documents.UNLISTED or problem not in documents.SKIP_REASONS:
+        if state != "skipped" or problem not in documents.SKIP_REASONS:
             return
         if row.file_id and delete_unused(tx, self.library, row.added_by, row.id, row.file_id):
             documents.update_if_current(tx, row, file_id=None)

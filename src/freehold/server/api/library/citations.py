@@ -1,14 +1,12 @@
 """Opening a document at a cited passage."""
 
 import re
-from collections.abc import Sequence
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from freehold.knowledge import citations, collections, documents, pages
+from freehold.knowledge import citations, documents, pages
 from freehold.knowledge.citations import Citation
-from freehold.knowledge.documents import Document
 from freehold.ledger import chain
 from freehold.ledger.events import CallFinished, ContextPacked
 from freehold.runs.decisions import Principal
@@ -49,18 +47,8 @@ def open_at(
     if found and found.end <= excerpt.length:
         page = pages.page_at(documents.row_of(tx, excerpt.id).page_starts, found.start)
         opened.cited = TextSpan(start=found.start, end=found.end, page=page)
-    opened.is_newest = newest_for(tx, person, [opened]).get(opened.id)
+    documents.mark_newest(tx, person.account, person.classes, [opened])
     return opened
-
-
-def newest_for(
-    tx: sa.Connection, person: Principal, compared: Sequence[Document]
-) -> dict[str, bool]:
-    """Compare documents with all those of the same title that the person can see."""
-    collection_ids = [one.id for one in collections.visible(tx, person.account)]
-    return documents.newest_among(
-        tx, [one.title for one in compared], collection_ids, person.classes
-    )
 
 
 def _find_by_text(tx: sa.Connection, person: Principal, cited: Citation) -> Citation | None:

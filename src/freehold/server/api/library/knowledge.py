@@ -24,7 +24,7 @@ from freehold.server.api.library import citations
 from freehold.server.inputs import Change, Cursor, Id, Input, Limit, Text, Title, invalid_as_400
 from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store import origins
-from freehold.store.schema import Page, to_milliseconds
+from freehold.store.schema import Page, page_of_rows, to_milliseconds
 from freehold.upkeep.raising import MayHaveRisen, Raising
 
 router = new_router("/api", "knowledge")
@@ -278,10 +278,14 @@ async def list_documents(
     def read(tx: sa.Connection) -> Page[Document]:
         mine = collections.visible(tx, person.account)
         ids = [one.id for one in mine if collection in (None, one.id)]
-        found = documents.page(tx, ids, person.classes, state, cursor, limit)
-        newest = citations.newest_for(tx, person, found.items)
-        for document in found.items:
-            document.is_newest = newest.get(document.id)
+        columns = documents.table.c
+        query = sa.select(documents.table).where(
+            columns.collection_id.in_(ids),
+            columns.data_class.in_(person.classes),
+            columns.state == state if state else documents.LISTED,
+        )
+        found = page_of_rows(tx, query, cursor, limit, Document.model_validate)
+        documents.mark_newest(tx, person.account, person.classes, found.items)
         return found
 
     return await app.database.read(read)
