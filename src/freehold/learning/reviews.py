@@ -6,9 +6,10 @@ import sqlalchemy as sa
 from pydantic import Field, PrivateAttr
 
 from freehold.accounts import people
+from freehold.accounts.people import Account
 from freehold.chats.queries import get_chat
 from freehold.errors import Conflict, NotFound
-from freehold.labels import DataClass, up_to
+from freehold.labels import Labels, up_to
 from freehold.learning.proposals import WRITER, Proposals
 from freehold.ledger import chain
 from freehold.ledger.chain import Head
@@ -112,7 +113,7 @@ class Reviews:
             memory="off",
             needs=Needs(latency="background", location="local" if stays_local else None),
             borrowed=True,
-            text=self._review_request(tx, person, chat_id, chat.head_id, up_to(labels.data_class)),
+            text=self._review_request(tx, person.account, chat_id, chat.head_id, labels),
         )
         tx.execute(chats.update().filter_by(id=chat_id).values(practice=0))
         run_id = new_id()
@@ -120,12 +121,7 @@ class Reviews:
         return run_id
 
     def _review_request(
-        self,
-        tx: sa.Connection,
-        person: Principal,
-        chat_id: str,
-        head_id: str,
-        classes: tuple[DataClass, ...],
+        self, tx: sa.Connection, account: Account, chat_id: str, head_id: str, labels: Labels
     ) -> str:
         """Return the reviewer's message, with the end of the chat and the existing skills."""
         messages: list[str] = []
@@ -141,7 +137,7 @@ class Reviews:
 
         listing: list[str] = []
         room = SKILL_TOKENS
-        skills = self.skills.of(tx, person.account, classes)
+        skills = self.skills.of(tx, account, up_to(labels.data_class))
         for name in sorted(skills, key=lambda name: name not in transcript):
             skill, text = skills[name], skills[name].text
             if skill.version and not skill.labels.untrusted and tokens.estimate(text.whole) <= room:

@@ -150,8 +150,7 @@ def texts_of(tx: sa.Connection, ids: Collection[str]) -> dict[str, str]:
 
 def uses_of(tx: sa.Connection, account: Account, memory_id: str) -> list[MemoryUse]:
     """Return the latest 200 recalls of a memory by this account."""
-    memory = get(tx, account, memory_id)
-    query = sa.select(uses).filter_by(memory_id=memory.id, account_id=account.id)
+    query = sa.select(uses).filter_by(memory_id=memory_id, account_id=account.id)
     rows = tx.execute(query.order_by(uses.c.pack_id.desc()).limit(200)).mappings()
     return [MemoryUse(**row, at=time_of(row["pack_id"])) for row in rows]
 
