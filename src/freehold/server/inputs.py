@@ -8,6 +8,7 @@ from fastapi import Path, Query
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from freehold.errors import Invalid, NotFound, describe
+from freehold.tasks.assignment import not_blank
 
 MAX_TEXT_CHARACTERS = 2_000_000
 
@@ -28,20 +29,12 @@ def _printable(given: str) -> str:
     return given
 
 
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("must not be blank")
-    return text
-
-
 Id = Annotated[str, Path(), AfterValidator(_printable)]
 Cursor = Annotated[str | None, Query(pattern="^[0-9a-f]{1,64}$")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-Title = Annotated[
-    str, Field(max_length=200, pattern=r"^[^\x00-\x1f]+$"), AfterValidator(_not_blank)
-]
-Text = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterValidator(_not_blank)]
+Title = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f]+$"), AfterValidator(not_blank)]
+Text = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterValidator(not_blank)]
 
 
 class Input(BaseModel, extra="forbid"):

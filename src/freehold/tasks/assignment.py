@@ -16,7 +16,7 @@ _INSTRUCTIONS = (
 )
 
 
-def _not_blank(text: str) -> str:
+def not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be blank")
     return text
@@ -34,7 +34,7 @@ Label = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,200}$")]
 
 
 class AssignmentFields(BaseModel):
-    objective: Annotated[str, Field(max_length=100_000), AfterValidator(_not_blank)]
+    objective: Annotated[str, Field(max_length=100_000), AfterValidator(not_blank)]
     boundaries: Points = Field("", description="What it must not do or change")
     evidence_wanted: Points = Field("", description="What would show that it is done")
     repository: Label | None = Field(None, description="The name of a configured repository")

@@ -184,10 +184,7 @@ class TaskService:
         accounts = self.settings.tasks.accounts
         if (name := accounts.get(person.account.name, accounts.get("*"))) is None:
             return person.account
-        account = people.named(tx, name)
-        if account.admin or account.disabled:
-            raise Forbidden(f"tasks.accounts: {name} must be an enabled account, and no admin.")
-        return account
+        return task_account(tx, name)
 
     async def _assign(
         self, person: Principal, given: Submission, task_id: str, account: Account
@@ -274,6 +271,13 @@ class TaskService:
 
     def _path(self, repository: RepositorySettings) -> Path:
         return resolve_path(self.home, repository.path)
+
+
+def task_account(tx: sa.Connection, name: str) -> Account:
+    account = people.named(tx, name)
+    if account.admin or account.disabled:
+        raise Forbidden(f"tasks.accounts: {name} must be an enabled account, and no admin.")
+    return account
 
 
 def _withhold(tx: sa.Connection, person: Principal, task_id: str) -> None:

@@ -4,17 +4,21 @@ import asyncio
 import shutil
 from collections.abc import Iterator
 from functools import partial
+from urllib.parse import urlsplit
 
-from freehold.accounts import people
+import aiohttp
+
 from freehold.errors import FreeholdError
 from freehold.home import resolve_path
 from freehold.monitoring.checks.check import Check, CheckNote
-from freehold.monitoring.checks.connectivity import reach_url
 from freehold.monitoring.checks.context import CheckContext
 from freehold.settings.tasks import ReturnSettings
 from freehold.tasks import checkout
 from freehold.tasks.returns import ssh_command, start_receiver
+from freehold.tasks.service import task_account
 from freehold.workspace.sandbox import kill
+
+_SECONDS = 10
 
 
 def checks(context: CheckContext) -> Iterator[Check]:
@@ -34,9 +38,7 @@ async def _tasks(context: CheckContext) -> str:
     if table.agent not in await asyncio.to_thread(context.agents):
         raise FreeholdError(f"tasks.agent: there is no agent {table.agent}.")
     for name in table.accounts.values():
-        account = await context.vault.database.read(people.named, name)
-        if account.admin or account.disabled:
-            raise FreeholdError(f"tasks.accounts: {name} must be an enabled account, and no admin.")
+        await context.vault.database.read(task_account, name)
     return "the agent and the accounts that [tasks] names exist"
 
 
@@ -53,12 +55,28 @@ async def _return_address(context: CheckContext, name: str) -> str:
     table = context.settings.returns[name]
     if table.url and table.secret:
         await asyncio.to_thread(context.vault.reveal, table.secret, f"returns.{name}.secret")
-        return f"{await reach_url(table.url)} answers. No event was sent"
+        return f"{await _reach_url(table.url)} answers. No event was sent"
     if table.command:
         if not shutil.which(program := table.command[0]):
             raise FreeholdError(f"There is no program {program} that Freehold can run.")
         raise CheckNote(f"{program} is installed. It was not run, as that would deliver an event.")
     return await _sign_in_over_ssh(context, table)
+
+
+async def _reach_url(url: str) -> str:
+    """Send OPTIONS and return the host. A webhook can act on any GET, and HEAD runs its code."""
+    host = urlsplit(url).netloc
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_SECONDS)) as http,
+            http.options(url, allow_redirects=False) as reply,
+        ):
+            status = reply.status
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise FreeholdError(f"{host} cannot be reached: {type(error).__name__}.") from error
+    if status >= 500 and status != 501:  # With 501 it only says that it does not know OPTIONS.
+        raise FreeholdError(f"{host} answered HTTP {status}.")
+    return host
 
 
 async def _sign_in_over_ssh(context: CheckContext, table: ReturnSettings) -> str:

@@ -10,7 +10,6 @@ from freehold.automation.cli_agents.process import InstalledProgram
 from freehold.automation.schedules import files
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe
-from freehold.monitoring.checks.connectivity import reach_port
 from freehold.monitoring.checks.context import CheckContext
 from freehold.notifications.channels.apprise import Apprise
 from freehold.notifications.channels.output import (
@@ -23,6 +22,8 @@ from freehold.notifications.channels.output import (
 from freehold.policy.cedar import rules_of_schedule
 from freehold.settings.channels import CHANNELS
 from freehold.store.schema import new_id
+
+_SECONDS = 10
 
 
 def checks(context: CheckContext) -> Iterator[Check]:
@@ -90,12 +91,17 @@ async def _output(context: CheckContext, name: str) -> Output:
 async def _reach(context: CheckContext, name: str, channel: Channel) -> str:
     output = await _output(context, name)
     found = await channel.check(output)
-    if isinstance(channel, Apprise):
-        if (server := channel.server(output)) is None:
-            raise CheckNote(f"{found}. Only a test message can show that it works.")
-        await reach_port(*server)
-        return f"{found}, and its server takes connections"
-    return found
+    if not isinstance(channel, Apprise):
+        return found
+    if (server := channel.server(output)) is None:
+        raise CheckNote(f"{found}. Only a test message can show that it works.")
+    host, port = server
+    try:
+        _, writer = await asyncio.wait_for(asyncio.open_connection(host, port), _SECONDS)
+    except OSError as error:
+        raise FreeholdError(f"{host} takes no connection on port {port}.") from error
+    writer.close()
+    return f"{found}, and its server takes connections"
 
 
 async def _send(context: CheckContext, name: str, channel: Channel) -> str:
