@@ -8,16 +8,13 @@ import sqlalchemy as sa
 from freehold.chats import transcript
 from freehold.chats.queries import Chat
 from freehold.ledger import chain
-from freehold.runs import branch, status
+from freehold.runs import branch
 
 
 def as_json(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
     """Return the chat with all its branches."""
-    whole = [
-        status.get_run(tx, owner_id, run_id).model_dump(mode="json")
-        | {"messages": [m.model_dump() for m in transcript.messages_of(tx, chain.read(tx, run_id))]}
-        for run_id in branch.runs_in_chat(tx, chat.id)
-    ]
+    runs = (transcript.run_with_messages(tx, owner_id, r) for r in branch.runs_in_chat(tx, chat.id))
+    whole = [run.model_dump(mode="json", exclude={"progress"}) for run in runs]
     return orjson.dumps(chat.model_dump(mode="json") | {"runs": whole}, option=orjson.OPT_INDENT_2)
 
 

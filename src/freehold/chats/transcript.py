@@ -12,8 +12,10 @@ from pydantic import BaseModel
 from freehold.chats import omissions
 from freehold.chats.changes import RunChange, changes_of, with_subagents
 from freehold.chats.queries import Chat, get_chat
+from freehold.chats.service import labels_of
 from freehold.chats.sources import Source, sources_of
 from freehold.errors import NotFound
+from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger import events as e
 from freehold.library.filetypes import media_type_of
@@ -84,11 +86,13 @@ class RunWithMessages(Run):
     progress: Progress | None = None
 
 
-class ChatWithMessages(Chat):
+class LabelledChat(Chat):
     messages: Page[Message]
     context: Meter
     #: The runs to which those messages belong.
     runs: list[Run]
+    #: The labels of the chat's next run. Files or its project can raise them above `data_class`.
+    labels: Labels
 
 
 def run_with_messages(tx: sa.Connection, owner_id: str, run_id: str) -> RunWithMessages:
@@ -98,7 +102,7 @@ def run_with_messages(tx: sa.Connection, owner_id: str, run_id: str) -> RunWithM
 
 def chat_with_messages(
     tx: sa.Connection, owner_id: str, chat_id: str, cursor: str | None
-) -> ChatWithMessages:
+) -> LabelledChat:
     chat = get_chat(tx, owner_id, chat_id)
     last = cursor or chat.head_id
     if cursor and status.get_run(tx, owner_id, cursor).chat_id != chat_id:
@@ -108,7 +112,8 @@ def chat_with_messages(
     messages = messages_of(tx, chain.read_many(tx, run_ids))
     context = next((run.context for run in reversed(runs) if run.context.tokens), Meter())
     page = Page[Message](items=messages, next=runs[0].parent_id if runs else None)
-    return ChatWithMessages(**dict(chat), messages=page, runs=runs, context=context)
+    labels = labels_of(tx, owner_id, chat)
+    return LabelledChat(**dict(chat), messages=page, runs=runs, context=context, labels=labels)
 
 
 def messages_of(tx: sa.Connection, events: Sequence[e.Event]) -> list[Message]:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import aiohttp
@@ -26,17 +27,15 @@ TERMINAL_ACCOUNT = "terminal"
 _CONNECTION_ERRORS = (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError)
 
 
+@dataclass
 class Client:
     """An API client. If its server stops, it finds another or starts one in this process."""
 
-    def __init__(
-        self, installation: Installation | str, http: aiohttp.ClientSession, stack: AsyncExitStack
-    ) -> None:
-        """`installation` is a home, or the address of a server elsewhere."""
-        self.hosted: App | None = None
-        self._installation = installation
-        self._http = http
-        self._stack = stack
+    #: This is a home, or the address of a server elsewhere.
+    _installation: Installation | str
+    _http: aiohttp.ClientSession
+    _stack: AsyncExitStack
+    hosted: "App | None" = None
 
     async def call(self, method: str, path: str, body: object = None) -> Any:
         headers = {"Idempotency-Key": new_id()}

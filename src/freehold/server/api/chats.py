@@ -64,11 +64,6 @@ class NewMessage(inputs.Input):
         return self
 
 
-class LabelledChat(transcript.ChatWithMessages):
-    #: The labels of the chat's next run. Files or its project can raise them above `data_class`.
-    labels: Labels
-
-
 class ChangedChat(queries.Chat, MayHaveRisen):
     #: The new path of each file that was renamed when the chat moved to another project.
     renamed: dict[str, str] = Field({}, exclude_if=lambda renamed: not renamed)
@@ -127,14 +122,9 @@ async def search_chats(
 @router.get("/{id}")
 async def get_chat(
     id: inputs.Id, person: Caller, app: AppDep, cursor: inputs.Cursor = None
-) -> LabelledChat:
+) -> transcript.LabelledChat:
     """Return the chat with its newest messages. `messages.next` is the cursor for older ones."""
-
-    def read(tx: sa.Connection) -> LabelledChat:
-        chat = transcript.chat_with_messages(tx, person.account.id, id, cursor)
-        return LabelledChat(**dict(chat), labels=app.chats.labels(tx, person, chat))
-
-    return await app.database.read(read)
+    return await app.database.read(transcript.chat_with_messages, person.account.id, id, cursor)
 
 
 @router.patch("/{id}")

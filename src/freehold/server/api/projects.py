@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import sqlalchemy as sa
 from pydantic import Field
 
 from freehold.runs import projects
@@ -28,12 +27,8 @@ class NewProject(ProjectChange):
 async def create_project(given: NewProject, person: Caller, app: AppDep) -> Project:
     if given.files:
         person.account.require("library")
-
-    def create(tx: sa.Connection) -> Project:
-        project_id = projects.create(tx, person.account.id, **given.changes)
-        return projects.get(tx, person.account.id, project_id)
-
-    return await app.database.write(create)
+    project_id = await app.database.write(projects.create, person.account.id, **given.changes)
+    return await get_project(project_id, person, app)
 
 
 @router.get("")
