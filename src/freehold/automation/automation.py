@@ -56,11 +56,11 @@ class Automation:
         self.ticker = Ticker(database, self.schedules, self.inbox, stopping)
         self.alerts = Alerts(settings.alerts)
         self.taps = Taps(signing_key(home), journal)
-        self.messages = MessageComposer(
+        composer = MessageComposer(
             settings.public_url or "", self.taps, settings.runs.approval_hours, chats
         )
         self.channels = open_channels(home, settings, vault)
-        self._sender = NotificationSender(vault, self.outbox, self.channels, self.messages)
+        self._sender = NotificationSender(vault, self.outbox, self.channels, composer)
         self._database = database
         self._investigations = Investigations(database, self.alerts, self.inbox)
         self._reminders = DecisionReminders(database, journal, self.outbox, settings.runs)

@@ -16,7 +16,7 @@ from freehold.automation.inbox.items import Item, ItemEvidence
 from freehold.automation.schedules import service
 from freehold.automation.taps import Tap, Taps, digest_for
 from freehold.chats.queries import get_chat
-from freehold.chats.service import Chats
+from freehold.chats.service import Chats, labels_of
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.events import CallFinished, ModelReplied, RunEnded, RunWaiting
@@ -54,7 +54,7 @@ class MessageComposer:
         """Return None if the message is out of date. Raise `NotFound` if its subject is deleted."""
         blank = OutgoingMessage(row.id, self.public_url)
         item = items.get(tx, Principal(owner, "notification"), row.item_id) if row.item_id else None
-        local_only = self.is_local_only(tx, owner, item) if item else False
+        local_only = is_local_only(tx, owner, item) if item else False
         if item and not local_only:
             blank = replace(blank, thread=item.title)
         match row.about.get("topic") or row.kind:
@@ -73,20 +73,6 @@ class MessageComposer:
             return None
         blank = replace(blank, path=f"/inbox/{item.id}")
         return _without_text(blank, item) if local_only else self._report(tx, blank, owner, item)
-
-    def is_local_only(
-        self, tx: sa.Connection, owner: Account, about: Item | status.Decision
-    ) -> bool:
-        """Return whether an item or decision is local-only, by its own labels or its chat's."""
-        if about.labels.data_class == "local-only":
-            return True
-        return about.chat_id is not None and self._is_chat_local_only(tx, owner, about.chat_id)
-
-    def _is_chat_local_only(self, tx: sa.Connection, owner: Account, chat_id: str) -> bool:
-        """Check the whole chat as it is now, since its class can rise while a message waits."""
-        chat = get_chat(tx, owner.id, chat_id)
-        labels = self.chats.labels(tx, Principal(owner, "notification"), chat)
-        return labels.data_class == "local-only"
 
     def _report(
         self, tx: sa.Connection, blank: OutgoingMessage, owner: Account, item: Item
@@ -133,7 +119,7 @@ class MessageComposer:
         if row.about["chased"]:
             title = f"Still waiting. {title}"
         message = replace(blank, title=title, path=f"/decisions/{decision.id}", urgent=True)
-        if self.is_local_only(tx, owner, decision):
+        if is_local_only(tx, owner, decision):
             return replace(message, text=_LOCAL_ONLY, thread="")
         message = replace(message, text=f"For: {decision.chat_title}")
         if decision.kind == "question":
@@ -168,7 +154,7 @@ class MessageComposer:
         else:
             news = "A task stopped without a report"
         message = replace(blank, path=f"/tasks/{chat.id}", urgent=not run.concluded)
-        if self._is_chat_local_only(tx, owner, chat.id):
+        if _is_chat_local_only(tx, owner, chat.id):
             return replace(message, title=news, text=_LOCAL_ONLY)
         body = "\n\n".join(filter(None, [run.error, run.answer]))
         return replace(message, title=f"{news}: {chat.title}", text=body, thread=chat.title)
@@ -193,7 +179,7 @@ class MessageComposer:
         message = replace(
             blank, path=f"/inbox/{row.item_id}" if row.item_id else path, footer=footer, urgent=True
         )
-        if self._is_chat_local_only(tx, owner, chat.id):
+        if _is_chat_local_only(tx, owner, chat.id):
             # The reason can quote a server's error, and that can quote the request.
             return replace(message, title="Work is held up by an outage", text=_LOCAL_ONLY)
         return replace(message, title=f"Held up by an outage: {chat.title}", text=reason)
@@ -215,6 +201,18 @@ class MessageComposer:
         title = "A schedule has paused" if "local-only" in classes else f"Paused: {job['title']}"
         path = f"/schedules/{schedule.id}"
         return replace(blank, title=title, text=schedule.paused, path=path, urgent=True)
+
+
+def is_local_only(tx: sa.Connection, owner: Account, about: Item | status.Decision) -> bool:
+    """Return whether an item or decision is local-only, by its own labels or its chat's."""
+    if about.labels.data_class == "local-only":
+        return True
+    return about.chat_id is not None and _is_chat_local_only(tx, owner, about.chat_id)
+
+
+def _is_chat_local_only(tx: sa.Connection, owner: Account, chat_id: str) -> bool:
+    """Check the whole chat as it is now, since its class can rise while a message waits."""
+    return labels_of(tx, owner.id, get_chat(tx, owner.id, chat_id)).data_class == "local-only"
 
 
 def _lasting_reason(tx: sa.Connection, row: Row) -> str | None:

@@ -17,7 +17,6 @@ from freehold.automation.cli_agents.relay import Headers, McpReply, SandboxRelay
 from freehold.automation.cli_agents.upstream import Upstream
 from freehold.errors import Forbidden, FreeholdError
 from freehold.ledger.events import AsideReplied, RunStarted
-from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
 from freehold.models.transport import open_session
 from freehold.runs.decisions import Principal
@@ -73,8 +72,6 @@ class CliAgent:
 
     async def run(self, context: ToolContext, prompt: str) -> Result:
         """Raise `Outage` if its model is down and it has done nothing, so that it can run again."""
-        endpoint = self.model.source
-        assert isinstance(endpoint, Endpoint)
         meter = TurnMeter(self.model, self.settings.max_turns, context)
         options = LaunchOptions(
             model=self.provider.model or self.model.name,
@@ -84,7 +81,7 @@ class CliAgent:
             mcp=f"{_RELAY}/mcp" if self.scopes(context.started) else None,
         )
         async with open_session() as http:
-            upstream = Upstream(http, endpoint, self.key, self.kind.api_class, options, meter)
+            upstream = Upstream(http, self.provider, self.key, self.kind.api_class, options, meter)
             try:
                 result = Result(self._answer_in(await self._invoke(context, prompt, upstream)))
             except FreeholdError as error:

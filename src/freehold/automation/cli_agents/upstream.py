@@ -16,9 +16,9 @@ from freehold.errors import Forbidden, ModelError, Outage, Service
 from freehold.ledger.events import Json
 from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.refusals import BrokeOff, TransientError, is_outage
-from freehold.models.endpoint import Endpoint
 from freehold.models.transport import explain, refusal_of
 from freehold.network.sse import LineBuffer, field_of
+from freehold.settings.models import ModelSettings
 
 #: Consecutive failures, outages aside, have a limit of their own since they count as no turns.
 MAX_FAILURES = 6
@@ -35,7 +35,7 @@ _OUTAGE_CODES = re.compile(r"overloaded|api_error|server_error|rate_limit")
 @dataclass
 class Upstream:
     http: aiohttp.ClientSession
-    endpoint: Endpoint
+    provider: ModelSettings
     key: str | None
     api_class: type[ProviderApi]
     options: LaunchOptions
@@ -114,7 +114,7 @@ class Upstream:
         self, request: web.BaseRequest, checked: CheckedRequest, waiting: ExitStack
     ) -> web.StreamResponse:
         """Raise `TransientError` at an outage, as long as the program has had none of the reply."""
-        api, settings = self.api_class(), self.endpoint.settings
+        api, settings = self.api_class(), self.provider
         headers = api.headers(request.headers, self.key) | {"Content-Type": "application/json"}
         async with self.meter.turn(checked.size) as turn:
             turn.owed = None

@@ -65,10 +65,11 @@ class ItemEvidence(BaseModel):
     excerpt: str
 
 
-class InboxCounts(BaseModel):
+class InboxSummary(BaseModel):
     unread: int
     #: This counts the failed items that have been neither retried nor dismissed.
     failed: int
+    paused: int
 
 
 def get(tx: sa.Connection, person: Principal, item_id: str) -> Item:
@@ -104,14 +105,15 @@ def due_reminders(tx: sa.Connection, person: Principal) -> list[Item]:
     return [*map(_item, tx.execute(query.limit(_MAX_DUE)))]
 
 
-def counts(tx: sa.Connection, person: Principal) -> InboxCounts:
+def summary(tx: sa.Connection, person: Principal, paused: int) -> InboxSummary:
     def count(*conditions: sa.ColumnElement[bool]) -> int:
         query = _visible_to(person).where(*conditions).with_only_columns(sa.func.count())
         return tx.execute(query).scalar_one()
 
-    return InboxCounts(
+    return InboxSummary(
         unread=count(items.c.outcome == "reported", runs.c.rested_at > chats.c.seen_at),
         failed=count(items.c.outcome == "failed", ~items.c.dismissed),
+        paused=paused,
     )
 
 

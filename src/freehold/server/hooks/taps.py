@@ -6,6 +6,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from freehold.automation.inbox import items
 from freehold.automation.inbox.items import Rating
+from freehold.automation.messages import is_local_only
 from freehold.automation.schedules import usefulness
 from freehold.errors import Forbidden
 from freehold.runs import status
@@ -45,16 +46,16 @@ async def tap(request: Request, response: Response, app: AppDep) -> dict[str, st
 @router.post("/check")
 async def check(request: Request, app: AppDep) -> Shown:
     """Show what the token would do, without doing it."""
-    token, taps, messages = await _token(request), app.automation.taps, app.automation.messages
+    token, taps = await _token(request), app.automation.taps
 
     def read(tx: sa.Connection) -> Shown:
         person, tapped = taps.read(tx, token)
         if tapped.kind == "rating":
             item = items.get(tx, person, tapped.id)
-            title = "A report" if messages.is_local_only(tx, person.account, item) else item.title
+            title = "A report" if is_local_only(tx, person.account, item) else item.title
             return Shown(verdict=tapped.verdict, title=title)
         asked = taps.decision(tx, person, tapped)
-        if messages.is_local_only(tx, person.account, asked):
+        if is_local_only(tx, person.account, asked):
             raise Forbidden("This chat has become local-only. Sign in to decide.")
         return Shown(verdict=tapped.verdict, decision=asked, title=asked.chat_title or "")
 

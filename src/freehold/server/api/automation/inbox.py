@@ -11,7 +11,7 @@ from pydantic import Field
 from freehold.app import App
 from freehold.automation import outbox
 from freehold.automation.inbox import items
-from freehold.automation.inbox.items import Item, ItemEvidence, Rating, State
+from freehold.automation.inbox.items import InboxSummary, Item, ItemEvidence, Rating, State
 from freehold.automation.inbox.service import Work
 from freehold.automation.outbox import Delivery
 from freehold.automation.schedules import service, usefulness
@@ -59,10 +59,6 @@ class VoiceReply(Started):
 class ItemDetails(Item):
     evidence: list[ItemEvidence]
     deliveries: list[Delivery]
-
-
-class InboxSummary(items.InboxCounts):
-    paused: int
 
 
 class NewRating(Input):
@@ -132,12 +128,8 @@ async def list_items(
 @router.get("/summary")
 async def get_summary(person: Caller, app: AppDep) -> InboxSummary:
     """Count unread reports, failed items, and schedules that paused themselves."""
-
-    def read(tx: sa.Connection) -> InboxSummary:
-        paused = service.count_self_paused(tx, person.account.id)
-        return InboxSummary(**dict(items.counts(tx, person)), paused=paused)
-
-    return await app.database.read(read)
+    paused = await app.database.read(service.count_self_paused, person.account.id)
+    return await app.database.read(items.summary, person, paused)
 
 
 @router.get("/reminders")
