@@ -26,7 +26,7 @@ class Project(BaseModel):
         return [file for file in self.files if file.data_class in classes]
 
 
-def create(tx: sa.Connection, owner_id: str, **fields: Any) -> str:
+def create(tx: sa.Connection, /, owner_id: str, **fields: Any) -> str:
     project_id = new_id()
     empty = {"name": "", "instructions": "", "file_ids": [], "labels": Labels().model_dump()}
     tx.execute(projects.insert(), empty | {"id": project_id, "owner_id": owner_id})
