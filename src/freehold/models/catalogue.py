@@ -44,9 +44,7 @@ class Catalogue:
         self.switches = Switches(home, settings)
         self.runtime = Runtime(self._http, home, settings, tiers)
         self.models = {
-            name: Model(
-                name, "local", table.groups, table, self.runtime.managed_engines[name].engine
-            )
+            name: Model(name, "local", table, self.runtime.managed_engines[name].engine)
             for name, table in settings.profiles.items()
         }
         #: The models that run on somebody else's server.

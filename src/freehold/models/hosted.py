@@ -87,7 +87,7 @@ class Hosted:
         if table.location == "cloud":
             table = table.model_copy(update={"price": self._price[1]})
         self.endpoint = self._new_endpoint(table, locator=self._locator)
-        self.model = Model(self.name, table.location, table.groups, table, self.endpoint)
+        self.model = Model(self.name, table.location, table, self.endpoint)
 
     def _move(self) -> None:
         self._build()

@@ -1,7 +1,6 @@
 """One model, which runs on somebody else's server or as a profile that Freehold starts."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,7 +9,7 @@ from freehold.labels import DataClass
 from freehold.ledger.events import Json
 from freehold.models.endpoint import Endpoint
 from freehold.models.local.engines.engine import Engine
-from freehold.settings.models import Offer, Price, Tuning
+from freehold.settings.models import ModelSettings, Price, ProfileSettings, Tuning
 from freehold.settings.values import Location, is_loopback
 
 _DOWN_SECONDS = 30
@@ -20,8 +19,7 @@ _DOWN_SECONDS = 30
 class Model:
     name: str
     location: Location
-    groups: Sequence[str]
-    offer: Offer
+    offer: ModelSettings | ProfileSettings
     source: Endpoint | Engine
     _down_until: float = 0
     #: What an admin has set on the page, and the settings as they were before that.
@@ -107,7 +105,7 @@ class Model:
         return getattr(self.offer, "price", None) if paid else None
 
     def is_granted(self, account: Account) -> bool:
-        by_group = not set(self.groups).isdisjoint(account.groups)
+        by_group = not set(self.offer.groups).isdisjoint(account.groups)
         return not account.disabled and (by_group or f"model:{self.name}" in account.grants)
 
     def readable(self, *, picked: bool) -> list[DataClass]:

@@ -102,11 +102,8 @@ class ModelProbe:
         endpoint = model.source
         assert isinstance(endpoint, Endpoint)
         request, waiter = endpoint.smallest_request(), self.waiter
-        send: Callable[[], Awaitable[Spent]] = partial(
-            endpoint.reply, request, NullListener(), None
-        )
-        if by_responses:
-            send = endpoint.ping_responses_api
+        by_chat = partial(endpoint.reply, request, NullListener(), None)
+        send = endpoint.ping_responses_api if by_responses else by_chat
         if model.price:
             bill = Bill(model, request, self.account, waiter.agent, waiter.job)
             # A bill's own bound allows for a thousand hidden tokens, which a probe never has.

@@ -56,7 +56,7 @@ def _view(catalogue: Catalogue, model: Model) -> EndpointView:
         url=settings.url if settings else None,
         model=settings.model if settings else None,
         **dict(placement_of(catalogue, model, None)),
-        groups=list(model.groups),
+        groups=model.offer.groups,
         removable=model.name in catalogue.added,
         tuning=model.tuning,
     )

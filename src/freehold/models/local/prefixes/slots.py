@@ -176,7 +176,7 @@ class Slots:
         """Restore the thread's own prefix, or else its opening, or else another of its owner's."""
         opening = thread.opening if thread and self._saves else None
         # Held from here, so that making room for the last prefix does not evict the next.
-        state = await self._own_state(thread)
+        state = await self._tiers.find(self._namespace, thread) if thread and thread.id else None
         if opening and not state:
             state = await self._tiers.opening(self._namespace, opening)
             if not state and (tokens := await self._tokens_of(opening)):
@@ -186,13 +186,6 @@ class Slots:
                     slot.resident = thread
                     return
         await _uninterrupted(self._replace(slot, thread, state))
-
-    async def _own_state(self, thread: Thread | None) -> PrefixSnapshot | Path | None:
-        if not (thread and thread.id):
-            return None
-        if snapshot := self._tiers.in_memory(self._namespace, thread):
-            return snapshot
-        return await self._tiers.on_disk(self._namespace, thread) if thread.saved else None
 
     async def _replace(
         self, slot: EngineSlot, thread: Thread | None, state: PrefixSnapshot | Path | None

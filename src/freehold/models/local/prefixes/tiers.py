@@ -56,7 +56,11 @@ class Tiers:
                 return snapshot
         return None
 
-    async def on_disk(self, namespace: str, thread: Thread) -> Path | None:
+    async def find(self, namespace: str, thread: Thread) -> PrefixSnapshot | Path | None:
+        if snapshot := self.in_memory(namespace, thread):
+            return snapshot
+        if not thread.saved:
+            return None
         return await asyncio.wrap_future(self._writer.submit(self._disk.find, thread.id, namespace))
 
     async def opening(self, namespace: str, opening: Opening) -> PrefixSnapshot | None:
