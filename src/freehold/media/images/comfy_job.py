@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import uuid
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import aiohttp
 import orjson
@@ -34,8 +34,8 @@ def missing_part(workflow: str, node: str, field: str, value: object) -> str:
     )
 
 
-class ComfyJob:
-    """A context manager. On exit it cancels the job, deletes its history and blanks its files."""
+class ComfyJob(AbstractAsyncContextManager["ComfyJob"]):
+    """On exit it cancels the job, deletes its history and blanks its files."""
 
     def __init__(self, client: ImageClient, name: str, report: OnProgress) -> None:
         self.files = JobFiles(client)
@@ -45,9 +45,6 @@ class ComfyJob:
         self._changed = asyncio.Event()
         self._submitting: asyncio.Task[None] | None = None
         self._queued = self._has_progress = False
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *failure: object) -> None:
         await self._client.finish(self._clean_up())

@@ -3,7 +3,6 @@
 from typing import Any
 
 import aiohttp
-import sqlalchemy as sa
 
 from freehold.errors import Forbidden, ModelError
 from freehold.labels import DataClass
@@ -24,7 +23,7 @@ class SpeechServer:
         self._gpu = gpus.lock_for(settings.gpu, f"{self._key}.gpu")
         self._access = ServiceAccess(self._key, settings, vault)
         title = f"{settings.model} ({name})"
-        self._tariff = Tariff(vault.database, title, settings.dollars_per_unit)
+        self.tariff = Tariff(vault.database, title, settings.dollars_per_unit)
 
     def require_allowed(self, data_class: DataClass) -> None:
         if data_class not in self._settings.readable:
@@ -34,15 +33,12 @@ class SpeechServer:
                 + (remedy if data_class == "private" else "")
             )
 
-    def require_room(self, tx: sa.Connection, payer: Payer, units: float) -> None:
-        self._tariff.require_room(tx, payer, units)
-
     async def post(
         self, path: str, data_class: DataClass, payer: Payer | None, units: float, **body: Any
     ) -> bytes:
         """Post once, and follow no redirect. `units` is the seconds or characters to charge for."""
         self.require_allowed(data_class)
-        async with self._gpu(), self._tariff.charging(payer, units):
+        async with self._gpu(), self.tariff.charging(payer, units):
             return await self._send(path, body)
 
     async def _send(self, path: str, body: dict[str, Any]) -> bytes:

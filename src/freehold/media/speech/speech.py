@@ -34,7 +34,7 @@ class Speech:
         await self.transcriber.close()
         await self.synthesiser.close()
 
-    async def check(self, payer: Payer | None) -> str | None:
+    async def check(self, payer: Payer | None) -> str:
         """Speak a sample and transcribe it, for the doctor. Fetch a model only if it must."""
         try:
             self.transcriber.require_ready("public")

@@ -92,11 +92,11 @@ async def _image(context: CheckContext) -> str:
     return f"it made a {made.pictures[0].format} image from a prompt"
 
 
-async def _speech(context: CheckContext) -> str | None:
+async def _speech(context: CheckContext) -> str:
     payers = (Payer(account, context.settings.cloud) for account in await context.accounts())
     found = await context.services.speech.check(next(payers, None))
     # A voice of another language garbles the English sentence, so this is no failure.
-    if len(quoted := re.findall(r'"(.*?)"', found or "", re.DOTALL)) > 1:
+    if len(quoted := re.findall(r'"(.*?)"', found, re.DOTALL)) > 1:
         said, heard = ({*re.findall(r"\w{4,}", text.lower())} for text in quoted[:2])
         if said.isdisjoint(heard):
             raise CheckNote(f"{found}. The two have no word in common.")

@@ -85,7 +85,7 @@ def _refusal(
     try:
         direction.require_ready(data_class)
         if direction.remote:
-            direction.remote.require_room(tx, payer, 1)
+            direction.remote.tariff.require_room(tx, payer, 1)
     except (Forbidden, TooMany, Unavailable) as error:
         return str(error)
     return None

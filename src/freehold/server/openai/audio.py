@@ -80,10 +80,10 @@ async def speak(given: SpeechRequest, person: RunStarter, app: AppDep) -> Stream
     held = kind in ("wav", "flac") and len(given.input) <= _SHORT_TEXT
     sentences = itertools.chain([opening], sentences)
     payer = Payer(person.account, app.settings.cloud)
-    if synthesiser.remote and synthesiser.settings.dollars_per_unit:
+    if (server := synthesiser.remote) and server.tariff.dollars_per_unit:
         # A text that would pass a cap is refused whole, and not paid for and then cut off.
         spoken = await asyncio.to_thread(list, sentences)
-        await app.database.read(synthesiser.remote.require_room, payer, sum(map(len, spoken)))
+        await app.database.read(server.tariff.require_room, payer, sum(map(len, spoken)))
         sentences = itertools.chain(spoken)
     parts = synthesiser.speak(
         sentences, voice, data_class, payer, kind, speed=given.speed, held=held

@@ -24,13 +24,13 @@ class Reply:
         self.streamed: list[str] = []
         self.answer = ""
         self.failure_code: str | None = None
+        self.decision_ids: set[str] = set()
         self._head = {"id": f"chatcmpl-{run_id}", "created": int(time.time()), "model": name}
         self._address = address
         self._is_agent = is_agent
         self._text = self._reasoning = ""
         self._calls: list[e.Json] = []
         self._usage: Counter[str] = Counter()
-        self._asked: set[str] = set()
 
     def read(self, update: Update) -> e.Json | None:
         """Return the delta that an update adds, if it adds one. Raise if the run failed."""
@@ -50,9 +50,9 @@ class Reply:
                 self.streamed.append(f"\n\n(That reply was withdrawn. {why})")
                 return {"content": self.streamed[-1]}
             case e.DecisionOpened():
-                self._asked.add(body.id)
+                self.decision_ids.add(body.id)
             case e.ChildAsked():
-                self._asked.update(body.decisions)
+                self.decision_ids.update(body.decisions)
             case e.RunEnded(state="done"):
                 self.answer = body.answer or ""
                 complete = "tool_calls" if self._calls else "stop"
@@ -63,9 +63,6 @@ class Reply:
             case _ if not isinstance(body, e.KnownEvent | None):
                 assert_never(body)
         return None
-
-    def asks(self, decision_id: str) -> bool:
-        return decision_id in self._asked
 
     def wait(self, pending: list[Decision]) -> e.Json:
         """End the reply by saying what the run waits for."""

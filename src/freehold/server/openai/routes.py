@@ -164,8 +164,8 @@ class _Exchange:
         if not isinstance(event.body, RunWaiting | ChildAsked):
             return []
         run = await self.app.database.read(status.get_run, self.person.account.id, event.run_id)
-        current = run.state == "waiting" and any(self.reply.asks(d.id) for d in run.pending)
-        return run.pending if current else []
+        was_asked = any(decision.id in self.reply.decision_ids for decision in run.pending)
+        return run.pending if run.state == "waiting" and was_asked else []
 
 
 async def cancel_on_disconnect(request: Request, work: Coroutine[None, None, Response]) -> Response:
