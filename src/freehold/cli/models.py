@@ -108,12 +108,17 @@ def pull(
 
 
 def _pull_named(installation: Installation, name: str) -> None:
-    for artifact in _artifacts_for(installation, name):
-        _fetch(installation.home, artifact)
-        print(f"{artifact.title} is in {artifact.path(installation.home)}")
-    if name in BUILT_IN and not Choice.load(installation.home):
-        Choice(name=name).save(installation.home)
-    elif name in BUILT_IN and Choice.of(installation.home).name != name:
+    home, profiles = installation.home, installation.settings.profiles
+    artifacts = artifacts_of(home, installation.settings)
+    if name not in artifacts and name not in profiles:
+        known = ", ".join([*artifacts, *profiles])
+        raise NotFound(f"There is no artifact or profile {name}. There are {known}.")
+    for one in [name] if name in artifacts else _needed(home, profiles[name]):
+        _fetch(home, artifacts[one])
+        print(f"{artifacts[one].title} is in {artifacts[one].path(home)}")
+    if name in BUILT_IN and not Choice.load(home):
+        Choice(name=name).save(home)
+    elif name in BUILT_IN and Choice.of(home).name != name:
         tell(f"To switch to it, run: freehold model use {name}")
 
 
@@ -207,17 +212,6 @@ def mode(
         f"Calls at once on this machine: {rules.concurrency or 'no limit'}. "
         f"Background work: {'runs' if rules.background else 'is deferred'}."
     )
-
-
-def _artifacts_for(installation: Installation, name: str) -> list[Artifact]:
-    artifacts = artifacts_of(installation.home, installation.settings)
-    profiles = installation.settings.profiles
-    if name in artifacts:
-        return [artifacts[name]]
-    if name not in profiles:
-        known = ", ".join([*artifacts, *profiles])
-        raise NotFound(f"There is no artifact or profile {name}. There are {known}.")
-    return [artifacts[one] for one in _needed(installation.home, profiles[name])]
 
 
 def _needed(home: Path, profile: ProfileSettings) -> list[str]:

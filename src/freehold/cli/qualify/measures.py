@@ -14,6 +14,7 @@ import orjson
 from freehold.cli.client import Client
 from freehold.errors import FreeholdError, Invalid
 from freehold.ledger.events import Json
+from freehold.models.apis.decoding import json_or_none
 from freehold.network.sse import read_events
 from freehold.tools.servers import schemas
 from freehold.tools.tool import declare
@@ -183,7 +184,7 @@ class Measures:
         for said, wanted in _CALLS:
             answer = await self.ask(said, self._answer_tokens, tools=_TOOLS)
             functions = [call["function"] for call in answer.calls]
-            made = [[one["name"], _parsed(one["arguments"].lower())] for one in functions]
+            made = [[one["name"], json_or_none(one["arguments"].lower())] for one in functions]
             if made == ([wanted] if wanted else []):
                 right += 1
         return f"{right} of {len(_CALLS)} right"
@@ -193,7 +194,8 @@ class Measures:
         valid = right = 0
         for said, count in _ORDERS.items():
             asked = f"Give the item and the count in this order, as JSON: {said}"
-            order = _parsed((await self.ask(asked, self._answer_tokens, response_format=form)).text)
+            answer = await self.ask(asked, self._answer_tokens, response_format=form)
+            order = json_or_none(answer.text)
             with suppress(Invalid):
                 schemas.check(_ORDER, order)
                 valid += 1
@@ -223,9 +225,3 @@ def _copying(seed: int) -> str:
         for a, b in [rng.sample(_WORDS, 2)]
     )
     return f"Repeat this code exactly, with no other words:\n\n```python\n{lines}\n```"
-
-
-def _parsed(text: str) -> Any:
-    with suppress(orjson.JSONDecodeError):
-        return orjson.loads(text)
-    return None
