@@ -48,7 +48,7 @@ def backup(
     if encrypt or file.suffix == age.SUFFIX or passphrase_file or _VARIABLE in os.environ:
         passphrase = age.check_passphrase(_read_passphrase(passphrase_file, confirm=True))
     with installation.vault() as vault:
-        job = Backup.of(home, settings, vault, _tell_left_out, passphrase=passphrase)
+        job = Backup.of(home, settings, vault, tell, passphrase=passphrase)
         written = job.write(file)
     print(inert(f"Wrote {written} ({decimal(written.stat().st_size)})."))
     if written != file:
@@ -163,10 +163,6 @@ def _read_passphrase(file: Path | None, *, confirm: bool = False) -> str:
             "--passphrase-file."
         )
     return passphrase
-
-
-def _tell_left_out(name: str, why: str) -> None:
-    tell(f"{name!r}: {why}.")
 
 
 def _raise_for_faults(faults: list[str]) -> None:

@@ -82,11 +82,11 @@ class ArchiveWriter:
         self.path = path
         self._output, self._manifest = output, manifest
         text = header.model_dump_json().encode()
-        self._write_listed(ArchiveEntry(_HEADER, size=len(text)), "", [text])
+        self.add(ArchiveEntry(_HEADER, size=len(text)), [text], prefix="")
 
-    def add(self, entry: ArchiveEntry, content: Iterable[bytes] = ()) -> None:
+    def add(self, entry: ArchiveEntry, content: Iterable[bytes] = (), prefix: str = _HOME) -> None:
         """Add an entry, whose content must have its size. Add a folder before what it holds."""
-        self._write_listed(entry, _HOME, content)
+        self._manifest.write(entry.line(self._write(entry, prefix, content)))
 
     def add_path(self, name: str, path: Path) -> None:
         with path.open("rb") as file:
@@ -97,9 +97,6 @@ class ArchiveWriter:
         self._manifest.seek(0)
         self._write(ArchiveEntry(_MANIFEST, size=size), "", chunks_of(self._manifest))
         self._output.write(bytes(2 * tarfile.BLOCKSIZE))
-
-    def _write_listed(self, entry: ArchiveEntry, prefix: str, content: Iterable[bytes]) -> None:
-        self._manifest.write(entry.line(self._write(entry, prefix, content)))
 
     def _write(self, entry: ArchiveEntry, prefix: str, content: Iterable[bytes]) -> str:
         member, sha256, size = tarfile.TarInfo(prefix + entry.path), hashlib.sha256(), 0

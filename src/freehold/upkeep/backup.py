@@ -1,6 +1,6 @@
 """Write the whole installation to one file, while it runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -58,8 +58,8 @@ class Backup:
     home: Path
     database: Database
     stores: Stores
-    #: This is called for each file or secret that could not be copied.
-    note: trees.Report
+    #: This is given a sentence for each file or secret that could not be copied.
+    tell: Callable[[str], None]
     passphrase: str | None = None
     #: An encrypted backup holds the secrets that these read from variables and files.
     settings: Settings | None = None
@@ -70,12 +70,17 @@ class Backup:
 
     @classmethod
     def of(
-        cls, home: Path, settings: Settings, vault: Vault, note: trees.Report, **options: Any
+        cls,
+        home: Path,
+        settings: Settings,
+        vault: Vault,
+        tell: Callable[[str], None],
+        **options: Any,
     ) -> Self:
         """Prepare a backup of the home, once its keys have been found to fit."""
         require_model_keys(vault, home)
         stores = Stores(home, settings.library, vault)
-        return cls(home, vault.database, stores, note, settings=settings, **options)
+        return cls(home, vault.database, stores, tell, settings=settings, **options)
 
     def write(self, path: Path) -> Path:
         """Write the backup and return its path. One with faults never replaces an earlier one."""
@@ -90,7 +95,9 @@ class Backup:
             snapshot.taken(self.database, self.home / leftovers.BACKUP_SCRATCH) as copy,
         ):
             self.faults += broken_chains(copy.database, self.home)
-            if not (first_account := _first_account(copy.database)):
+            with copy.database.reading() as tx:
+                first_account = tx.scalar(sa.select(sa.func.min(accounts.c.id)))
+            if not first_account:
                 self._require_new_home(has_earlier)
             header = copy.header(whole=True)
             with archive.writing(path, header, self.passphrase, copy.folder) as writer:
@@ -150,6 +157,9 @@ class Backup:
         if Disk.of(self.home).spare < needed:
             raise DiskFull("The backup would fill the disk that Freehold runs on. Free some space.")
 
+    def _note(self, name: str, reason: str) -> None:
+        self.tell(f"{name!r}: {reason}.")
+
     def _fail(self, path: str, reason: str) -> None:
         raise FreeholdError(f"Cannot back up {self.home / path}: {reason}.")
 
@@ -166,7 +176,7 @@ class Backup:
             content, unread = outside_secrets.collect(self.home, self.settings)
             writer.add(ArchiveEntry(outside_secrets.FILE, size=len(content)), [content])
             for name in unread:
-                self.note(name, "its secret cannot be read here, so the backup lacks it")
+                self._note(name, "its secret cannot be read here, so the backup lacks it")
 
     def _add_workspaces(self, writer: ArchiveWriter, copy: Database) -> None:
         """Add the workspaces. They are newer than the snapshot, so they hold all that it names."""
@@ -174,7 +184,7 @@ class Backup:
         for root in sorted((self.home / WORKSPACES).glob("*")):
             owner = root.name.partition(".")[0]
             if not root.name.endswith(BROWSER) and _is_in_snapshot(copy, owner):
-                for entry, content in trees.walk(root, f"{WORKSPACES}/{root.name}", self.note):
+                for entry, content in trees.walk(root, f"{WORKSPACES}/{root.name}", self._note):
                     self._add(writer, entry, content)
 
     def _add_library(self, writer: ArchiveWriter, copy: snapshot.DatabaseSnapshot) -> None:
@@ -212,12 +222,6 @@ def _can_be_replaced(path: Path, passphrase: str | None) -> bool:
         return not path.stat().st_size or bool(archive.ArchiveReader(path, passphrase).header)
     except FreeholdError:
         return False
-
-
-def _first_account(copy: Database) -> str | None:
-    with copy.reading() as tx:
-        first: str | None = tx.scalar(sa.select(accounts.c.id).order_by(accounts.c.id).limit(1))
-    return first
 
 
 def _is_in_snapshot(copy: Database, owner: str) -> bool:

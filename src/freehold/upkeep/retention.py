@@ -156,7 +156,10 @@ async def _remove_files(app: App, before: int) -> int:
 
     def hide(tx: sa.Connection) -> list[Cleanup]:
         """Hide the unused files, after checking the runs that were active meanwhile."""
-        gone = sorted(unused - _named_by_runs(tx, _active_since(began)) - _named_elsewhere(tx))
+        named = _named_by_runs(tx, _active_since(began))
+        for column in ownership.FILE_REFERENCES:
+            named |= _ids_in(tx, sa.select(sa.cast(column, sa.Text)))
+        gone = sorted(unused - named)
         batches = (gone[start : start + _BATCH] for start in range(0, len(gone), _BATCH))
         return [app.library.hide(tx, files.c.id.in_(ids)) for ids in batches]
 
@@ -168,11 +171,6 @@ async def _remove_files(app: App, before: int) -> int:
 def _named_by_runs(tx: sa.Connection, which: sa.ColumnElement[bool]) -> set[str]:
     of_runs = events.c.run_id.in_(sa.select(runs.c.id).where(which))
     return _ids_in(tx, sa.select(events.c.body).where(of_runs, events.c.type.in_(_FILE_EVENTS)))
-
-
-def _named_elsewhere(tx: sa.Connection) -> set[str]:
-    texts = (sa.select(sa.cast(column, sa.Text)) for column in ownership.FILE_REFERENCES)
-    return set().union(*(_ids_in(tx, query) for query in texts))
 
 
 def _ids_in(tx: sa.Connection, texts: sa.Select[str]) -> set[str]:

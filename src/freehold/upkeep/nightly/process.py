@@ -43,7 +43,7 @@ def _back_up(home: Path, plan: BackupPlan) -> str | None:
     with open_database(home, settings.database_url(home)) as database:
         vault = Vault(home, database, settings.secrets_key)
         passphrase = plan.passphrase(vault)
-        job = Backup.of(home, settings, vault, _note, passphrase=passphrase, nightly=True)
+        job = Backup.of(home, settings, vault, log.warning, passphrase=passphrase, nightly=True)
         written = job.write(plan.new_path(now()))
     try:
         rotate(home, written, plan.keep)
@@ -53,10 +53,6 @@ def _back_up(home: Path, plan: BackupPlan) -> str | None:
         faults = "; ".join(fault.rstrip(".") for fault in job.faults[:_SHOWN_FAULTS])
         return f"It is incomplete, so the earlier good ones are kept. {faults}."
     return None
-
-
-def _note(name: str, why: str) -> None:
-    log.warning("%r: %s.", name, why)
 
 
 def _described(error: OSError) -> str:

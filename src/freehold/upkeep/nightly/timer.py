@@ -10,7 +10,7 @@ from freehold.app import App
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
 from freehold.processes.child import Child
-from freehold.store.backup_history import BackupHistory, Failure, changing_history, read_history
+from freehold.store.backup_history import Failure, changing_history, read_history
 from freehold.store.schema import now
 from freehold.upkeep.leftovers import remove_leftovers
 from freehold.upkeep.nightly.plan import PLAN, BackupPlan, load_plan
@@ -47,7 +47,7 @@ class BackupTimer:
 
     async def _poll(self) -> None:
         try:
-            plan, history = await asyncio.to_thread(self._read)
+            plan = await asyncio.to_thread(load_plan, self._home)
         except FreeholdError as error:
             if time.monotonic() >= self._retry_at:
                 await self._update_history(requested=False)
@@ -55,15 +55,12 @@ class BackupTimer:
             return
         if plan is None:
             return
+        history = await asyncio.to_thread(read_history, self._home)
         # A night that differs is due, even an earlier one: the clock may have been ahead.
         night = plan.night_before(now())
         if history.requested or (night != history.night and time.monotonic() >= self._retry_at):
             await self._update_history(requested=False, running=True)
             await self._finish(await self._back_up(plan), night)
-
-    def _read(self) -> tuple[BackupPlan | None, BackupHistory]:
-        plan = load_plan(self._home)
-        return plan, read_history(self._home) if plan else BackupHistory()
 
     async def _back_up(self, plan: BackupPlan) -> Json:
         orders = {"home": str(self._home), "plan": plan.model_dump()}
