@@ -70,13 +70,9 @@ class Vault:
             raise FreeholdError("secrets_key: must have at least 32 random characters.")
         self._cipher = AESGCM(hashlib.sha256(material).digest())
         self._known: defaultdict[str, list[str]] = defaultdict(list)
-        if checked:
-            with database.reading() as tx:
-                rows = tx.execute(sa.select(table)).all()
-            if rows and not any(map(self._can_read, rows)):
-                source = "secrets_key" if key else home / "secrets.key"
-                wrong = f"{source} does not open the stored secrets."
-                raise FreeholdError(f"{wrong} {LOST_KEY_REMEDY}")
+        if checked and (rows := self._stored()) and not any(map(self._can_read, rows)):
+            source = "secrets_key" if key else home / "secrets.key"
+            raise FreeholdError(f"{source} does not open the stored secrets. {LOST_KEY_REMEDY}")
 
     def can_unseal(self, sealed: str, purpose: str) -> bool:
         try:
@@ -200,6 +196,10 @@ class Vault:
             record.exc_text = _mask(logging.Formatter().formatException(record.exc_info), known)
         return True
 
+    def _stored(self) -> list[Row]:
+        with self.database.reading() as tx:
+            return list(tx.execute(sa.select(table)))
+
     def _can_read(self, row: Row) -> bool:
         return self.can_unseal(row.sealed, f"{row.owner_id}/{row.name}")
 
@@ -210,15 +210,11 @@ class Vault:
         exists = path.exists()
         if exists and len(key := path.read_bytes().strip()) >= _KEY_CHARACTERS:
             return key
-        if checked and (was_started or exists or self._has_secrets()):
+        if checked and (was_started or exists or self._stored()):
             raise FreeholdError(f"{path} is missing or empty. {LOST_KEY_REMEDY}")
         # If two processes create a new home at the same time, the first one's key is kept.
         write_atomically(path, secrets.token_hex(32).encode(), replace=not checked)
         return path.read_bytes()
-
-    def _has_secrets(self) -> bool:
-        with self.database.reading() as tx:
-            return tx.execute(sa.select(table.c.name).limit(1)).first() is not None
 
 
 def names(tx: sa.Connection, owner_id: str) -> list[str]:

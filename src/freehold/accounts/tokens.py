@@ -52,13 +52,12 @@ tokens = sa.Table(
 LIFETIME_DAYS: dict[Kind, int | None] = {"key": None, "cookie": 30, "terminal": 7, "link": 7}
 
 _ID_LENGTH = 16
-_FIND_VALID = Statement(
-    sa.select(tokens).where(
-        tokens.c.hash == given("token"),
-        tokens.c.kind != "link",
-        tokens.c.expires_at.is_(None) | (tokens.c.expires_at > given("now")),
-    )
+_VALID = sa.select(tokens).where(
+    tokens.c.hash == given("token"),
+    tokens.c.expires_at.is_(None) | (tokens.c.expires_at > given("now")),
 )
+_FIND_VALID = Statement(_VALID.where(tokens.c.kind != "link"))
+_LOCK_LINK = Statement(_VALID.where(tokens.c.kind == "link").with_for_update())
 
 
 class ApiKey(BaseModel):
@@ -123,10 +122,8 @@ def _key(row: Mapping[Any, Any]) -> ApiKey:
 
 def link_target(tx: sa.Connection, token: str) -> str | None:
     """Return the account that a link is for, holding the link until the transaction ends."""
-    query = sa.select(tokens.c.account_id).filter_by(hash=_hash(token), kind="link")
-    unexpired = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > now())
-    if row := tx.execute(query.where(unexpired).with_for_update()).first():
-        account_id: str | None = row.account_id
+    if row := _LOCK_LINK.first(tx, token=_hash(token), now=now()):
+        account_id: str | None = row["account_id"]
         return account_id
     raise Unauthenticated("This link was already used or has expired. Ask for a new one.")
 
