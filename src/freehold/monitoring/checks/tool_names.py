@@ -1,17 +1,16 @@
 """Check that every tool exists which a rule, an agent or a schedule names."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 import sqlalchemy as sa
 
 from freehold.accounts import people
-from freehold.agents import Agent, rules_of
+from freehold.agents import rules_of
 from freehold.app import App
 from freehold.automation.schedules import files
 from freehold.automation.schedules.service import Definition
@@ -28,39 +27,6 @@ from freehold.tools.missing import ToolNames, in_words, mentions_in_schedule, me
 _PAGE_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class ToolMentions:
-    exact: list[Mention]
-    #: The entries of agents' lists of tools, which can be patterns.
-    listed: list[Mention]
-
-    @classmethod
-    def read(
-        cls, tx: sa.Connection, rulebook: Rulebook, agents: Iterable[Agent], home: Path | None
-    ) -> Self:
-        """With `home`, its schedule files are read from disk and not as they were last adopted."""
-        exact = mentions_in(rulebook.rules)
-        for title, job in _schedules(tx, home):
-            with suppress(FreeholdError):  # Rules that are not valid have a check of their own.
-                exact += [
-                    replace(mention, place=f"{title}: {mention.place}")
-                    for mention in mentions_in_schedule(job.rules, job.check)
-                ]
-        return cls(exact, mentions_in_tool_lists(agents))
-
-    @property
-    def all(self) -> list[Mention]:
-        return self.exact + self.listed
-
-    def faults(self, names: ToolNames) -> list[str]:
-        lacking = [
-            in_words({mention.place: [mention.name]})[0] + names.suggestion(mention.name)
-            for mention in self.listed
-            if names.lacks(mention.name)
-        ]
-        return lacking + names.faults(self.exact)
-
-
 def checks(context: CheckContext) -> Iterator[Check]:
     remedy = "Correct the name. A rule about a tool that does not exist never applies."
     yield Check("tool names", partial(_check, context), remedy)
@@ -68,12 +34,11 @@ def checks(context: CheckContext) -> Iterator[Check]:
 
 async def current_tool_faults(app: App) -> list[str]:
     """Return the faults to show an admin. It asks only servers that have never been asked."""
-    rulebook, agents = await app.policy.current(), list(app.agents.values())
-    named = await app.database.read(ToolMentions.read, rulebook, agents, None)
-    names = await app.tool_names()
+    exact = await app.database.read(_exact_mentions, await app.policy.current(), None)
+    listed, names = mentions_in_tool_lists(app.agents.values()), await app.tool_names()
     with suppress(TimeoutError):
-        await asyncio.wait_for(names.ask(named.all, again=False), _PAGE_SECONDS)
-    return named.faults(names)
+        await asyncio.wait_for(names.ask(exact + listed, again=False), _PAGE_SECONDS)
+    return _faults_in_lists(names, listed) + names.faults(exact)
 
 
 async def _check(context: CheckContext) -> str:
@@ -82,16 +47,36 @@ async def _check(context: CheckContext) -> str:
         rulebook = await asyncio.to_thread(Rulebook, read_files(context.home), rules_of(agents))
     except FreeholdError:
         raise CheckNote("not tried, as the policy or an agent's file has an error.") from None
-    named = await context.vault.database.read(
-        ToolMentions.read, rulebook, agents.values(), context.home
-    )
+    exact = await context.vault.database.read(_exact_mentions, rulebook, context.home)
+    listed = mentions_in_tool_lists(agents.values())
     names = ToolNames.for_admins(context.servers, await context.accounts())
-    await names.ask(named.all)
-    if faults := named.faults(names):
+    await names.ask(exact + listed)
+    if faults := _faults_in_lists(names, listed) + names.faults(exact):
         raise FreeholdError(" ".join(faults))
-    if silent := names.unanswered(named.all):
+    if silent := names.unanswered(exact + listed):
         raise CheckNote(f"not checked for {', '.join(silent)}, whose tools could not be listed.")
     return "every tool that a rule, an agent or a schedule names exists"
+
+
+def _faults_in_lists(names: ToolNames, listed: list[Mention]) -> list[str]:
+    """Return the faults of the entries in agents' lists of tools, which can be patterns."""
+    return [
+        in_words({mention.place: [mention.name]})[0] + names.suggestion(mention.name)
+        for mention in listed
+        if names.lacks(mention.name)
+    ]
+
+
+def _exact_mentions(tx: sa.Connection, rulebook: Rulebook, home: Path | None) -> list[Mention]:
+    """With `home`, its schedule files are read from disk and not as they were last adopted."""
+    mentions = mentions_in(rulebook.rules)
+    for title, job in _schedules(tx, home):
+        with suppress(FreeholdError):  # Rules that are not valid have a check of their own.
+            mentions += [
+                replace(mention, place=f"{title}: {mention.place}")
+                for mention in mentions_in_schedule(job.rules, job.check)
+            ]
+    return mentions
 
 
 def _schedules(tx: sa.Connection, home: Path | None) -> Iterator[tuple[str, Definition]]:

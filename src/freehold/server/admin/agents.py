@@ -61,8 +61,13 @@ async def save_agent(name: Id, given: AgentEdit, person: Caller, app: AppDep) ->
     """Save an agent and apply it at once. An invalid file is refused, and nothing changes."""
     if name in app.catalogue.models:
         raise Conflict(f"{name} is the name of a model.")
-    await _require_tools_of_rules(app, name, given)
-    await _change(app, name, given.text, given.base or None)
+    base = given.base or None
+    agents = await asyncio.to_thread(app.agents.draft, name, given.text, base)
+    mentions = mentions_in(await asyncio.to_thread(rules_of_agent, name, agents[name].rules))
+    names = await app.tool_names()
+    await names.ask(mentions)
+    names.require(mentions)
+    await _change(app, name, given.text, base)
     return await get_agent(name, person, app)
 
 
@@ -70,14 +75,6 @@ async def save_agent(name: Id, given: AgentEdit, person: Caller, app: AppDep) ->
 async def delete_agent(name: Id, person: Caller, app: AppDep) -> None:
     """Delete an agent's file. If it replaced a built-in agent, that one is used again."""
     await _change(app, name, None, None)
-
-
-async def _require_tools_of_rules(app: App, name: str, given: AgentEdit) -> None:
-    agents = await asyncio.to_thread(app.agents.draft, name, given.text, given.base or None)
-    mentions = mentions_in(await asyncio.to_thread(rules_of_agent, name, agents[name].rules))
-    names = await app.tool_names()
-    await names.ask(mentions)
-    names.require(mentions)
 
 
 async def _change(app: App, name: str, text: str | None, base: str | None) -> None:
