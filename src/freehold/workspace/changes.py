@@ -9,7 +9,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from freehold.errors import FreeholdError
 from freehold.workspace.files import Workspace
@@ -36,9 +36,9 @@ class _FileVersion:
 
 @dataclass(frozen=True)
 class Changes:
-    created: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
+    created: list[str]
+    changed: list[str]
+    removed: list[str]
 
 
 class WorkspaceSnapshot:
