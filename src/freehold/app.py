@@ -19,8 +19,8 @@ from freehold.agents import rules_of
 from freehold.agents.roster import Roster
 from freehold.automation.automation import Automation
 from freehold.automation.cli_agents.service import CliAgents
-from freehold.chats.holdings import holdings_of
 from freehold.chats.moving import Moving
+from freehold.chats.queries import holdings_of
 from freehold.chats.service import Chats
 from freehold.cluster.node import LEAD, Node
 from freehold.cluster.nodes import Role

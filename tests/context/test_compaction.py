@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from freehold.models.budget import Budget
+from freehold.models.tokens import Budget
 from tests.support.installation import eventually, table
 from tests.support.model import Reply, call, calls, shell
 from tests.support.strict import OVERFLOWS, Strict, check_well_formed, count, is_summary, render

@@ -21,7 +21,7 @@ from freehold.accounts import groups
 from freehold.documents.toolchain import Toolchain
 from freehold.errors import TooLarge
 from freehold.settings import SandboxSettings
-from freehold.settings.documents import DocumentSettings
+from freehold.settings.abilities import DocumentSettings
 from freehold.workspace.sandbox import Sandbox
 from tests.documents.brand import FAMILY, write_pack
 from tests.support.model import shell, use

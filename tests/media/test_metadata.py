@@ -4,8 +4,7 @@ import io
 import pytest
 from PIL import Image
 
-from freehold.media.images.metadata import without_metadata
-from freehold.media.images.pictures import verified
+from freehold.media.images.pictures import verified, without_metadata
 from tests.support.images import BLUE, RED, saved
 
 

@@ -2,7 +2,7 @@ from pkgutil import resolve_name
 
 import pytest
 
-from freehold.notifications.channels.output import Channel, ChatChannel
+from freehold.notifications.channels.base import Channel, ChatChannel
 from freehold.settings.channels import CHANNELS, CHAT_SERVICES, ChannelTables, OutputSettings
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from freehold.search.baseline import UNRELATED
 from freehold.search.forms import words_of
-from freehold.search.pairing import Pairing, QueryLanguage
+from freehold.search.relevance import Pairing, QueryLanguage
 from tests.support.documents import add, indexed, titles
 from tests.support.installation import table
 

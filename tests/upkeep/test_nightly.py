@@ -15,8 +15,7 @@ from freehold.store.backup_history import changing_history
 from freehold.store.migrate import open_database
 from freehold.store.schema import now
 from freehold.upkeep.backup import Backup
-from freehold.upkeep.nightly.plan import BackupPlan, prepare_folder
-from freehold.upkeep.nightly.rotation import rotate
+from freehold.upkeep.nightly.plan import BackupPlan, prepare_folder, rotate
 from tests.monitoring.test_checks import by_name
 from tests.support.installation import error_of, eventually
 

@@ -5,14 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from pydantic import (
-    BaseModel,
-    PositiveFloat,
-    PositiveInt,
-    PrivateAttr,
-    ValidationError,
-    model_validator,
-)
+import pydantic
 
 from freehold import front_matter
 from freehold.errors import Invalid, describe
@@ -24,7 +17,7 @@ SUPERVISOR, TRIAGER, INVESTIGATOR = "supervisor", "triager", "investigator"
 BUILT_IN_FOLDER = Path(__file__).parent
 
 
-class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
+class Agent(pydantic.BaseModel, frozen=True, extra="forbid", strict=True):
     name: str
     instructions: str
     description: str = ""
@@ -35,8 +28,8 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
     hands_to: list[str] = []
     #: Any chat with the agent has at least this data class.
     data_class: DataClass = "public"
-    max_steps: PositiveInt = 50
-    max_minutes: PositiveFloat = 120
+    max_steps: pydantic.PositiveInt = 50
+    max_minutes: pydantic.PositiveFloat = 120
     #: These Cedar rules narrow the central ones.
     rules: str = ""
     #: A listed agent is offered wherever an agent can be picked.
@@ -45,9 +38,9 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
     #: An agent with a JSON Schema for its answer is a specialist.
     output: dict[str, Any] | None = None
 
-    _above: Sequence["Agent"] = PrivateAttr(())
+    _above: Sequence["Agent"] = pydantic.PrivateAttr(())
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _a_specialist_has_no_tools(self) -> "Agent":
         if self.output is not None and (
             self.tools or self.more_tools or self.output.get("type") != "object"
@@ -112,7 +105,7 @@ def parse(
         fields["listed"] = False
     try:
         agent = Agent.model_validate(fields | {"name": name, "instructions": instructions})
-    except ValidationError as error:
+    except pydantic.ValidationError as error:
         raise Invalid(f"{where}: {describe(error.errors())}.") from error
     if "*" in agent.tools:  # It stands for the built-in tools that the file does not name.
         others = [tool for tool in known_tools if tool not in (*agent.tools, *agent.more_tools)]

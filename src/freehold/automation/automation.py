@@ -24,7 +24,7 @@ from freehold.automation.sender import NotificationSender
 from freehold.automation.taps import Taps
 from freehold.chats.service import Chats
 from freehold.home import signing_key
-from freehold.notifications.channels.output import open_channels
+from freehold.notifications.channels.base import open_channels
 from freehold.settings import Settings
 from freehold.store.schema import DAY_MS, first_id, now
 from freehold.times.poller import Poller

@@ -21,7 +21,7 @@ from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.events import CallFinished, ModelReplied, RunEnded, RunWaiting
 from freehold.notifications.channels import text
-from freehold.notifications.channels.output import OutgoingMessage
+from freehold.notifications.channels.base import OutgoingMessage
 from freehold.runs import status
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import UNFINISHED, runs

@@ -14,7 +14,7 @@ from freehold.automation.tables import outbox
 from freehold.errors import NotFound
 from freehold.labels import Labels
 from freehold.ledger.events import Event, Json
-from freehold.notifications.channels.output import is_direct
+from freehold.notifications.channels.base import is_direct
 from freehold.runs.tables import runs
 from freehold.settings import Settings
 from freehold.settings.channels import CHANNELS, OutputSettings

@@ -12,7 +12,7 @@ from freehold.automation.inbox import items
 from freehold.automation.messages import MessageComposer
 from freehold.automation.outbox import Outbox, conversation_output, sender_output
 from freehold.errors import NotFound
-from freehold.notifications.channels.output import Channel, ChatChannel, Output
+from freehold.notifications.channels.base import Channel, ChatChannel, Output
 from freehold.notifications.outbox import UNSENT, OutboxSender, Send
 from freehold.settings.channels import CHAT_SERVICES
 from freehold.store.schema import DAY_MS, Row, made_at, now

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from freehold.browser.pages import NO_PAGE, OpenTab, View
 from freehold.browser.process import DriverProcess
 from freehold.errors import Conflict, NotFound, Unanswered, Unavailable
-from freehold.settings.browser import BrowserSettings
+from freehold.settings.abilities import BrowserSettings
 from freehold.workspace.files import Workspace
 
 #: A takeover ends once the owner has not viewed the page for this long, and the agent may go on.

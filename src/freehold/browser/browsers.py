@@ -14,7 +14,7 @@ from freehold.browser.process import DriverProcess, find_program
 from freehold.cluster.node import Node
 from freehold.errors import Unavailable
 from freehold.network.egress import Egress
-from freehold.settings.browser import BrowserSettings
+from freehold.settings.abilities import BrowserSettings
 from freehold.workspace.files import Workspace, Workspaces
 from freehold.workspace.sandbox import Sandbox
 

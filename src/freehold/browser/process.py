@@ -13,7 +13,7 @@ from freehold import errors
 from freehold.browser.pages import PageLimits, encode_message, read_message
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
-from freehold.settings.browser import BrowserSettings
+from freehold.settings.abilities import BrowserSettings
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import PROXY_PORT, Launch, Sandbox, kill, read_tail

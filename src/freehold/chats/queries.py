@@ -1,4 +1,4 @@
-"""Get, list and search a person's chats."""
+"""Get, list and search a person's chats, and find what counts against their quota."""
 
 import bisect
 from collections.abc import Mapping, Sequence
@@ -8,16 +8,21 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
+from freehold.accounts import people
 from freehold.chats.renames import Moves
 from freehold.errors import NotFound
 from freehold.labels import DataClass
 from freehold.ledger import chain
 from freehold.ledger.events import UNATTENDED, MemoryMode
+from freehold.library.records import files
+from freehold.library.stores import FOLDER
 from freehold.needs import Needs
-from freehold.runs.tables import chats, decisions, passages, runs
+from freehold.runs.tables import chats, decisions, passages, projects, runs
+from freehold.store.database import Database
 from freehold.store.schema import Page, time_of
 from freehold.store.statement import Statement, given
 from freehold.store.text import fold, has_all, words_of
+from freehold.workspace.space import Holdings
 
 _BEFORE, _SHOWN = 40, 160
 
@@ -168,3 +173,30 @@ def _chat(row: Mapping[Any, Any]) -> Chat:
         proposal=row["origin"] == "proposal",
         updated_at=time_of(row["cursor"]),
     )
+
+
+def holdings_of(database: Database, account_name: str) -> Holdings:
+    with database.reading() as tx:
+        if (account := people.find(tx, account_name)) is None:
+            return Holdings()
+        # A task that runs as another account counts against that account.
+        ids = sa.union_all(
+            sa.select(chats.c.id).filter_by(owner_id=account.id, account_id=None),
+            sa.select(chats.c.id).filter_by(account_id=account.id),
+            sa.select(projects.c.id).filter_by(owner_id=account.id),
+            sa.select(runs.c.id).filter_by(owner_id=account.id, chat_id=None),
+        )
+        sizes = tx.execute(
+            sa.select(files.c.store, files.c.ready, sa.func.sum(files.c.size))
+            .filter_by(owner_id=account.id)
+            .group_by(files.c.store, files.c.ready)
+        ).all()
+        return Holdings(
+            account.id,
+            frozenset([account.id, *tx.scalars(ids)]),
+            library=sum(int(size) for _, _, size in sizes),
+            in_buckets=sum(int(size) for store, _, size in sizes if store != FOLDER),
+            arriving=sum(
+                int(size) for store, ready, size in sizes if store == FOLDER and not ready
+            ),
+        )

@@ -9,11 +9,10 @@ from typing import Literal, assert_never
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from freehold.chats import omissions
 from freehold.chats.changes import RunChange, changes_of, with_subagents
 from freehold.chats.queries import Chat, get_chat
 from freehold.chats.service import labels_of
-from freehold.chats.sources import Source, sources_of
+from freehold.chats.sources import Source, describe_omissions, sources_of
 from freehold.errors import NotFound
 from freehold.labels import Labels
 from freehold.ledger import chain
@@ -165,7 +164,7 @@ def _add_run_summary(tx: sa.Connection, last: Message, events: Sequence[e.Event]
             case e.RunEnded():
                 family = with_subagents(tx, events)
                 last.changes = changes_of(tx, family)
-                last.not_read = omissions.describe_omissions(family)
+                last.not_read = describe_omissions(family)
 
 
 def _texts(tx: sa.Connection, ids: Sequence[str]) -> dict[str, str]:

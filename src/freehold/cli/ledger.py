@@ -56,8 +56,7 @@ def rebuild() -> None:
 
 
 def _verify(installation: Installation) -> int:
-    from freehold.ledger.chain import Ledger
-    from freehold.ledger.verify import verify
+    from freehold.ledger.chain import Ledger, verify
     from freehold.runs import status
 
     with installation.database() as database, database.reading() as tx:

@@ -11,11 +11,10 @@ from freehold.cli.installation import Installation
 from freehold.cli.terminal import download_bar, inert, tell
 from freehold.errors import FreeholdError, NotFound
 from freehold.models.added import load_added
-from freehold.models.defaults import require_usable_as_default
 from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice, artifacts_of
 from freehold.models.local.download import DownloadRefused, download
 from freehold.models.local.fallback import best_obtainable
-from freehold.models.switches import Switches
+from freehold.models.switches import Switches, require_usable_as_default
 from freehold.settings.models import Mode, ModelSettings, Offer, ProfileSettings
 from freehold.settings.values import Location
 

@@ -44,7 +44,7 @@ def check(drafts: Drafts = None) -> None:
 
 async def _require_tools(installation: Installation, rulebook: "Rulebook") -> None:
     """Raise if a rule names a tool that does not exist. Only the servers named are asked."""
-    from freehold.policy.names import mentions_in
+    from freehold.policy.rules import mentions_in
     from freehold.tools.missing import ToolNames
 
     mentions = mentions_in(rulebook.rules)

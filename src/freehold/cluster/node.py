@@ -19,7 +19,7 @@ from freehold.cluster.bus import Bus
 from freehold.cluster.nodes import Member, Role
 from freehold.errors import FreeholdError, Outage, Service, Unavailable
 from freehold.home import signing_key
-from freehold.settings.cluster import ClusterSettings
+from freehold.settings import ClusterSettings
 from freehold.store.database import Database, advisory_lock, after_commit
 from freehold.store.schema import made_at, new_id
 

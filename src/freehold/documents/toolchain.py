@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from freehold.errors import FreeholdError, Invalid, TooLarge
 from freehold.reader import parsers
-from freehold.settings.documents import DocumentSettings
+from freehold.settings.abilities import DocumentSettings
 from freehold.skills import brands
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace

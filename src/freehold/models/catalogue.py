@@ -11,14 +11,13 @@ from freehold.accounts.people import Account
 from freehold.errors import Forbidden, NotFound
 from freehold.labels import Labels
 from freehold.models.added import Added, load_added
-from freehold.models.defaults import reason_not_default, require_usable_as_default
 from freehold.models.endpoint import Endpoint
 from freehold.models.hosted import Hosted
 from freehold.models.local.engines.runtime import Runtime
 from freehold.models.local.prefixes.tiers import Tiers
 from freehold.models.model import Model
 from freehold.models.routing import Route, RouteRequest, RoutingConditions, route
-from freehold.models.switches import Switches
+from freehold.models.switches import Switches, reason_not_default, require_usable_as_default
 from freehold.models.transport import open_session
 from freehold.settings import Settings
 from freehold.settings.models import Price, Tuning

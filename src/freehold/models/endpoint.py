@@ -15,10 +15,10 @@ from freehold.models.apis.refusals import NoImages, Overflow
 from freehold.models.apis.request import Request, has_images
 from freehold.models.apis.stream import Listener, NullListener
 from freehold.models.apis.table import APIS
-from freehold.models.budget import Budget
 from freehold.models.local.prefixes.opening import Opening, Thread
 from freehold.models.local.prefixes.slots import Slots
 from freehold.models.location import Locator
+from freehold.models.tokens import Budget
 from freehold.settings.models import ModelSettings
 
 _TRAITS_SECONDS = 300

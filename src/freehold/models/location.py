@@ -1,15 +1,10 @@
 """Ask a server that is configured as local whether it really runs a model itself."""
 
 import asyncio
+import contextlib
 import copy
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import (
-    AbstractAsyncContextManager,
-    asynccontextmanager,
-    contextmanager,
-    nullcontext,
-)
 from typing import Any
 
 import aiohttp
@@ -70,7 +65,7 @@ class Locator:
         if self.needs_check:
             await asyncio.wait([self._begin_asking()], timeout=seconds)
 
-    @asynccontextmanager
+    @contextlib.asynccontextmanager
     async def requiring_location(self, expected: Location) -> AsyncIterator[None]:
         """Raise before a request is sent, unless the model still runs in the expected location."""
         await self._ask()
@@ -80,7 +75,7 @@ class Locator:
         with self._noting_success():
             yield
 
-    @asynccontextmanager
+    @contextlib.asynccontextmanager
     async def requiring_local(self, table: str, headers: dict[str, str]) -> AsyncIterator[None]:
         """Raise before a request is sent, unless the model is local. `table` names its settings."""
         self._headers = headers
@@ -96,7 +91,7 @@ class Locator:
         with self._noting_success():
             yield
 
-    @contextmanager
+    @contextlib.contextmanager
     def _noting_success(self) -> Iterator[None]:
         try:
             yield
@@ -248,8 +243,10 @@ class ServiceAccess:
         key = await asyncio.to_thread(self._vault.reveal, self._secret, f"{self._table}.api_key")
         return {"Authorization": f"Bearer {key}"}
 
-    def guard(self, headers: dict[str, str]) -> AbstractAsyncContextManager[None]:
+    def guard(self, headers: dict[str, str]) -> contextlib.AbstractAsyncContextManager[None]:
         """Enter this around each request. It raises if a model that should be local is not."""
         return (
-            self._locator.requiring_local(self._table, headers) if self._locator else nullcontext()
+            self._locator.requiring_local(self._table, headers)
+            if self._locator
+            else contextlib.nullcontext()
         )

@@ -6,9 +6,12 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from freehold.errors import Invalid
 from freehold.home import write_atomically
+from freehold.needs import CHAT
 from freehold.settings import Settings
-from freehold.settings.models import MODES, Mode, Price, Tuning
+from freehold.settings.models import MODES, Mode, Offer, Price, Tuning
+from freehold.settings.values import Location
 
 T = TypeVar("T")
 _TUNINGS = TypeAdapter(dict[str, Tuning])
@@ -72,3 +75,21 @@ class Switches:
     def _write(self, name: str, text: str) -> None:
         self._folder.mkdir(exist_ok=True)
         write_atomically(self._folder / name, text.encode())
+
+
+def reason_not_default(name: str, location: Location, offer: Offer) -> str | None:
+    """Say why a new chat, which is private, would not go to this model by itself."""
+    if location == "cloud":
+        return (
+            f"{name} is a cloud model, and a private chat goes to one only when its owner picks it"
+        )
+    if CHAT not in offer.capabilities:
+        return f"{name} lacks the capability {CHAT}"
+    if offer.latency == "background":
+        return f"{name} is only for background work"
+    return None
+
+
+def require_usable_as_default(name: str, location: Location, offer: Offer) -> None:
+    if reason := reason_not_default(name, location, offer):
+        raise Invalid(f"{reason}. So it cannot be the default.")

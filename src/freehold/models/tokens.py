@@ -1,7 +1,8 @@
-"""Token counts without a tokeniser. They err high, most of all for ordinary prose."""
+"""Token counts without a tokeniser, which err high, and how a model's window is shared out."""
 
 import re
 import string
+from dataclasses import dataclass
 
 IMAGE_TOKENS = 1000
 
@@ -44,3 +45,23 @@ def ends(text: str, tokens: float) -> str:
         return text
     half = tokens / 2 - 2
     return f"{head(text, half)} […] {head(text[::-1], half)[::-1]}"
+
+
+@dataclass(frozen=True)
+class Budget:
+    window: int
+    output: int
+    #: This covers errors in counting, and the instruction that asks for a summary.
+    headroom: int
+
+    @classmethod
+    def of(cls, window: int, max_output: int | None = None) -> "Budget":
+        # These are an eighth and a thirty-second of a large window. Small ones need larger shares.
+        output = min(max(window // 8, min(window // 4, 8192)), 65536)
+        headroom = min(max(window // 32, min(window // 16, 1024)), 16384)
+        return cls(window, min(max_output or output, window // 2), headroom)
+
+    @property
+    def threshold(self) -> int:
+        """The most tokens that a prompt may have."""
+        return self.window - self.output - self.headroom

@@ -16,7 +16,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from freehold.ledger.events import Json
 from freehold.monitoring.spans import Span
-from freehold.notifications.channels.output import request, require_success
+from freehold.notifications.channels.base import request, require_success
 from freehold.settings.monitoring import TraceSettings
 from freehold.vault import Vault
 

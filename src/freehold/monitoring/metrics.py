@@ -11,13 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import assert_never, get_args
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Histogram,
-    ProcessCollector,
-    disable_created_metrics,
-)
+import prometheus_client
 from prometheus_client.utils import INF
 
 from freehold.app import App
@@ -46,11 +40,13 @@ class _Work:
 class Metrics:
     def __init__(self, app: App) -> None:
         # In the text format, each series' time of birth would be one more series.
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
-        counter = partial(Counter, namespace="freehold", registry=self.registry)
-        times = partial(Histogram, namespace="freehold", registry=self.registry, buckets=_SLOW)
+        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = prometheus_client.CollectorRegistry()
+        prometheus_client.ProcessCollector(registry=self.registry)
+        counter = partial(prometheus_client.Counter, namespace="freehold", registry=self.registry)
+        times = partial(
+            prometheus_client.Histogram, namespace="freehold", registry=self.registry, buckets=_SLOW
+        )
         self._started = counter("runs_started", "Runs that began.", ["origin"])
         self._ended = counter("runs_ended", "Runs that ended.", ["state"])
         self._model_calls = counter("model_calls", "Requests to models.", ["model", "outcome"])
@@ -168,7 +164,7 @@ class Metrics:
 
 
 class _LogCounter(logging.Handler):
-    def __init__(self, logged: Counter) -> None:
+    def __init__(self, logged: prometheus_client.Counter) -> None:
         super().__init__(logging.WARNING)
         self._warnings, self._errors = logged.labels("warning"), logged.labels("error")
 

@@ -19,7 +19,7 @@ from freehold.ledger import chain
 from freehold.ledger.events import Event, RunEnded
 from freehold.monitoring.collector import Collector, encoded
 from freehold.monitoring.spans import RunSpans, content_attributes
-from freehold.notifications.channels.output import RetryLater
+from freehold.notifications.channels.base import RetryLater
 from freehold.runs import family
 from freehold.runs.journal import Journal
 from freehold.runs.tables import chats

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError, Unanswered, Unavailable
-from freehold.notifications.channels.output import RetryLater, Unreachable
+from freehold.notifications.channels.base import RetryLater, Unreachable
 from freehold.store.schema import Row, now
 from freehold.times.poller import Poller
 from freehold.vault import Vault

@@ -3,11 +3,11 @@
 import bisect
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
-from typing import Literal
+from typing import Any, Literal
 
 import cedarpy
 
@@ -195,3 +195,33 @@ def _check_annotations(rule: Rule) -> None:
             raise Invalid("@redact needs a pattern that takes at least one character")
     except (Invalid, re.error, OverflowError, RecursionError) as error:
         raise rule.fault(str(error), f"@{marks[0]}") from error
+
+
+@dataclass(frozen=True)
+class Mention:
+    #: Where a person can find the name, such as a file and a line.
+    place: str
+    name: str
+    kind: Literal["Tool", "Server"] = "Tool"
+    #: A call can use the simplified name that models are given. A rule cannot.
+    is_a_call: bool = False
+
+
+def mentions_in(rules: Iterable[Rule]) -> list[Mention]:
+    found = (
+        Mention(rule.place_of(f'"{name}"'), name, kind)
+        for rule in rules
+        for kind, name in _entities([rule.tree["resource"], rule.tree["conditions"]])
+    )
+    return list(dict.fromkeys(found))
+
+
+def _entities(node: Any) -> Iterator[tuple[Any, str]]:
+    match node:
+        case {"type": "Tool" | "Server" as kind, "id": str(name)}:
+            yield kind, name
+        case dict():
+            yield from _entities(list(node.values()))
+        case list():
+            for inner in node:
+                yield from _entities(inner)

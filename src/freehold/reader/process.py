@@ -24,7 +24,7 @@ _PARSERS = Path(__file__).with_name("parsers")
 _MOUNT = Path("/reader")
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
 _MAX_MESSAGE_BYTES = 192 << 20
-_NO_PASSWORDS = " Freehold cannot use one, so save a copy without it."
+_NO_PASSWORDS = " Do not type it here. Save a copy without one, and add that."
 
 
 async def messages(

@@ -17,7 +17,7 @@ from freehold.reader.reader import FileReader, parser_for
 from freehold.research import providers
 from freehold.research.download import MAX_PAGE_BYTES, Downloaded, Hops, download
 from freehold.research.providers import WebResult
-from freehold.settings.research import ResearchSettings
+from freehold.settings.abilities import ResearchSettings
 
 Provider = Literal["searxng", "tool", "duckduckgo"]
 

@@ -18,7 +18,7 @@ from freehold.search import baseline, keywords, relevance
 from freehold.search.encoders import Embedder, Refused, Reranker
 from freehold.search.forms import with_forms
 from freehold.search.keywords import Match
-from freehold.search.pairing import Pairing, QueryLanguage
+from freehold.search.relevance import Pairing, QueryLanguage
 from freehold.search.tables import TABLES, embedders
 from freehold.search.terms import terms_of
 from freehold.search.vectors import InMemory, Pgvector, open_vectors

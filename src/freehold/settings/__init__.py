@@ -20,18 +20,17 @@ from pydantic import (
 
 from freehold.errors import FreeholdError, describe
 from freehold.home import read_text
+from freehold.settings.abilities import BrowserSettings, DocumentSettings, ResearchSettings
 from freehold.settings.automation import (
     AlertRoute,
     AlertSettings,
     InboxRule,
     InboxSettings,
+    ProgramSettings,
     ScheduleSettings,
     WebhookSettings,
 )
-from freehold.settings.browser import BrowserSettings
 from freehold.settings.channels import CHANNELS, CHAT_SERVICES, ChannelTables
-from freehold.settings.cluster import ClusterSettings
-from freehold.settings.documents import DocumentSettings
 from freehold.settings.hosts import Host
 from freehold.settings.images import ImageSettings
 from freehold.settings.models import (
@@ -49,8 +48,6 @@ from freehold.settings.models import (
     ProfileSettings,
 )
 from freehold.settings.monitoring import MonitoringSettings
-from freehold.settings.programs import ProgramSettings
-from freehold.settings.research import ResearchSettings
 from freehold.settings.servers import (
     HttpSettings,
     McpSettings,
@@ -114,6 +111,12 @@ class RunSettings(Table):
     per_minute: PositiveInt = 2000
     approval_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
     chase_minutes: list[Annotated[float, Field(gt=0, le=1e6)]] = [30, 240]
+
+
+class ClusterSettings(Table):
+    #: A process that is silent for this long has its runs taken over.
+    lease_seconds: Annotated[float, Field(ge=2, le=3600)] = 20
+    drain_seconds: Annotated[float, Field(ge=0, le=86_400)] = 20
 
 
 class RetentionSettings(Table):

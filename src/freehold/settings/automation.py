@@ -1,13 +1,19 @@
-"""The settings of the inbox, schedules, alerts and webhooks."""
+"""The settings of unattended work: the inbox, schedules, alerts and command-line agents."""
 
 import re
 import zoneinfo
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
 from freehold.labels import DataClass
 from freehold.settings.values import Secret, Table
+
+Kind = Literal["claude", "codex"]
+#: The scopes at `/mcp` that neither decide for the owner nor open local-only data.
+ProgramScope = Literal["knowledge", "memory", "tasks"]
+
+_Word = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 
 
 def _zone(name: str) -> str:
@@ -71,3 +77,16 @@ class WebhookSettings(Table):
     agent: str | None = None
     outputs: list[str] | None = None
     data_class: DataClass = "private"
+
+
+class ProgramSettings(Table):
+    kind: Kind
+    #: The cloud model whose address, key, price and grants it uses.
+    model: str
+    #: The command to run, by default the kind's name. Freehold's own arguments follow it.
+    command: Annotated[list[_Word], Field(min_length=1)] | None = None
+    max_turns: PositiveInt = 30
+    max_minutes: Annotated[float, Field(gt=0, le=24 * 60)] = 30
+    scopes: list[ProgramScope] = []
+    #: The paths that the program can read.
+    mounts: list[_Word] = []

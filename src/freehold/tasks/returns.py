@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from freehold.errors import FreeholdError, Unanswered
 from freehold.home import resolve_path
 from freehold.network.signing import signature
-from freehold.notifications.channels.output import Unreachable, request
+from freehold.notifications.channels.base import Unreachable, request
 from freehold.notifications.outbox import UNSENT, OutboxSender, Send
 from freehold.settings.tasks import ReturnSettings
 from freehold.store.schema import Row

@@ -12,7 +12,7 @@ from freehold.agents import Agent
 from freehold.errors import Invalid
 from freehold.ledger.terms import Check
 from freehold.policy.cedar import rules_of_schedule
-from freehold.policy.names import Mention, mentions_in
+from freehold.policy.rules import Mention, mentions_in
 from freehold.tools.finding import FindTools
 from freehold.tools.registry import BUILT_IN, FEATURE_TOOLS
 from freehold.tools.servers.definitions import alias_of

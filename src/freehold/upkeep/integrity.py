@@ -7,8 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from freehold.errors import FreeholdError
-from freehold.ledger.chain import Ledger, heads
-from freehold.ledger.verify import verify
+from freehold.ledger.chain import Ledger, heads, verify
 from freehold.models.added import load_added
 from freehold.runs import status
 from freehold.store import revisions, snapshot

@@ -10,7 +10,7 @@ from freehold.cluster import nodes
 from freehold.errors import FreeholdError
 from freehold.search.tables import TABLES, embedders
 from freehold.search.vectors import Pgvector, open_vectors
-from freehold.settings.cluster import ClusterSettings
+from freehold.settings import ClusterSettings
 from freehold.store import revisions, snapshot
 
 #: Where the execution engine keeps its queue, which is made again from the ledger.

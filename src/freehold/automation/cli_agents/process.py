@@ -11,7 +11,7 @@ from freehold.errors import FreeholdError, NotFound
 from freehold.home import resolve_path
 from freehold.ledger.events import Json
 from freehold.models.apis.decoding import json_or_none
-from freehold.settings.programs import ProgramSettings
+from freehold.settings.automation import ProgramSettings
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill

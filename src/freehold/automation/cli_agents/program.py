@@ -21,8 +21,8 @@ from freehold.models.model import Model
 from freehold.models.transport import open_session
 from freehold.runs.decisions import Principal
 from freehold.services import Services
+from freehold.settings.automation import ProgramSettings
 from freehold.settings.models import ModelSettings
-from freehold.settings.programs import ProgramSettings
 from freehold.store.schema import new_id
 from freehold.tools.tool import Result, ToolContext
 from freehold.workspace.sandbox import PROXY_PORT

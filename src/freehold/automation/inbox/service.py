@@ -19,7 +19,7 @@ from freehold.labels import Labels
 from freehold.ledger.events import Json, Unattended
 from freehold.ledger.terms import NOTHING, Terms
 from freehold.needs import Needs
-from freehold.notifications.channels.output import is_direct
+from freehold.notifications.channels.base import is_direct
 from freehold.runs import status
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import UNFINISHED

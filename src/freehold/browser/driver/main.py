@@ -13,8 +13,8 @@ from freehold.browser.driver import downloads, sending
 from freehold.browser.driver.agent import AgentActions
 from freehold.browser.driver.owner import OwnerActions
 from freehold.browser.driver.profile import CHROMIUM, UserProfile
+from freehold.browser.driver.sending import WebSocketGate
 from freehold.browser.driver.tabs import Tabs, reason_of
-from freehold.browser.driver.websockets import WebSocketGate
 from freehold.browser.pages import HEIGHT, WIDTH, PageLimits, encode_message, read_message
 from freehold.errors import FreeholdError
 

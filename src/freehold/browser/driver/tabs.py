@@ -9,16 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from playwright.async_api import (
-    BrowserContext,
-    Dialog,
-    Download,
-    Error,
-    Page,
-    Request,
-    Response,
-    WebSocketRoute,
-)
+from playwright import async_api
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from freehold.browser.pages import NO_PAGE, PageLimits, site_of
@@ -34,7 +25,7 @@ _IS_A_FILE = "That is a file, not a page. Get it with the action download."
 _NO_ROUTE = ("ERR_TUNNEL_CONNECTION_FAILED", "ERR_HTTP_RESPONSE_CODE_FAILURE")
 
 
-def reason_of(error: Error) -> str:
+def reason_of(error: async_api.Error) -> str:
     """Return an error's message without Playwright's name for the call and its log."""
     first = error.message.partition("\n")[0]
     return f"The browser says: {(first.partition(': ')[2] or first)[:300]}"
@@ -46,7 +37,7 @@ def _host_and_port(url: str) -> tuple[str | None, int]:
 
 
 class Tab:
-    def __init__(self, number: int, job: str, page: Page, limits: PageLimits) -> None:
+    def __init__(self, number: int, job: str, page: async_api.Page, limits: PageLimits) -> None:
         self.id, self.job, self.page, self.limits = number, job, page, limits
         self.last_used = time.monotonic()
         #: This is set by an approved action or by the owner, until the model navigates elsewhere.
@@ -60,7 +51,7 @@ class Tab:
         #: Whether the page came in reply to a `POST`, which a reload would repeat.
         self.is_form_response = False
         self.wants_download = False
-        self.download: Download | None = None
+        self.download: async_api.Download | None = None
         self.too_large = False
         #: The latest action, the dialog that was dismissed during it, and one that it may accept.
         self._action: object = None
@@ -69,7 +60,7 @@ class Tab:
         #: How many tabs it has begun to open. Each appears only once its server has answered.
         self.opening = 0
         self._navigation_url = ""
-        self._requests: set[Request] = set()
+        self._requests: set[async_api.Request] = set()
         self._last_activity = 0.0
         self._received: dict[str, int] = {}
 
@@ -116,7 +107,7 @@ class Tab:
             await self.close()
             seconds = self.limits.load_seconds
             raise Unavailable(f"The site gave no answer in {seconds:g} seconds.") from error
-        except Error as error:
+        except async_api.Error as error:
             if "Download is starting" in error.message:
                 self.note(_IS_A_FILE)
                 return
@@ -160,7 +151,7 @@ class Tab:
     def _navigating(self) -> bool:
         return not self.page.is_closed() and any(map(self._is_main_navigation, self._requests))
 
-    def _is_main_navigation(self, request: Request) -> bool:
+    def _is_main_navigation(self, request: async_api.Request) -> bool:
         return request.is_navigation_request() and request.frame == self.page.main_frame
 
     def require_not_too_large(self) -> None:
@@ -172,26 +163,26 @@ class Tab:
 
     async def close(self) -> None:
         self.may_send = False
-        with suppress(Error):
+        with suppress(async_api.Error):
             await self.page.close()
 
     def _on_window_open(self, event: dict[str, Any]) -> None:
         self.opening += 1
 
-    def _on_request(self, request: Request) -> None:
+    def _on_request(self, request: async_api.Request) -> None:
         if self._is_main_navigation(request):
             self._navigation_url = request.url
             self._requests.clear()
         self._requests.add(request)
 
-    def _on_response(self, reply: Response) -> None:
+    def _on_response(self, reply: async_api.Response) -> None:
         if self._is_main_navigation(reply.request):
             # After a download or an empty response, the old page stays.
             disposition = reply.headers.get("content-disposition", "").lower()
             if not (disposition.startswith("attachment") or reply.status in (204, 205)):
                 self.is_form_response = reply.request.method == "POST"
 
-    def _on_request_end(self, request: Request) -> None:
+    def _on_request_end(self, request: async_api.Request) -> None:
         self._requests.discard(request)
         self._last_activity = time.monotonic()
 
@@ -206,7 +197,7 @@ class Tab:
                 self.too_large = True
                 await self.close()
 
-    async def _on_dialog(self, dialog: Dialog) -> None:
+    async def _on_dialog(self, dialog: async_api.Dialog) -> None:
         """Close a dialog, which would freeze its page. Say no at first, and yes on a repeat."""
         asks, again = dialog.type == "confirm", ""
         agreed = dialog.type == "beforeunload"
@@ -218,18 +209,18 @@ class Tab:
         if not agreed:
             # The text is not escaped and its spaces are collapsed, so typed values can be masked.
             self.note(f'The page said "{" ".join(dialog.message[:2000].split())}".{again}')
-        with suppress(Error):
+        with suppress(async_api.Error):
             await (dialog.accept() if agreed else dialog.dismiss())
 
-    async def _on_download(self, download: Download) -> None:
+    async def _on_download(self, download: async_api.Download) -> None:
         self.opening = 0  # The tab, if there was one, was only for this.
         if self.wants_download and self.download is None:
             self.download = download
         else:
-            with suppress(Error):
+            with suppress(async_api.Error):
                 await download.cancel()
 
-    async def _on_websocket(self, socket: WebSocketRoute) -> None:
+    async def _on_websocket(self, socket: async_api.WebSocketRoute) -> None:
         if self.may_send:
             self.connecting.append(_host_and_port(socket.url))
             socket.connect_to_server()
@@ -239,7 +230,7 @@ class Tab:
 
 
 class Tabs:
-    def __init__(self, context: BrowserContext, limits: PageLimits) -> None:
+    def __init__(self, context: async_api.BrowserContext, limits: PageLimits) -> None:
         self.context, self.limits = context, limits
         #: Each job does one thing at a time.
         self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -272,10 +263,10 @@ class Tabs:
             raise TooLarge(f"{MAX_TABS_OF_A_JOB} tabs are open, which is the limit. Close one.")
         return await self._add(job, await self.blank_page())
 
-    async def blank_page(self) -> Page:
+    async def blank_page(self) -> async_api.Page:
         return self._spare.pop() if self._spare else await self.context.new_page()
 
-    async def _add(self, job: str, page: Page, *, may_send: bool = False) -> Tab:
+    async def _add(self, job: str, page: async_api.Page, *, may_send: bool = False) -> Tab:
         self._tabs.append(tab := Tab(next(self._numbers), job, page, self.limits))
         tab.may_send = may_send
         page.on("popup", lambda popup: self._on_popup(tab, popup))
@@ -284,8 +275,8 @@ class Tabs:
             await min(self.all, key=lambda tab: tab.last_used).close()
         return tab
 
-    async def _on_popup(self, opener: Tab, page: Page) -> None:
-        with suppress(Error):
+    async def _on_popup(self, opener: Tab, page: async_api.Page) -> None:
+        with suppress(async_api.Error):
             if opener.may_send and len(self.of_job(opener.job)) < MAX_TABS_OF_A_JOB:
                 await self._add(opener.job, page, may_send=True)
             else:
@@ -311,7 +302,7 @@ class Tabs:
             tab.blocked_sites.add(site_of(f"{scheme}://{address}") or address)
         return bool(with_workers) and not read_only
 
-    def may_send(self, request: Request) -> bool:
+    def may_send(self, request: async_api.Request) -> bool:
         senders = self._senders(request)
         if any(tab.may_send for tab in senders):
             return True
@@ -319,10 +310,10 @@ class Tabs:
             tab.blocked_sites.add(site_of(request.url))
         return False
 
-    def _senders(self, request: Request) -> list[Tab]:
+    def _senders(self, request: async_api.Request) -> list[Tab]:
         try:
             return [tab for tab in self.all if tab.page == request.frame.page]
-        except Error:
+        except async_api.Error:
             # A form that opens a new tab sends before that tab exists.
             acting = [tab for tab in self.all if self.locks[tab.job].locked()]
             return [tab for tab in acting if site_of(tab.page.url) == request.headers.get("origin")]

@@ -20,7 +20,7 @@ from freehold.cli.qualify.scratch_settings import scratch_with_model
 from freehold.cli.terminal import inert, tell
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
-from freehold.models.budget import Budget
+from freehold.models.tokens import Budget
 
 Column = dict[str, str]
 

@@ -14,9 +14,8 @@ from freehold.errors import FreeholdError, ModelError
 from freehold.media.fees import unpaid
 from freehold.media.images.client import ImageClient, failures_are_paid, result_of
 from freehold.media.images.comfy_files import JobFiles, images_of, with_temporary_outputs
-from freehold.media.images.metadata import without_metadata
 from freehold.media.images.orders import MAX_OUTPUTS, OnProgress
-from freehold.media.images.pictures import Picture
+from freehold.media.images.pictures import Picture, without_metadata
 from freehold.media.images.workflows import Graph
 
 _POLL_SECONDS = 1

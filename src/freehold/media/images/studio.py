@@ -19,8 +19,8 @@ from freehold.media.gpus import Gpus
 from freehold.media.images.client import ImageClient, failures_are_free
 from freehold.media.images.comfy import Comfy
 from freehold.media.images.compatible import Compatible
-from freehold.media.images.metadata import without_metadata
 from freehold.media.images.orders import ImageRequest, ImageResult, OnProgress, SourceImage
+from freehold.media.images.pictures import without_metadata
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
 

@@ -20,7 +20,7 @@ from freehold.monitoring.checks.check import Check, CheckNote
 from freehold.monitoring.checks.context import CheckContext
 from freehold.policy.cedar import Rulebook
 from freehold.policy.files import read_files
-from freehold.policy.names import Mention, mentions_in
+from freehold.policy.rules import Mention, mentions_in
 from freehold.tools.missing import ToolNames, in_words, mentions_in_schedule, mentions_in_tool_lists
 
 #: A page does not wait longer for tool servers. What they list later shows when it asks again.

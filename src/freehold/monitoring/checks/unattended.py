@@ -11,14 +11,8 @@ from freehold.automation.schedules import files
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe
 from freehold.monitoring.checks.context import CheckContext
+from freehold.notifications.channels import base
 from freehold.notifications.channels.apprise import Apprise
-from freehold.notifications.channels.output import (
-    Channel,
-    ChatChannel,
-    OutgoingMessage,
-    Output,
-    open_channels,
-)
 from freehold.policy.cedar import rules_of_schedule
 from freehold.settings.channels import CHANNELS
 from freehold.store.schema import new_id
@@ -36,9 +30,9 @@ def checks(context: CheckContext) -> Iterator[Check]:
     for name in settings.webhooks:
         remedy = f"Check the account and the secret of [webhooks.{name}]."
         yield Check(f"webhook {name}", partial(_webhook, context, name), remedy)
-    channels = open_channels(context.home, settings, context.vault)
+    channels = base.open_channels(context.home, settings, context.vault)
     for service, channel in channels.items():
-        if isinstance(channel, ChatChannel):
+        if isinstance(channel, base.ChatChannel):
             remedy = f"See that {CHANNELS[service].title} is up, and check [{service}]."
             yield Check(service, partial(_bot, context, service, channel), remedy)
     for name, output in settings.outputs.items():
@@ -77,18 +71,18 @@ async def _webhook(context: CheckContext, name: str) -> str:
     return f"it listens at /hooks/webhooks/{name}"
 
 
-async def _bot(context: CheckContext, service: str, channel: ChatChannel) -> str:
+async def _bot(context: CheckContext, service: str, channel: base.ChatChannel) -> str:
     for name in context.settings.bots[service].accounts.values():
         await _account(context, name)
     return await channel.check_bot()
 
 
-async def _output(context: CheckContext, name: str) -> Output:
+async def _output(context: CheckContext, name: str) -> base.Output:
     table = context.settings.outputs[name]
-    return Output(name, table, await _account(context, table.owner) if table.owner else None)
+    return base.Output(name, table, await _account(context, table.owner) if table.owner else None)
 
 
-async def _reach(context: CheckContext, name: str, channel: Channel) -> str:
+async def _reach(context: CheckContext, name: str, channel: base.Channel) -> str:
     output = await _output(context, name)
     found = await channel.check(output)
     if not isinstance(channel, Apprise):
@@ -104,8 +98,8 @@ async def _reach(context: CheckContext, name: str, channel: Channel) -> str:
     return f"{found}, and its server takes connections"
 
 
-async def _send(context: CheckContext, name: str, channel: Channel) -> str:
+async def _send(context: CheckContext, name: str, channel: base.Channel) -> str:
     site, text = context.settings.public_url or "", f"The output {name} works."
-    message = OutgoingMessage(new_id(), site, "/inbox", "A test from Freehold", text)
+    message = base.OutgoingMessage(new_id(), site, "/inbox", "A test from Freehold", text)
     remark = await channel.send(await _output(context, name), message)
     return f"a test message was sent. {remark}".strip()

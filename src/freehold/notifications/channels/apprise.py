@@ -7,14 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
-from freehold.notifications.channels import text
-from freehold.notifications.channels.output import (
-    Channel,
-    OutgoingMessage,
-    Output,
-    RetryLater,
-    Unreachable,
-)
+from freehold.notifications.channels import base, text
 
 if TYPE_CHECKING:
     import apprise
@@ -25,21 +18,21 @@ _STATUS = re.compile(r"error=(\d{3})\b")
 logging.getLogger("apprise").propagate = False
 
 
-class Apprise(Channel):
-    async def send(self, output: Output, message: OutgoingMessage) -> str:
+class Apprise(base.Channel):
+    async def send(self, output: base.Output, message: base.OutgoingMessage) -> str:
         await asyncio.to_thread(self._send, output, message)
         return ""
 
-    async def check(self, output: Output) -> str:
+    async def check(self, output: base.Output) -> str:
         return f"Apprise knows it as {self._services(output, '')[0].service_name}"
 
-    def server(self, output: Output) -> tuple[str, int] | None:
+    def server(self, output: base.Output) -> tuple[str, int] | None:
         """Return the host and port of the output's server, if its address gives them."""
         service: Any = self._services(output, "")[0]
         host = getattr(service, "smtp_host", None) or service.host
         return (host, service.port) if service.port and "host" in service.template_tokens else None
 
-    def _services(self, output: Output, site: str) -> "apprise.Apprise":
+    def _services(self, output: base.Output, site: str) -> "apprise.Apprise":
         import apprise  # Importing it with its plug-ins takes a second.
 
         assert output.settings.address
@@ -53,7 +46,7 @@ class Apprise(Channel):
             raise FreeholdError(f"{key}: it must be one address that Apprise knows.")
         return services
 
-    def _send(self, output: Output, message: OutgoingMessage) -> None:
+    def _send(self, output: base.Output, message: base.OutgoingMessage) -> None:
         services = self._services(output, message.site)
         title = text.plain(text.one_line(message.title))[:200]
         footer = "\n\n".join(filter(None, [text.plain(message.footer), message.link]))
@@ -66,7 +59,7 @@ class Apprise(Channel):
             return
         reason = " ".join(entry.message for entry in result.logs()) or "Apprise could not send it."
         if not (found := _STATUS.search(reason)):
-            raise Unreachable(reason)
+            raise base.Unreachable(reason)
         if (status := int(found[1])) == 429:
-            raise RetryLater(reason, 300)
-        raise RetryLater(reason) if status >= 500 else FreeholdError(reason)
+            raise base.RetryLater(reason, 300)
+        raise base.RetryLater(reason) if status >= 500 else FreeholdError(reason)

@@ -9,7 +9,7 @@ import yaml
 
 from freehold.home import resolve_path, write_atomically
 from freehold.notifications.channels import text
-from freehold.notifications.channels.output import Channel, OutgoingMessage, Output, Unreachable
+from freehold.notifications.channels.base import Channel, OutgoingMessage, Output, Unreachable
 from freehold.store.schema import time_of
 
 _NAMED_FENCE = re.compile(r"^([ >*+\d.)-]*+(?:`{3,}+(?!.*`)|~{3,}+)) *+(?=\S)", re.MULTILINE)

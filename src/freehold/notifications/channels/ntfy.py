@@ -9,16 +9,7 @@ import orjson
 from freehold.accounts.throttle import Throttle
 from freehold.errors import TooMany, Unanswered
 from freehold.ledger.events import Json
-from freehold.notifications.channels import text
-from freehold.notifications.channels.output import (
-    Channel,
-    OutgoingMessage,
-    Output,
-    RetryLater,
-    Unreachable,
-    request,
-    require_success,
-)
+from freehold.notifications.channels import base, text
 from freehold.settings import Settings
 from freehold.vault import Vault
 
@@ -31,7 +22,7 @@ _CLOSED_CACHE_SECONDS = 60
 _DAILY_QUOTA = "42908"
 
 
-class Ntfy(Channel):
+class Ntfy(base.Channel):
     repeatable = True
 
     def __init__(self, home: Path, settings: Settings, vault: Vault) -> None:
@@ -40,11 +31,13 @@ class Ntfy(Channel):
         #: For each output, its topic is taken to be closed until this monotonic time.
         self._closed_until: dict[str, float] = {}
 
-    async def send(self, output: Output, message: OutgoingMessage) -> str:
+    async def send(self, output: base.Output, message: base.OutgoingMessage) -> str:
         try:
             self._throttle.take(output.settings.url or "", output.settings.burst)
         except TooMany as error:
-            raise RetryLater("It waits its turn, within ntfy's limit.", error.retry_after) from None
+            raise base.RetryLater(
+                "It waits its turn, within ntfy's limit.", error.retry_after
+            ) from None
         personal = bool(output.settings.owner and (message.details or message.buttons))
         # Ask twice, since ntfy can take the question for the owner's if both come at one instant.
         is_open = personal and await self._is_open(output) and await self._is_open(output)
@@ -55,54 +48,54 @@ class Ntfy(Channel):
             detailed, room = detailed and room > _DETAIL_BYTES, room * 3 // 4
         try:
             await self._post(output, body)
-        except RetryLater as error:
+        except base.RetryLater as error:
             if error.seconds and _DAILY_QUOTA in str(error):
                 error.seconds = 3600
             raise
         return OPEN_TOPIC if is_open else ""
 
-    async def check(self, output: Output) -> str:
+    async def check(self, output: base.Output) -> str:
         is_open = await self._is_open(output)
         if output.settings.token:
             # Unlike a topic's /auth, this needs no right to read.
             url = f"{output.settings.url}/v1/account"
-            async with request("GET", url, headers=await self._authorization(output)) as reply:
-                await require_success(reply, _SECONDS_EACH)
+            async with base.request("GET", url, headers=await self._authorization(output)) as reply:
+                await base.require_success(reply, _SECONDS_EACH)
         return OPEN_TOPIC if is_open and output.settings.owner else "ntfy answered."
 
-    async def _is_open(self, output: Output) -> bool:
+    async def _is_open(self, output: base.Output) -> bool:
         """Ask with no key whether strangers can read the topic, and so could press its buttons."""
         if time.monotonic() < self._closed_until.get(output.name, 0):
             return False  # Asking counts towards ntfy's limit too.
         url = f"{output.settings.url}/{output.settings.topic}/auth"
         try:
-            async with request("GET", url) as reply:
+            async with base.request("GET", url) as reply:
                 if reply.status == 429 or reply.status >= 500:
-                    await require_success(reply, _SECONDS_EACH)
+                    await base.require_success(reply, _SECONDS_EACH)
                 closed = reply.status in (401, 403)
         except Unanswered as error:
-            raise Unreachable(str(error)) from error
+            raise base.Unreachable(str(error)) from error
         if closed:
             self._closed_until[output.name] = time.monotonic() + _CLOSED_CACHE_SECONDS
         return not closed
 
-    async def _post(self, output: Output, body: bytes, *, retry: bool = True) -> None:
+    async def _post(self, output: base.Output, body: bytes, *, retry: bool = True) -> None:
         url, headers = f"{output.settings.url}/", await self._authorization(output)
-        async with request("POST", url, data=body, headers=headers) as reply:
+        async with base.request("POST", url, data=body, headers=headers) as reply:
             # ntfy can overlook a key, if a request with none comes from here at that moment.
             if reply.status == 403 and retry:
                 await self._post(output, body, retry=False)
             else:
-                await require_success(reply, _SECONDS_EACH)
+                await base.require_success(reply, _SECONDS_EACH)
 
-    async def _authorization(self, output: Output) -> dict[str, str]:
+    async def _authorization(self, output: base.Output) -> dict[str, str]:
         if not (secret := output.settings.token):
             return {}
         token = await asyncio.to_thread(self.vault.reveal, secret, f"outputs.{output.name}.token")
         return {"Authorization": f"Bearer {token}"}
 
 
-def _body(output: Output, message: OutgoingMessage, detailed: bool, room: int) -> Json:
+def _body(output: base.Output, message: base.OutgoingMessage, detailed: bool, room: int) -> Json:
     details, buttons = (message.details, message.buttons) if detailed else ("", {})
     tail = "\n\n".join(filter(None, [text.plain(message.footer), text.visible(details)]))
     body = text.cut(text.plain(message.text[:room]), room - len(tail.encode()))

@@ -16,17 +16,7 @@ from freehold.accounts.people import fold_name
 from freehold.errors import FreeholdError, Invalid, Unauthenticated, describe
 from freehold.ledger.events import Json
 from freehold.models.apis.decoding import json_or_none
-from freehold.notifications.channels import text
-from freehold.notifications.channels.output import (
-    ChatChannel,
-    IncomingMessage,
-    OutgoingMessage,
-    Output,
-    RetryLater,
-    request,
-    require_success,
-    seconds_in,
-)
+from freehold.notifications.channels import base, text
 from freehold.settings import Settings
 from freehold.vault import Vault
 
@@ -70,7 +60,7 @@ class _WebhookCall(BaseModel):
         return sender | {"users": sorted(users)}
 
 
-class Zulip(ChatChannel):
+class Zulip(base.ChatChannel):
     def __init__(self, home: Path, settings: Settings, vault: Vault) -> None:
         super().__init__(home, settings, vault)
         assert settings.zulip
@@ -78,16 +68,18 @@ class Zulip(ChatChannel):
         #: The bot has used up its rate limit until this time on the monotonic clock.
         self._limited_until = 0.0
 
-    async def send(self, output: Output, message: OutgoingMessage) -> str:
+    async def send(self, output: base.Output, message: base.OutgoingMessage) -> str:
         return await self._post(self._recipient(output), output.settings.topic, message)
 
-    async def reply(self, conversation: Json, message: OutgoingMessage, *, privately: bool) -> str:
+    async def reply(
+        self, conversation: Json, message: base.OutgoingMessage, *, privately: bool
+    ) -> str:
         if privately:
             return await self._post([conversation["sender"]], None, message)
         to = conversation.get("users") or conversation["stream"]
         return await self._post(to, conversation.get("topic"), message)
 
-    async def check(self, output: Output) -> str:
+    async def check(self, output: base.Output) -> str:
         to = self._recipient(output)
         name = f"the user {to[0]}" if isinstance(to, list) else to
         return f"{await self.check_bot()}, which writes to {name}"
@@ -95,11 +87,11 @@ class Zulip(ChatChannel):
     async def check_bot(self) -> str:
         self.vault.reveal(self._bot.token, "zulip.token")
         url = f"{self._bot.url}/api/v1/users/me"
-        async with request("GET", url, headers=await self._authorization()) as reply:
-            await require_success(reply, 60)
+        async with base.request("GET", url, headers=await self._authorization()) as reply:
+            await base.require_success(reply, 60)
         return f"it knows the bot {self._bot.email}"
 
-    def parse(self, headers: Mapping[str, str], body: bytes, token: str) -> IncomingMessage:
+    def parse(self, headers: Mapping[str, str], body: bytes, token: str) -> base.IncomingMessage:
         fields = json_or_none(body)
         given = str(fields.get("token")) if isinstance(fields, dict) else ""
         if not hmac.compare_digest(token.encode(), given.encode()):
@@ -112,12 +104,12 @@ class Zulip(ChatChannel):
         account = accounts.get(str(posted.sender_id)) or accounts.get(posted.sender_email.lower())
         mention = rf"@_?\*\*{re.escape(call.bot_full_name)}(\|\d+)?\*\*[,:]?"
         words = re.sub(mention, "", call.data).strip()
-        return IncomingMessage(str(posted.id), account, words, call.conversation())
+        return base.IncomingMessage(str(posted.id), account, words, call.conversation())
 
     def respond(self, refusal: str | None) -> Json:
         return {"content": refusal} if refusal else {"response_not_required": True}
 
-    def _recipient(self, output: Output) -> Recipient:
+    def _recipient(self, output: base.Output) -> Recipient:
         if output.settings.channel:
             return output.settings.channel
         assert output.account
@@ -126,9 +118,9 @@ class Zulip(ChatChannel):
                 return [int(user) if user.isdecimal() else user]
         raise FreeholdError(f"zulip.accounts names no Zulip user for {output.account.name}.")
 
-    async def _post(self, to: Recipient, topic: str | None, message: OutgoingMessage) -> str:
+    async def _post(self, to: Recipient, topic: str | None, message: base.OutgoingMessage) -> str:
         if (wait := self._limited_until - time.monotonic()) > 0:
-            raise RetryLater("It waits its turn, within Zulip's limit.", wait)
+            raise base.RetryLater("It waits its turn, within Zulip's limit.", wait)
         form = {"content": _content(message, is_private=isinstance(to, list) and len(to) == 1)}
         if isinstance(to, list):
             form |= {"type": "direct", "to": orjson.dumps(to).decode()}
@@ -137,11 +129,13 @@ class Zulip(ChatChannel):
                 topic = text.one_line(message.thread)[:_MAX_TOPIC] or "Freehold"
             form |= {"type": "stream", "to": str(to), "topic": topic}
         url = f"{self._bot.url}/api/v1/messages"
-        async with request("POST", url, data=form, headers=await self._authorization()) as reply:
+        async with base.request(
+            "POST", url, data=form, headers=await self._authorization()
+        ) as reply:
             if reply.headers.get("X-RateLimit-Remaining") == "0":
-                reset = seconds_in(reply.headers.get("X-RateLimit-Reset"))
+                reset = base.seconds_in(reply.headers.get("X-RateLimit-Reset"))
                 self._limited_until = time.monotonic() + min(reset - time.time(), 60)
-            await require_success(reply, 60)
+            await base.require_success(reply, 60)
         return ""
 
     async def _authorization(self) -> dict[str, str]:
@@ -163,7 +157,7 @@ def _fenced(words: str) -> str:
     return f"{fence}text\n{text.visible(words)}\n{fence}"
 
 
-def _content(message: OutgoingMessage, *, is_private: bool) -> str:
+def _content(message: base.OutgoingMessage, *, is_private: bool) -> str:
     details, buttons = message.details and _fenced(message.details), message.buttons
     if not is_private or len(details) > _MAX_DETAILS:
         details, buttons = "", {}

@@ -1,13 +1,12 @@
-"""Write text, lists and tables as Markdown, in the same way for every format."""
+"""Write text, lists, tables and comments as Markdown, in the same way for every format."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from itertools import groupby, zip_longest
 from operator import attrgetter
 from typing import NamedTuple
-
-from .timestamps import to_the_minute
 
 HIDDEN = "Hidden text"
 _TICKED, _UNTICKED = "☒", "☐"
@@ -235,3 +234,26 @@ def _texts(rows: Sequence[Sequence[Cell]]) -> list[list[str]]:
 
 def _in_cell(text: str) -> str:
     return re.sub(r"\s*\n\s*", "<br>", text.strip()).replace("|", r"\|")
+
+
+def to_the_minute(stored: str | None) -> str:
+    """Shorten an ISO 8601 time. Programs store zeros for an unknown one, which gives "".
+
+    The zone is left out, because Word marks its author's local time as UTC.
+    """
+    text = (stored or "").strip()[:16]
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return ""
+    return f"{moment:%Y-%m-%d %H:%M}"[: len(text)] if moment.year > 1900 else ""
+
+
+def from_fields(year: int, month: int, day: int, hour: int, minute: int) -> str:
+    return f"{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}"
+
+
+def from_word(bits: int) -> str:
+    """DOC and RTF files pack a time into 32 bits, which [MS-DOC] calls a DTTM."""
+    year = 1900 + (bits >> 20 & 511)
+    return from_fields(year, bits >> 16 & 15, bits >> 11 & 31, bits >> 6 & 31, bits & 63)

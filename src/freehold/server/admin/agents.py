@@ -11,7 +11,7 @@ from freehold.app import App
 from freehold.errors import Conflict, NotFound
 from freehold.labels import DataClass
 from freehold.policy.cedar import rules_of_agent
-from freehold.policy.names import mentions_in
+from freehold.policy.rules import mentions_in
 from freehold.server.inputs import Id, Input
 from freehold.server.requests import AppDep, Caller, new_router
 from freehold.store.schema import Page

@@ -18,8 +18,7 @@ from freehold.settings.automation import Zone
 from freehold.store.backup_history import changing_history, read_history
 from freehold.store.schema import now, to_datetime
 from freehold.upkeep.nightly import plan as plans
-from freehold.upkeep.nightly.plan import BackupPlan, Keep, TimeOfDay
-from freehold.upkeep.nightly.rotation import is_in_place
+from freehold.upkeep.nightly.plan import BackupPlan, Keep, TimeOfDay, is_in_place
 
 T = TypeVar("T")
 

@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field
 
 from freehold.audit.replay import ChangedRuling, replay
 from freehold.policy.cedar import Rulebook
-from freehold.policy.names import mentions_in
-from freehold.policy.rules import MAX_CHARACTERS
+from freehold.policy.rules import MAX_CHARACTERS, mentions_in
 from freehold.policy.words import Described, describe_all
 from freehold.server.inputs import Input
 from freehold.server.requests import AppDep, Caller, new_router

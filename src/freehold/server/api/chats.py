@@ -1,21 +1,22 @@
-"""Chats and their messages."""
+"""Chats and their messages, and importing them from other products."""
 
 from typing import Annotated, Literal, Self
 
 import sqlalchemy as sa
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field, model_validator
 
 from freehold.agents import SUPERVISOR
 from freehold.app import App
 from freehold.chats import export, queries, transcript
+from freehold.chats.open_webui import importer
 from freehold.chats.renames import Moves
 from freehold.errors import Unavailable
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import MemoryMode
 from freehold.needs import Needs
 from freehold.runs.decisions import Principal
-from freehold.server import inputs
+from freehold.server import inputs, uploads
 from freehold.server.downloads import disposition
 from freehold.server.requests import AppDep, Caller, KeyHeader, RunStarter, new_router, write_once
 from freehold.store import origins
@@ -24,6 +25,7 @@ from freehold.store.schema import Page
 from freehold.upkeep.raising import MayHaveRisen, Raising
 
 router = new_router("/api/chats", "chats")
+imports = new_router("/api/imports", "chats")
 
 
 class NewChat(inputs.Input):
@@ -182,3 +184,11 @@ async def send_message(
         return app.chats.send(tx, person, id, given.text, given.files, given.memory)
 
     return Started(run_id=await write_once(app, person, key, send))
+
+
+@imports.post("/open-webui", openapi_extra=uploads.documented())
+async def import_open_webui(request: Request, person: Caller, app: AppDep) -> importer.ImportReport:
+    """Import Open WebUI's export. A chat that was imported before gains only its new messages."""
+    async with uploads.received(request) as (upload, _):
+        ledger = app.journal.ledger
+        return await importer.import_chats(app.library, ledger, person.account, upload.file)

@@ -15,7 +15,7 @@ from freehold.errors import Forbidden, FreeholdError, TooMany, Unauthenticated, 
 from freehold.labels import Labels
 from freehold.ledger.events import Json
 from freehold.network.signing import signature
-from freehold.notifications.channels.output import ChatChannel, IncomingMessage
+from freehold.notifications.channels.base import ChatChannel, IncomingMessage
 from freehold.runs.decisions import Principal
 from freehold.runs.idempotency import Key
 from freehold.server.api.automation.inbox import take

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 
 from freehold.app import App
 from freehold.errors import Invalid, NotFound
-from freehold.runs import decisions
 from freehold.runs.decisions import Principal
 from freehold.runs.idempotency import Key
+from freehold.server.api.decisions import SettlementInput, settle_decision
 from freehold.server.api.tasks import TaskOptions, get_task_options
 from freehold.server.inputs import Text
 from freehold.server.mcp.tool import McpTool
@@ -155,8 +155,7 @@ class DecideTask(_TaskTool):
         task = await app.tasks.show(person, self.id)
         if self.decision not in [decision.id for decision in task.pending]:
             raise NotFound("This task has no such decision pending.")
-        given = decisions.Settlement(verdict=self.verdict)
-        await app.database.write(decisions.settle, app.journal, person, self.decision, given)
+        await settle_decision(self.decision, SettlementInput(verdict=self.verdict), person, app)
         return await app.tasks.show(person, self.id)
 
 

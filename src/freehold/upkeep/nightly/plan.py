@@ -1,4 +1,4 @@
-"""Where, when and how nightly backups are made. The plan is a file in the home."""
+"""Where and when nightly backups are made, and which are kept. The plan is a file in the home."""
 
 import os
 import secrets
@@ -15,6 +15,7 @@ from freehold.errors import FreeholdError, Invalid
 from freehold.home import write_atomically
 from freehold.settings.automation import Zone
 from freehold.store import age
+from freehold.store.backup_history import CompletedBackup, changing_history, read_history
 from freehold.store.schema import to_milliseconds
 from freehold.upkeep.backup import check_folder
 from freehold.vault import Vault
@@ -122,3 +123,32 @@ def prepare_folder(home: Path, folder: Path) -> Path:
 def mount_point_of(folder: Path) -> Path:
     real = Path(os.path.realpath(folder))
     return next(path for path in (real, *real.parents) if path.is_mount())
+
+
+def is_in_place(made: CompletedBackup) -> bool:
+    """Return whether the file is still there, and has the size with which it was written."""
+    try:
+        return Path(made.path).lstat().st_size == made.size
+    except OSError:
+        return False
+
+
+def rotate(home: Path, newest: Path, keep: int) -> None:
+    """Delete all but the newest `keep` nightly backups in the folder.
+
+    Only good backups displace a good one, and a file that the history does not list stays.
+    """
+    nightly = [made for made in reversed(read_history(home).backups) if made.nightly]
+    folder = newest.parent.resolve()
+    newer: list[CompletedBackup] = []
+    for made in nightly:
+        # A database that began again empty must not push out the backups of the one before it.
+        same_data = made.first_account == nightly[0].first_account
+        if not (same_data and Path(made.path).parent == folder and is_in_place(made)):
+            continue
+        if sum(other.good or not made.good for other in newer) < keep:
+            newer.append(made)
+            continue
+        Path(made.path).unlink()
+        with changing_history(home) as history:
+            history.backups = [other for other in history.backups if other != made]

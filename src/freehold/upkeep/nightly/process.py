@@ -10,8 +10,7 @@ from freehold.settings import load_settings
 from freehold.store.migrate import open_database
 from freehold.store.schema import now
 from freehold.upkeep.backup import Backup
-from freehold.upkeep.nightly.plan import BackupPlan
-from freehold.upkeep.nightly.rotation import rotate
+from freehold.upkeep.nightly.plan import BackupPlan, rotate
 from freehold.vault import Vault
 
 _SHOWN_FAULTS = 3

@@ -10,9 +10,9 @@ from freehold.context.prompt import Prompt, tool_names
 from freehold.errors import NotFound, TooLarge
 from freehold.ledger.events import Body, InstructionsChanged, Json, NoteAdded
 from freehold.library import records
-from freehold.models.budget import Budget
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
+from freehold.models.tokens import Budget
 from freehold.runs.projects import Project
 from freehold.skills.skills import listed_in, summaries
 from freehold.tools.builtin.library import copy_in

@@ -12,7 +12,6 @@ import psutil
 from freehold.errors import ModelError
 from freehold.ledger.events import Json
 from freehold.models.apis.probe import Traits
-from freehold.models.budget import Budget
 from freehold.models.endpoint import Endpoint
 from freehold.models.local.artifacts import Artifact, Choice
 from freehold.models.local.engines import llama, sglang
@@ -20,6 +19,7 @@ from freehold.models.local.engines.launch import Launched, LaunchPlan, identity_
 from freehold.models.local.prefixes.slots import Slots
 from freehold.models.local.prefixes.tiers import Tiers
 from freehold.models.local.weights import Weights, files_of
+from freehold.models.tokens import Budget
 from freehold.models.tuning import SMALL_PARAMETERS, Card
 from freehold.settings.models import ModelSettings, ProfileSettings, Tuning
 

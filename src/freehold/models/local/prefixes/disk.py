@@ -1,4 +1,4 @@
-"""Snapshots on disk, one for each chat or opening. Losing one costs only time."""
+"""Snapshots of an engine's state, and their copies on disk. Losing one costs only time."""
 
 import os
 import shutil
@@ -6,10 +6,25 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from freehold.models.local.prefixes.snapshot import PrefixSnapshot
-
 # The ledger needs the disk more than a cache does.
 _LEAVE_FREE = 1 << 30
+
+
+class PrefixSnapshot:
+    """An anonymous file that the engine opens by `path`. It cannot outlive this process."""
+
+    def __init__(self) -> None:
+        self._descriptor = os.memfd_create("prefix")
+        self.path = Path(f"/proc/{os.getpid()}/fd/{self._descriptor}")
+
+    @property
+    def size(self) -> int:
+        return os.fstat(self._descriptor).st_size
+
+    def __del__(self) -> None:
+        # A thread may still be writing it to disk when the memory tier lets go of it.
+        if hasattr(self, "path"):
+            os.close(self._descriptor)
 
 
 class DiskTier:

@@ -11,8 +11,8 @@ import aiohttp
 
 from freehold.cluster.background import cancel_and_wait
 from freehold.models.apis.probe import Probe
+from freehold.models.local.prefixes.disk import PrefixSnapshot
 from freehold.models.local.prefixes.opening import OWN_TEXT, Opening, Thread
-from freehold.models.local.prefixes.snapshot import PrefixSnapshot
 from freehold.models.local.prefixes.tiers import EngineSlot, Tiers, thread_of
 
 T = TypeVar("T")

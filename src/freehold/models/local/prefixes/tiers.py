@@ -8,9 +8,8 @@ from pathlib import Path
 
 from freehold.models.local.artifacts import usable_memory
 from freehold.models.local.prefixes import sglang_pages
-from freehold.models.local.prefixes.disk import DiskTier
+from freehold.models.local.prefixes.disk import DiskTier, PrefixSnapshot
 from freehold.models.local.prefixes.opening import Opening, Thread
-from freehold.models.local.prefixes.snapshot import PrefixSnapshot
 from freehold.settings.models import EngineSettings
 
 _MAX_SNAPSHOTS = 64

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .. import markdown, timestamps
+from .. import markdown
 from ..markdown import Cell, TextRun
 from ..pieces import Inset, Piece
 from . import doc_file, ole
@@ -125,7 +125,7 @@ class _Document:
         times = file.table(doc_file.Structure.COMMENT_TIMES)
         for place, (at, entry, start, end) in enumerate(comments):
             text = " ".join(self._blocks(start, end))
-            time = timestamps.from_word(number(times, 18 * place))
+            time = markdown.from_word(number(times, 18 * place))
             author = authors.get(number(entry, 20, 2))
             self._insets[at] = Inset(markdown.comment(author, time, text))
         # The store of pictures comes first, and one byte lies between it and the body's shapes.

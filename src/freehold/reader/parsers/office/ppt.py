@@ -4,7 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 
-from .. import markdown, timestamps
+from .. import markdown
 from ..markdown import Cell
 from ..parts import Page, Unreadable
 from ..pieces import Inset, Piece, omitted
@@ -126,7 +126,7 @@ def _string(outer: Record, instance: int) -> str:
 def _comment(record: Record) -> str:
     """Format a comment. Its record has a number, then year, month, weekday, day and time."""
     atom = record.atom(_COMMENT_ATOM)
-    time = timestamps.from_fields(*(number(atom, at, 2) for at in (4, 6, 10, 12, 14)))
+    time = markdown.from_fields(*(number(atom, at, 2) for at in (4, 6, 10, 12, 14)))
     return markdown.comment(_string(record, 0), time, _string(record, 1)).strip()
 
 

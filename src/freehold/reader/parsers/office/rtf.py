@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from .. import markdown, timestamps
+from .. import markdown
 from ..kinds import OLE_SIGNATURE
 from ..parts import Omission
 from ..pieces import Inset, Piece, omitted, picture
@@ -92,7 +92,7 @@ def _content(group: Group) -> Group:
 def _time_of(comment: Group) -> str:
     stored = b"".join(map(_serialise, _find(comment, b"atndate")))
     bits = re.search(rb"-?\d{1,10}", stored)
-    return timestamps.from_word(int(bits[0])) if bits else ""
+    return markdown.from_word(int(bits[0])) if bits else ""
 
 
 def _binary(group: Group) -> bytes:

@@ -5,8 +5,8 @@ import zipfile
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from ..markdown import to_the_minute
 from ..parts import Unreadable
-from ..timestamps import to_the_minute
 from . import charts
 from .formats import GENERAL, ISO_DATE, ISO_MOMENT, LEAST_CODE_DIGITS, Format, format_of, signed
 from .sheet import Cell, Extras, Merges, Row, Sheet

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from ..markdown import to_the_minute
 from ..parts import Unreadable
-from ..timestamps import to_the_minute
 from . import charts
 from .sheet import Extras, position
 from .streaming import attribute, name_of

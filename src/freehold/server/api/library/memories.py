@@ -14,16 +14,6 @@ from freehold.labels import DataClass, Labels, higher
 from freehold.memory import forgetting, memories, records
 from freehold.memory.memories import MemoryDraft
 from freehold.memory.packs import Pack, PackRequest
-from freehold.memory.records import (
-    MAX_CHARACTERS,
-    Fact,
-    Memory,
-    MemoryUse,
-    Relation,
-    Scope,
-    Status,
-    Term,
-)
 from freehold.runs import family, projects, status
 from freehold.server.api.chats import labels_of_chat
 from freehold.server.inputs import Cursor, Id, Input, Limit, Title
@@ -47,8 +37,8 @@ Time = Annotated[datetime, AfterValidator(_in_range)]
 
 
 class NewMemory(Input):
-    text: Fact
-    scope: Scope = "personal"
+    text: records.Fact
+    scope: records.Scope = "personal"
     project_id: Title | None = None
     data_class: DataClass = "private"
     source: Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")] | None = None
@@ -56,7 +46,7 @@ class NewMemory(Input):
     expires_at: Time | None = None
     #: The id of the memory that this one supersedes.
     replaces: Title | None = None
-    relations: Annotated[list[Relation], Field(max_length=20)] = Field([])
+    relations: Annotated[list[records.Relation], Field(max_length=20)] = Field([])
 
     @model_validator(mode="after")
     def _in_its_scope(self) -> Self:
@@ -67,7 +57,7 @@ class NewMemory(Input):
 
 class RunMemory(Input):
     #: The text to remember. The default is the run's answer.
-    text: Fact | None = None
+    text: records.Fact | None = None
 
 
 class MemoryChange(Input):
@@ -82,28 +72,28 @@ class MemoryChange(Input):
         return self
 
 
-class ChangedMemory(Memory, MayHaveRisen):
+class ChangedMemory(records.Memory, MayHaveRisen):
     pass
 
 
 class PackInput(Input):
-    purpose: Term
+    purpose: records.Term
     query: Annotated[str, Field(max_length=1000)] = ""
     #: Also include the memories related to this entity, up to `depth` relations away.
-    entity: Term | None = None
+    entity: records.Term | None = None
     depth: Annotated[int, Field(ge=1, le=4)] = 2
     max_tokens: Annotated[int, Field(ge=50, le=32_000)] = 2000
 
 
 @router.post("/memories")
-async def add_memory(given: NewMemory, person: Caller, app: AppDep) -> Memory:
+async def add_memory(given: NewMemory, person: Caller, app: AppDep) -> records.Memory:
     """Add a memory. One that its owner enters is verified, and can be found at once."""
     if given.project_id:
         await app.database.read(projects.get, person.account.id, given.project_id)
     draft = MemoryDraft(**given.model_dump(exclude={"data_class"}, exclude_none=True))
     # One from a model is only proposed, since its labels cannot be known.
     labels = Labels(data_class=given.data_class, untrusted=person.is_a_model)
-    state: Status = "proposed" if person.is_a_model else "verified"
+    state: records.Status = "proposed" if person.is_a_model else "verified"
     return await app.database.write(app.memories.save, person.account, draft, labels, state)
 
 
@@ -112,10 +102,10 @@ async def list_memories(
     person: Caller,
     app: AppDep,
     q: Annotated[str, Query(max_length=4000)] = "",
-    status: Status | Literal["expired"] = "verified",
+    status: records.Status | Literal["expired"] = "verified",
     cursor: Cursor = None,
     limit: Limit = 50,
-) -> Page[Memory]:
+) -> Page[records.Memory]:
     """With `q`, search the memories in force. Otherwise list those of a status, newest first."""
     if q.strip():
         matches = await app.memories.search(person.reader, q, limit)
@@ -134,11 +124,11 @@ async def get_pack(given: PackInput, person: Caller, app: AppDep) -> Pack:
 
 @router.get("/memories/graph")
 async def walk_graph(
-    entity: Annotated[Term, Query()],
+    entity: Annotated[records.Term, Query()],
     person: Caller,
     app: AppDep,
     depth: Annotated[int, Query(ge=1, le=4)] = 2,
-) -> Page[Memory]:
+) -> Page[records.Memory]:
     return Page(items=await app.database.read(memories.walk, person.reader, entity, depth))
 
 
@@ -148,14 +138,14 @@ async def list_entities(person: Caller, app: AppDep) -> Page[str]:
 
 
 @router.get("/memories/{id}")
-async def get_memory(id: Id, person: Caller, app: AppDep) -> Memory:
+async def get_memory(id: Id, person: Caller, app: AppDep) -> records.Memory:
     found = await app.database.read(records.get, person.account, id)
     person.require_visible(found.data_class)
     return found
 
 
 @router.get("/memories/{id}/uses")
-async def list_uses(id: Id, person: Caller, app: AppDep) -> Page[MemoryUse]:
+async def list_uses(id: Id, person: Caller, app: AppDep) -> Page[records.MemoryUse]:
     """List when a memory was put in a context pack, and why."""
     await get_memory(id, person, app)
     return Page(items=await app.database.read(records.uses_of, person.account, id))
@@ -167,7 +157,7 @@ async def change_memory(id: Id, given: MemoryChange, person: Caller, app: AppDep
     person.require_human()
     await get_memory(id, person, app)
 
-    def change(tx: sa.Connection) -> tuple[Memory, list[str]]:
+    def change(tx: sa.Connection) -> tuple[records.Memory, list[str]]:
         account = person.account
         memory = records.get(tx, account, id, own=True)
         if given.status:
@@ -201,16 +191,18 @@ async def forget_memory(id: Id, person: Caller, app: AppDep, undo: bool = False)
 @router.post("/runs/{id}/remember")
 async def promote_outcome(
     id: Id, person: Caller, app: AppDep, given: RunMemory | None = None
-) -> Memory:
+) -> records.Memory:
     """Save a run's answer as a memory with its labels. After untrusted content it is a proposal."""
 
-    def promote(tx: sa.Connection) -> Memory:
+    def promote(tx: sa.Connection) -> records.Memory:
         run = status.get_run(tx, person.account.id, id)
         text = (given and given.text) or (run.answer or "").replace("\0", "").strip()
         if not text:
             raise Conflict("This run has no answer to remember.")
-        if len(text) > MAX_CHARACTERS:
-            raise Invalid(f"A memory has at most {MAX_CHARACTERS} characters. Give a shorter text.")
+        if len(text) > records.MAX_CHARACTERS:
+            raise Invalid(
+                f"A memory has at most {records.MAX_CHARACTERS} characters. Give a shorter text."
+            )
         labels = family.read(tx, id).labels
         if run.chat_id:
             labels |= labels_of_chat(tx, app, person, run.chat_id)
