@@ -389,6 +389,7 @@ def test_a_calculation_is_offered_only_with_something_to_calculate(message, file
     ("message", "is_offered"),
     [
         ("How much do I owe and by when?", False),
+        ("When is the shipping fee due?", False),
         ("When is it due? Remind me the day before.", True),
         ("Is there a way to be reminded of this?", True),
         ("Tomorrow at 9, the dentist", True),

@@ -91,5 +91,6 @@ def reason_not_default(name: str, location: Location, offer: Offer) -> str | Non
 
 
 def require_usable_as_default(name: str, location: Location, offer: Offer) -> None:
+    """Raise unless new chats would go to this model, since the default must be what answers."""
     if reason := reason_not_default(name, location, offer):
         raise Invalid(f"{reason}. So it cannot be the default.")

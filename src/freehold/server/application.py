@@ -1,4 +1,4 @@
-"""Build the HTTP application from every router that a module under this package defines."""
+"""Build the HTTP application from the routers under api, auth, admin, hooks and openai."""
 
 import pkgutil
 from functools import partial

@@ -24,9 +24,6 @@ _DAMAGED = (OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error
 _THUMBNAIL = 320
 # A decoded image takes up to four bytes a pixel.
 _decoding = threading.Semaphore(2)
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
 #: Pillow's names for what only says how to show the pixels.
 _HARMLESS = {
     *("adobe", "adobe_transform", "aspect", "background", "chromaticity", "dpi", "duration"),

@@ -24,8 +24,8 @@ _GOES_ON = re.compile(
     r"^(?:and|also|same|(?:what|how) about|und|et|y)\b|\b(?:too|as well)\W*$", re.I
 )
 _WANTS_A_FACT = re.compile(
-    r"\s*(?:please )?(?:I need|I want|(?:give|get|tell|show) me|find|look up)"
-    r" (?!(?:you|to|this|these|that|it|an?)\b)(?!.*\b(?:\w+ed|sent|paid|put|set|off|on)\b)",
+    r"\s*(?:please )?(?:(?:give|tell|show) me|find|look up|(?:I need|I want|get me)"
+    r"(?!.*\b(?:\w\w+[^e]ed\b|sent\b|paid\b|(?:on|off)\W*$))) (?!(?:you|to|this|that|it|an?)\b)",
     re.IGNORECASE,
 )
 _ALL = re.compile(
@@ -72,7 +72,7 @@ _SUMS = re.compile(
     r"\d|\b(?:how (?:many|often)|count|total|sum|average|mean|add\w* up|al+ ?together|times)\b",
     re.IGNORECASE,
 )
-_ALERTS = re.compile(r"remind|alarm|alert|timer|wake|ping|nudge|notif|forget|tell me", re.I)
+_ALERTS = re.compile(r"remind|alarm|alert|timer|wake|\bping|nudge|notif|forget|tell me", re.I)
 _WRITING = re.compile(r"\b(?:translat\w+|write|draft|re(?:word|phrase|write)|proofread)\b", re.I)
 _WARY = re.compile(
     r"\b(?:phishing|scam|spam|suspicious|legit\w*|safe to|(?:don.?t|not) (?:open|click|visit))\b",
