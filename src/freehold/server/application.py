@@ -19,6 +19,13 @@ from freehold.server.mcp.route import McpRoute, answer_cli_agent
 from freehold.server.openai import routes as openai
 from freehold.server.pages import add_pages
 
+#: Routes are tried in order, so those that every chat message uses come first.
+_MODULES = [chats, runs, openai]
+for _package in ("api", "auth", "admin", "hooks", "openai"):
+    _folder = import_module(f"freehold.server.{_package}")
+    for _found in pkgutil.walk_packages(_folder.__path__, f"{_folder.__name__}."):
+        _MODULES.append(import_module(_found.name))
+
 
 def build_routes() -> FastAPI:
     """Return the API's routes without an App, which is enough for the OpenAPI document."""
@@ -30,13 +37,7 @@ def build_routes() -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    # Routes are tried in order, so those that every chat message uses come first.
-    modules = [chats, runs, openai]
-    for package in ("api", "auth", "admin", "hooks", "openai"):
-        folder = import_module(f"freehold.server.{package}")
-        for found in pkgutil.walk_packages(folder.__path__, f"{folder.__name__}."):
-            modules.append(import_module(found.name))
-    for module in dict.fromkeys(modules):
+    for module in dict.fromkeys(_MODULES):
         for value in vars(module).values():
             if isinstance(value, APIRouter):
                 api.include_router(value)
