@@ -76,16 +76,15 @@ class OutboxSender(ABC):
         # sent since would be taken for one that a crash left behind.
         busy = set(self._sending)
         rows = await self.vault.database.read(self.next_rows)
+        moment = time.monotonic()
+        self._paused_until = {q: until for q, until in self._paused_until.items() if until > moment}
         later = []
         for queue, row in rows.items():
             if queue in busy:
                 continue
-            pause = self._paused_until.get(queue, 0) - time.monotonic()
-            if pause > 0:
-                later.append(now() + int(pause * 1000) + 1)
-                continue
-            self._paused_until.pop(queue, None)
-            if row.due_at > now():
+            if queue in self._paused_until:
+                later.append(now() + int((self._paused_until[queue] - moment) * 1000) + 1)
+            elif row.due_at > now():
                 later.append(row.due_at)
             else:
                 self._sending[queue] = asyncio.create_task(self._deliver(queue, row))
