@@ -1,12 +1,8 @@
-import importlib
 import json
-import pkgutil
 import threading
 from contextlib import closing
 
 from freehold.accounts import groups
-from freehold.monitoring import checks
-from freehold.monitoring.checks.listing import FEATURES
 from tests.support.images import Painter
 from tests.support.installation import error_of, table
 from tests.support.model import Reply, ScriptedModel
@@ -30,12 +26,6 @@ groups = ["members"]
 [monitoring.traces]
 url = "{outside}/v1/traces"
 """
-
-
-def test_the_checks_of_every_feature_are_listed():
-    for module in pkgutil.iter_modules(checks.__path__, f"{checks.__name__}."):
-        if found := getattr(importlib.import_module(module.name), "checks", None):
-            assert found in FEATURES.values(), f"Name {module.name} in listing.py."
 
 
 def findings(admin, *names, **more):

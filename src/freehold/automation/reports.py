@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import assert_never
 
 import sqlalchemy as sa
 
@@ -11,7 +12,7 @@ from freehold.automation.outbox import Outbox
 from freehold.automation.schedules import service
 from freehold.automation.tables import items as table
 from freehold.errors import Conflict
-from freehold.ledger.events import UNATTENDED, Event, RunEnded, RunStarted, RunWaiting
+from freehold.ledger.events import UNATTENDED, Event, KnownEvent, RunEnded, RunStarted, RunWaiting
 from freehold.ledger.terms import is_silence
 from freehold.runs.tables import chats, runs
 from freehold.store.schema import Row
@@ -42,6 +43,8 @@ class Reports:
                 self._reopen(tx, item_id, event.run_id)
             case RunWaiting() | RunEnded():
                 self._on_wait_or_end(tx, event, body)
+            case _ if not isinstance(body, KnownEvent):
+                assert_never(body)
 
     def _on_wait_or_end(self, tx: sa.Connection, event: Event, body: RunWaiting | RunEnded) -> None:
         if (run := _RUN.first(tx, run=event.run_id)) is None:

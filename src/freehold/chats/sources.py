@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
+from typing import assert_never
 from urllib.parse import unquote
 
 from pydantic import BaseModel
 
 from freehold.ledger import events as e
-from freehold.ledger.events import CallFinished, CallJudged, Event, NotRead, PicturesRead
 
 _ADDRESS = re.compile(r"https?://(?:[^\s<>()\[\]\"`]|\([^\s()]*\))+")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
@@ -57,6 +57,8 @@ def _passages(events: Sequence[e.Event]) -> Iterator[tuple[str, list[Source]]]:
                 if pages and answer:
                     yield event.run_id, [*pages.values()]
                 of_run = []
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
 
 
 def _passages_in(text: str) -> Iterator[Source]:
@@ -91,6 +93,8 @@ def _web_pages(events: Sequence[e.Event]) -> dict[str, list[Source]]:
                 named = (url.rstrip(".,;:!?*_'") for url in _ADDRESS.findall(_CODE.sub("", answer)))
                 for url in (url for url in named if _key(url) not in opened):
                     found[event.run_id][url] = Source(url=url, title="", read=False)
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
     return {run_id: [*sources.values()] for run_id, sources in found.items()}
 
 
@@ -98,7 +102,7 @@ def _key(url: str) -> str:
     return unquote(url.partition("#")[0].split("://", 1)[-1]).rstrip("/").lower()
 
 
-def describe_omissions(events: Sequence[Event]) -> list[str]:
+def describe_omissions(events: Sequence[e.Event]) -> list[str]:
     """Return a sentence for each file. An omission is named once, however often it recurred."""
     by_file: dict[str, list[str]] = {}
     for one in dict.fromkeys(_mentions(events)):
@@ -106,24 +110,26 @@ def describe_omissions(events: Sequence[Event]) -> list[str]:
     return [f"Not read in {name}: {'; '.join(whats)}" for name, whats in by_file.items()]
 
 
-def _mentions(events: Sequence[Event]) -> Iterator[NotRead]:
-    calls: dict[tuple[str, str], CallJudged] = {}
+def _mentions(events: Sequence[e.Event]) -> Iterator[e.NotRead]:
+    calls: dict[tuple[str, str], e.CallJudged] = {}
     for event in events:
         match body := event.body:
-            case CallJudged():
+            case e.CallJudged():
                 calls[event.run_id, body.call] = body
-            case CallFinished() if body.omissions:
+            case e.CallFinished() if body.omissions:
                 call = calls[event.run_id, body.call]
                 yield from (_mention(call, what) for what in body.omissions)
-            case PicturesRead():
+            case e.PicturesRead():
                 yield from body.not_read
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
 
 
-def _mention(call: CallJudged, what: str) -> NotRead:
+def _mention(call: e.CallJudged, what: str) -> e.NotRead:
     """Name an omission's file. A call that reads several starts each omission with a path."""
     for path in call.arguments.get("files") or ():
         if what.startswith(start := f"{path}: "):
-            return NotRead(name=PurePosixPath(path).name, what=what.removeprefix(start))
+            return e.NotRead(name=PurePosixPath(path).name, what=what.removeprefix(start))
     if path := call.arguments.get("path"):
-        return NotRead(name=PurePosixPath(str(path)).name, what=what)
-    return NotRead(name=str(call.arguments.get("url") or f"what {call.tool} read"), what=what)
+        return e.NotRead(name=PurePosixPath(str(path)).name, what=what)
+    return e.NotRead(name=str(call.arguments.get("url") or f"what {call.tool} read"), what=what)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
+from typing import assert_never
 
 import sqlalchemy as sa
 
@@ -89,6 +90,8 @@ def outward(tx: sa.Connection, root_id: str, but: str = "") -> set[str]:
                 tries.pop()  # That try never reached its server.
             case e.RunRestored():
                 digests.add(e.ANY_EFFECT)
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
     return digests.union(*begun.values())
 
 

@@ -20,16 +20,8 @@ from pydantic import (
 
 from freehold.errors import FreeholdError, describe
 from freehold.home import read_text
+from freehold.settings import automation, stores
 from freehold.settings.abilities import BrowserSettings, DocumentSettings, ResearchSettings
-from freehold.settings.automation import (
-    AlertRoute,
-    AlertSettings,
-    InboxRule,
-    InboxSettings,
-    ProgramSettings,
-    ScheduleSettings,
-    WebhookSettings,
-)
 from freehold.settings.channels import CHANNELS, CHAT_SERVICES, ChannelTables
 from freehold.settings.hosts import Host
 from freehold.settings.images import ImageSettings
@@ -58,14 +50,6 @@ from freehold.settings.servers import (
     ServiceSettings,
 )
 from freehold.settings.speech import SpeechSettings
-from freehold.settings.stores import (
-    CollectionSettings,
-    EmbeddingSettings,
-    KnowledgeSettings,
-    MemorySettings,
-    RerankSettings,
-    SkillSettings,
-)
 from freehold.settings.tasks import RepositorySettings, ReturnSettings, TaskSettings
 from freehold.settings.values import OutsideSecret, Secret, Table, Url
 
@@ -173,11 +157,11 @@ class Settings(ChannelTables):
     tasks: TaskSettings = TaskSettings()
     repositories: dict[str, RepositorySettings] = {}
     returns: dict[str, ReturnSettings] = {}
-    inbox: InboxSettings = InboxSettings()
-    schedules: ScheduleSettings = ScheduleSettings()
-    alerts: AlertSettings = AlertSettings()
-    webhooks: dict[Name, WebhookSettings] = {}
-    programs: dict[Name, ProgramSettings] = {}
+    inbox: automation.InboxSettings = automation.InboxSettings()
+    schedules: automation.ScheduleSettings = automation.ScheduleSettings()
+    alerts: automation.AlertSettings = automation.AlertSettings()
+    webhooks: dict[Name, automation.WebhookSettings] = {}
+    programs: dict[Name, automation.ProgramSettings] = {}
     research: ResearchSettings = ResearchSettings()
     browser: BrowserSettings = BrowserSettings()
     documents: DocumentSettings = DocumentSettings()
@@ -185,12 +169,12 @@ class Settings(ChannelTables):
     speech: SpeechSettings = SpeechSettings()
     #: Each GPU that endpoints share, with the jobs that it takes at once.
     gpus: dict[Name, PositiveInt] = {}
-    embeddings: EmbeddingSettings = EmbeddingSettings()
-    rerank: RerankSettings = RerankSettings()
-    collections: dict[str, CollectionSettings] = {}
-    knowledge: KnowledgeSettings = KnowledgeSettings()
-    memory: MemorySettings = MemorySettings()
-    skills: SkillSettings = SkillSettings()
+    embeddings: stores.EmbeddingSettings = stores.EmbeddingSettings()
+    rerank: stores.RerankSettings = stores.RerankSettings()
+    collections: dict[str, stores.CollectionSettings] = {}
+    knowledge: stores.KnowledgeSettings = stores.KnowledgeSettings()
+    memory: stores.MemorySettings = stores.MemorySettings()
+    skills: stores.SkillSettings = stores.SkillSettings()
     mcp: dict[ServerName, McpSettings] = {}
     openapi: dict[ServerName, OpenApiSettings] = {}
     http: dict[ServerName, HttpSettings] = {}
@@ -257,7 +241,7 @@ class Settings(ChannelTables):
         return {f"{key}.agent": table.agent for key, table in self._routes.items() if table.agent}
 
     @property
-    def _routes(self) -> dict[str, AlertSettings | AlertRoute | WebhookSettings | InboxRule]:
+    def _routes(self) -> dict[str, automation.Routed]:
         return {
             "alerts": self.alerts,
             **{f"alerts.routes.{n}": route for n, route in enumerate(self.alerts.routes)},

@@ -90,3 +90,7 @@ class ProgramSettings(Table):
     scopes: list[ProgramScope] = []
     #: The paths that the program can read.
     mounts: list[_Word] = []
+
+
+#: The tables that send work to an agent.
+Routed = AlertSettings | AlertRoute | WebhookSettings | InboxRule

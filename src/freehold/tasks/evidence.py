@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import assert_never
 
 import sqlalchemy as sa
 
 from freehold.ledger import chain
-from freehold.ledger.events import CallJudged, CallStarted, ChangedFile, CommandRun, CommandSeen
+from freehold.ledger import events as e
 from freehold.runs.tables import runs
 from freehold.tools.builtin.python import Python
 from freehold.tools.builtin.shell import Shell
@@ -23,47 +24,49 @@ def runs_of(tx: sa.Connection, task_id: str) -> list[str]:
     return list(tx.scalars(sa.select(runs.c.id).filter_by(chat_id=task_id).order_by(runs.c.id)))
 
 
-def commands(tx: sa.Connection, task_id: str) -> list[CommandRun]:
+def commands(tx: sa.Connection, task_id: str) -> list[e.CommandRun]:
     """Return the commands of all the task's runs, in the order in which they began."""
-    events = chain.read_many(tx, runs_of(tx, task_id), (CallJudged, CallStarted, CommandSeen))
-    found: list[CommandRun] = []
+    events = chain.read_many(tx, runs_of(tx, task_id), [e.CallJudged, e.CallStarted, e.CommandSeen])
+    found: list[e.CommandRun] = []
     lines: dict[str, str | None] = {}
     # These hold positions in `found`: by run until the command has an id, and then by that id.
     unnamed, named = dict[str, int](), dict[str, int]()
     for event in sorted(events, key=lambda event: event.at):
         match body := event.body:
-            case CallJudged():
+            case e.CallJudged():
                 lines[event.run_id] = _line_of(body)
                 unnamed.pop(event.run_id, None)
-            case CallStarted() if line := lines[event.run_id]:
+            case e.CallStarted() if line := lines[event.run_id]:
                 unnamed[event.run_id] = len(found)
                 if len(line) > _SHOWN:
                     line = f"{line[: _SHOWN // 2]} […] {line[-_SHOWN // 2 :]}"
-                found.append(CommandRun(command=line, run=event.run_id, seq=event.seq))
-            case CommandSeen():
+                found.append(e.CommandRun(command=line, run=event.run_id, seq=event.seq))
+            case e.CommandSeen():
                 if event.run_id in unnamed:
                     named[body.id] = unnamed.pop(event.run_id)
                 if (at := named.get(body.id)) is not None:
                     found[at] = found[at].model_copy(update={"exit_code": body.exit_code})
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
     return found
 
 
-def _line_of(call: CallJudged) -> str | None:
+def _line_of(call: e.CallJudged) -> str | None:
     if call.tool == Python.name:
         return f"python: {call.arguments['code']}"
     return call.arguments["command"] if call.tool == Shell.name else None
 
 
-def files(workspace: Workspace) -> list[ChangedFile]:
+def files(workspace: Workspace) -> list[e.ChangedFile]:
     """List the files of a task that has no checkout, where every file is new."""
     return list(islice(_walk(workspace), 20 * MAX_FILES))
 
 
-def _walk(workspace: Workspace) -> Iterator[ChangedFile]:
+def _walk(workspace: Workspace) -> Iterator[e.ChangedFile]:
     folders = ["."]
     for folder in islice(folders, _MAX_FOLDERS):
         for entry in workspace.entries(folder):
             if entry.kind == "folder" and entry.path != ".freehold" and "\ufffd" not in entry.path:
                 folders.append(entry.path)
             elif entry.kind == "file":
-                yield ChangedFile(path=entry.path, size=entry.size)
+                yield e.ChangedFile(path=entry.path, size=entry.size)

@@ -1,7 +1,7 @@
 """Read a task's compact record. The full trace is in its chat."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, assert_never
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -10,7 +10,7 @@ from freehold.chats.queries import get_chat
 from freehold.errors import NotFound
 from freehold.labels import DataClass, higher
 from freehold.ledger import chain
-from freehold.ledger.events import Checkpointed, Evidence, Reported, Reviewed
+from freehold.ledger.events import Checkpointed, Evidence, KnownEvent, Reported, Reviewed
 from freehold.runs import family, status
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import runs
@@ -114,6 +114,8 @@ def get(tx: sa.Connection, person: Principal, task_id: str) -> Task:
                 task.reviews.append(body)
             case Reported() if run.concluded:
                 task.result, task.claims, task.evidence = body.summary, body.claims, body.evidence
+            case _ if not isinstance(body, KnownEvent):
+                assert_never(body)
     del task.checkpoints[:-MAX_CHECKPOINTS]
     if task.state in ("interrupted", "failed"):
         last_words = run.answer and f"It stopped without a report, saying: {run.answer}"

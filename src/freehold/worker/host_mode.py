@@ -47,7 +47,8 @@ class HostModeWatcher:
         async with self._lock:
             catalogue = self.services.catalogue
             catalogue.read_tunings()
-            now, seen = catalogue.routing_conditions(), conditions_of(catalogue)
+            # In this order, a change between the two reads is enforced now or at the next poll.
+            seen, now = conditions_of(catalogue), catalogue.routing_conditions()
             changed = seen != self._seen
             if changed:
                 self._enforce(now)

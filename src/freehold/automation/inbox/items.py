@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, assert_never
 
 import orjson
 import sqlalchemy as sa
@@ -12,7 +12,7 @@ from freehold.automation.tables import items, schedules
 from freehold.errors import NotFound
 from freehold.labels import Labels
 from freehold.ledger import chain
-from freehold.ledger.events import CallFinished, CallJudged, CallStatus, Effect
+from freehold.ledger.events import CallFinished, CallJudged, CallStatus, Effect, KnownEvent
 from freehold.ledger.terms import is_silence
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import chats, decisions, runs
@@ -172,6 +172,8 @@ def evidence(tx: sa.Connection, item: Item) -> list[ItemEvidence]:
                 found.append(
                     ItemEvidence(tool=call.tool, effect=call.effect, status=body.status, **shown)
                 )
+            case _ if not isinstance(body, KnownEvent):
+                assert_never(body)
     return found
 
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import assert_never
 
 import sqlalchemy as sa
 
@@ -17,7 +18,7 @@ from freehold.automation.schedules.service import Definition, Schedules
 from freehold.errors import Conflict, FreeholdError, NotFound, Unavailable
 from freehold.labels import Labels
 from freehold.ledger import chain
-from freehold.ledger.events import CallFinished, ModelReplied, RunEnded, RunWaiting
+from freehold.ledger.events import CallFinished, KnownEvent, ModelReplied, RunEnded, RunWaiting
 from freehold.ledger.terms import Check, Program, Terms
 from freehold.runs.decisions import Principal
 from freehold.runs.state import RunState
@@ -119,12 +120,15 @@ class Ticker:
 def _failed_in_an_outage(tx: sa.Connection, run_id: str) -> bool:
     """Return whether a call failed in an outage. One that may have had an effect cannot wait."""
     kinds = CallFinished, ModelReplied, RunWaiting, RunEnded
-    for pair in pairwise(event.body for event in chain.read_many(tx, [run_id], kinds)):
-        match pair:
-            case CallFinished(status="error"), RunWaiting(deferred=str()):
+    for before, body in pairwise(event.body for event in chain.read_many(tx, [run_id], kinds)):
+        call_failed = isinstance(before, CallFinished) and before.status == "error"
+        match body:
+            case RunWaiting(deferred=str()) if call_failed:
                 return True
-            case CallFinished(status="error"), RunEnded(error=str(why)) if why.startswith(OUTAGE):
+            case RunEnded(error=str(why)) if call_failed and why.startswith(OUTAGE):
                 return True
+            case _ if not isinstance(body, KnownEvent):
+                assert_never(body)
     return False
 
 

@@ -1,49 +1,22 @@
-"""The list of health checks.
+"""Find the health checks. A feature adds a module here, with a function `checks`."""
 
-A feature adds a module with a function `checks`, and names it here.
-"""
+import pkgutil
+from importlib import import_module
 
 from freehold.errors import FreeholdError
-from freehold.monitoring.checks import (
-    abilities,
-    backups,
-    home,
-    knowledge,
-    library,
-    models,
-    scans,
-    servers,
-    sign_on,
-    tasks,
-    tool_names,
-    unattended,
-)
+from freehold.monitoring import checks as package
 from freehold.monitoring.checks.check import Check, always_raising
 from freehold.monitoring.checks.context import CheckContext
 
-#: If a feature's settings are too broken to list its checks, it fails under its name here.
-FEATURES = {
-    "home": home.checks,
-    "backups": backups.checks,
-    "library": library.checks,
-    "tool servers": servers.checks,
-    "tool names": tool_names.checks,
-    "single sign-on": sign_on.checks,
-    "tasks": tasks.checks,
-    "models": models.checks,
-    "knowledge": knowledge.checks,
-    "scans": scans.checks,
-    "abilities": abilities.checks,
-    "unattended work": unattended.checks,
-}
-
 
 def checks_of(context: CheckContext) -> list[Check]:
+    names = [module.name for module in pkgutil.iter_modules(package.__path__)]
     found: list[Check] = []
-    for name, checks in FEATURES.items():
+    for name in sorted(names, key=lambda name: name != "home"):  # The others rest on the home.
+        module = import_module(f"{package.__name__}.{name}")
         try:
-            found += checks(context)
+            found += module.checks(context) if hasattr(module, "checks") else []
         except (FreeholdError, OSError) as error:
             remedy = "Correct that in freehold.toml. Until then none of these can be tried."
-            found.append(Check(name, always_raising(error), remedy))
+            found.append(Check(name.replace("_", " "), always_raising(error), remedy))
     return found

@@ -77,22 +77,22 @@ class ChatFiles:
         """Return whether no call in the prompt has read or written the file."""
         return all(given.get("path") != path for given in self._arguments)
 
-    async def loadings(self) -> list[TableLoader]:
+    async def loaders(self) -> list[TableLoader]:
         """Return how to load each table of the file that is meant, if its outline was shown."""
         for path in reversed(self.meant or self.prompt.files):
-            loadings = await table_loaders_of(self.context, path)
-            if loadings and f"In python: {loadings[0].line}" in self._shown:
-                return [one for one in loadings if not _is_a_cover(one.table)] or loadings
+            loaders = await table_loaders_of(self.context, path)
+            if loaders and f"In python: {loaders[0].line}" in self._shown:
+                return [one for one in loaders if not _is_a_cover(one.table)] or loaders
         return []
 
-    async def loading(self) -> TableLoader | None:
+    async def loader(self) -> TableLoader | None:
         """Return how to load the table that the chat's code used last, or else the longest."""
-        loadings = await self.loadings()
+        loaders = await self.loaders()
         for given in reversed(self._arguments):
-            for loading in loadings:
-                if loading.line in given.get("code", ""):
-                    return loading
-        return max(loadings, key=lambda loading: loading.table.row_count, default=None)
+            for loader in loaders:
+                if loader.line in given.get("code", ""):
+                    return loader
+        return max(loaders, key=lambda loader: loader.table.row_count, default=None)
 
     def columns_of(self, table: Table) -> str:
         """Describe the columns, with some texts of each. Return "" if any of it was withheld."""

@@ -50,7 +50,7 @@ class Constraints:
         """Hold the reply to a call that meets the goal, which is one of `goals` in the message."""
         is_retry = bool(goal.calls)
         if goal.kind == Kind.CALCULATION:
-            return _code(await self.files.loading(), is_retry)
+            return _code(await self.files.loader(), is_retry)
         if goal.kind == Kind.CREATE:
             return await self._new_file(is_retry)
         if goal.kind == Kind.EDIT:
@@ -89,9 +89,9 @@ class Constraints:
 
     async def _new_file(self, is_retry: bool) -> ReplyConstraint:
         if self.tools.can_use(Python.name):
-            loading = await self.files.loading()
-            if loading or _NEEDS_CODE.search(self.files.message):
-                return _code(loading, is_retry)
+            loader = await self.files.loader()
+            if loader or _NEEDS_CODE.search(self.files.message):
+                return _code(loader, is_retry)
         return ReplyConstraint(
             prompted.start_of_file(None), grammar.rest_of_file(), is_retry=is_retry
         )
@@ -111,8 +111,8 @@ class Constraints:
         return ReplyConstraint(prompted.start_of_call(EditFile.name), rest, is_retry=is_retry)
 
 
-def _code(loading: TableLoader | None, is_retry: bool) -> ReplyConstraint:
-    return _python(loading.code if loading else "", is_retry)
+def _code(loader: TableLoader | None, is_retry: bool) -> ReplyConstraint:
+    return _python(loader.code if loader else "", is_retry)
 
 
 def _python(first_lines: str, is_retry: bool) -> ReplyConstraint:

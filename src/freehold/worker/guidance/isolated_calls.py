@@ -61,8 +61,8 @@ class IsolatedCalls:
         """Return the call that answers a first question about one table, or none for any other."""
         if self._last_answer() or len(self.files.meant) != 1 or not fits_a_case(message):
             return []
-        loadings = await self.files.loadings()
-        tables = [sheets.SheetOption(one, self.files.columns_of(one.table)) for one in loadings]
+        loaders = await self.files.loaders()
+        tables = [sheets.SheetOption(one, self.files.columns_of(one.table)) for one in loaders]
         if not 0 < len(tables) <= sheets.MAX_SHEETS or not all(table.described for table in tables):
             return []
         chosen: sheets.SheetOption | None = tables[0]
@@ -74,7 +74,7 @@ class IsolatedCalls:
             return []
         clock = self.files.context.started.clock
         answer = await self.ask(calculating.calculating_question(message, chosen.described, clock))
-        arguments = calculating.code_in(answer, chosen.loading)
+        arguments = calculating.code_in(answer, chosen.loader)
         return [(Python.name, arguments)] if arguments else []
 
     async def _rewrite(self) -> list[FirstCall]:

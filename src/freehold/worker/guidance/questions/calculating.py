@@ -67,9 +67,9 @@ def calculating_question(message: str, columns: str, clock: str = "") -> ModelQu
     return ModelQuestion(_TASK, _EXAMPLES, case, grammar.remark_and_prints(_MAX_LINES), _MAX_TOKENS)
 
 
-def code_in(answer: str, loading: TableLoader) -> Json | None:
+def code_in(answer: str, loader: TableLoader) -> Json | None:
     """Return the arguments of a call to `python`, unless the answer was cut off."""
     prints = answer.partition("\n")[2]
     if not prints.endswith("\n"):
         return None
-    return {"code": f"{loading.code}{prints.rstrip()}\n"}
+    return {"code": f"{loader.code}{prints.rstrip()}\n"}

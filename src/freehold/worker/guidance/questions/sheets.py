@@ -54,18 +54,18 @@ Choice: several
 
 @dataclass(frozen=True)
 class SheetOption:
-    loading: TableLoader
+    loader: TableLoader
     #: Its columns, as they are described to the model.
     described: str
 
     @property
     def name(self) -> str:
-        sheet = self.loading.table.sheet
+        sheet = self.loader.table.sheet
         return one_line(sheet.name) if sheet else "Table"
 
     @property
     def columns(self) -> list[str]:
-        return [column.name.strip() for column in self.loading.table.columns]
+        return [column.name.strip() for column in self.loader.table.columns]
 
 
 def sheet_question(message: str, sheets: list[SheetOption]) -> ModelQuestion:
@@ -122,8 +122,8 @@ def _stacked(sheets: list[SheetOption], column: str) -> SheetOption:
     parts = []
     for sheet in sheets:
         name = literal(int(sheet.name) if are_numbers else sheet.name)
-        parts.append(f"{sheet.loading.line.removeprefix('df = ')}.assign({column}={name})")
+        parts.append(f"{sheet.loader.line.removeprefix('df = ')}.assign({column}={name})")
     line = f"df = pd.concat([{', '.join(parts)}], ignore_index=True)"
     names = ", ".join(sheet.name for sheet in sheets)
     described = f"{column} ({'number' if are_numbers else 'text'}): {names}; {sheets[0].described}"
-    return SheetOption(TableLoader(line, sheets[0].loading.table), described)
+    return SheetOption(TableLoader(line, sheets[0].loader.table), described)
