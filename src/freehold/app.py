@@ -25,6 +25,8 @@ from freehold.chats.service import Chats
 from freehold.cluster.node import LEAD, Node
 from freehold.cluster.nodes import Role
 from freehold.cluster.semaphore import ClusterSemaphore
+from freehold.configuration.editor import SettingsEditor
+from freehold.configuration.store import SettingsStore
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import signing_key
@@ -87,18 +89,20 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator["App"]:
+async def running(home: Path, file: Settings, role: Role) -> AsyncIterator["App"]:
     """Start the app and its worker, and yield it. On SQLite, a home allows only one at a time."""
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
-    agents = Roster(home, BUILT_IN, names_of(settings), settings.named_agents)
-    policy = WatchedPolicy(home, rules_of(agents))
     async with AsyncExitStack() as stack:
-        database = stack.enter_context(open_database(home, settings.database_url(home)))
-        vault = Vault(home, database, settings.secrets_key)
+        database = stack.enter_context(open_database(home, file.database_url(home)))
+        vault = Vault(home, database, file.secrets_key)
         vault.mask_logs()
+        store = SettingsStore(home, file, vault)
+        settings = store.current
+        agents = Roster(home, BUILT_IN, names_of(settings), settings.named_agents)
+        policy = WatchedPolicy(home, rules_of(agents))
         node = Node(home, database, settings.cluster, role)
         await stack.enter_async_context(node.joined())
-        app = App(home, settings, vault, node, agents, policy)
+        app = App(store, node, agents, policy)
         stack.push_async_callback(app.close)
         await app.start()
         yield app
@@ -113,17 +117,14 @@ class App(Services):
     space: Space
 
     def __init__(
-        self,
-        home: Path,
-        settings: Settings,
-        vault: Vault,
-        node: Node,
-        agents: Roster,
-        policy: WatchedPolicy,
+        self, store: SettingsStore, node: Node, agents: Roster, policy: WatchedPolicy
     ) -> None:
-        super().__init__(home, settings, vault)
+        super().__init__(store.home, store.current, store.vault)
+        self.settings_store = store
+        self.settings_editor = SettingsEditor(store, announce=partial(node.bus.ask_all, "settings"))
+        store.follow(self._adopt_settings)
         self.node, self.agents, self.policy = node, agents, policy
-        self.layers = Layers.load(home, settings.schedules.timezone)
+        self.layers = Layers.load(self.home, self.settings.schedules.timezone)
         self.semaphore, self.live = ClusterSemaphore(node), Live()
         #: For each agent, the tools that it names and their servers lack.
         self.missing_tools: dict[str, list[str]] = {}
@@ -140,6 +141,8 @@ class App(Services):
         self._follow_other_processes()
         if self.node.is_shared:
             await self.catch_up()
+        self.node.bus.on("settings", self.settings_store.refresh)
+        self._in_background(self.settings_store.refresh_forever())
 
     async def tool_names(self) -> ToolNames:
         return ToolNames.for_admins(self.toolbox.servers, await self.database.read(people.everyone))
@@ -166,6 +169,10 @@ class App(Services):
             agents = self.agents.with_file(name, text)
             with self.policy.with_agents(rules_of(agents)):
                 self.agents.adopt(agents)
+
+    async def _adopt_settings(self, settings: Settings) -> None:
+        self.settings = settings
+        await asyncio.to_thread(self.vault.mask_settings, settings)
 
     def _open_ledger(self, tx: sa.Connection) -> Ledger:
         advisory_lock(tx, _STARTUP_LOCK)

@@ -27,7 +27,7 @@ async def hosting(
     installation: Installation, listener: socket.socket, role: Role
 ) -> AsyncIterator[App]:
     """Start the app and serve it on `listener`. `try_to_join` must have succeeded first."""
-    start_logging(installation.home, installation.settings, tell)
+    start_logging(installation.home, installation.file, tell)
     # Uploads use temporary files. The system's folder for them is shared, and may be in memory.
     scratch = installation.home / "tmp"
     scratch.mkdir(exist_ok=True)
@@ -37,7 +37,7 @@ async def hosting(
         with installation.vault() as vault:
             require_model_keys(vault, installation.home)
     async with (
-        running(installation.home, installation.settings, role) as app,
+        running(installation.home, installation.file, role) as app,
         monitored(app),
         resuming(app),
         serving(app, listener),

@@ -4,6 +4,7 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
@@ -11,11 +12,12 @@ from pydantic import BaseModel
 from freehold.cluster import presence
 from freehold.errors import FreeholdError
 from freehold.home import open_home
-from freehold.settings import load_settings
+from freehold.settings import Settings, load_settings
 from freehold.store.reserve import Reserve
 
 if TYPE_CHECKING:
     from freehold.agents.roster import Roster
+    from freehold.configuration.store import SettingsStore
     from freehold.library.library import Library
     from freehold.store.database import Database
     from freehold.vault import Vault
@@ -34,14 +36,28 @@ class ServerProcess(BaseModel):
 class Installation:
     def __init__(self) -> None:
         self.home = open_home()
-        self.settings = load_settings(self.home)
+        #: What `freehold.toml` alone says, which is enough to open the database.
+        self.file = load_settings(self.home)
         self._lock: int | None = None
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The settings in force. Reading them opens the database."""
+        with self.settings_store() as store:
+            return store.current
+
+    @contextmanager
+    def settings_store(self) -> Iterator["SettingsStore"]:
+        from freehold.configuration.store import SettingsStore
+
+        with self.vault() as vault:
+            yield SettingsStore(self.home, self.file, vault)
 
     @contextmanager
     def database(self) -> Iterator["Database"]:
         from freehold.store.migrate import open_database
 
-        url = self.settings.database_url(self.home)
+        url = self.file.database_url(self.home)
         with Reserve(self.home).lent(), open_database(self.home, url) as database:
             yield database
 
@@ -50,13 +66,13 @@ class Installation:
         from freehold.vault import Vault
 
         with self.database() as database:
-            yield Vault(self.home, database, self.settings.secrets_key)
+            yield Vault(self.home, database, self.file.secrets_key)
 
     def library(self, vault: "Vault") -> "Library":
         from freehold.library.library import Library
         from freehold.library.stores import Stores
 
-        return Library(vault.database, Stores(self.home, self.settings.library, vault))
+        return Library(vault.database, Stores(self.home, self.file.library, vault))
 
     def agents(self) -> "Roster":
         from freehold.agents.roster import Roster
@@ -76,7 +92,7 @@ class Installation:
 
     def try_to_join(self) -> bool:
         """Try to start working on the home. Only on PostgreSQL can several processes do so."""
-        return self._try_lock(fcntl.LOCK_SH if self.settings.database else fcntl.LOCK_EX)
+        return self._try_lock(fcntl.LOCK_SH if self.file.database else fcntl.LOCK_EX)
 
     def host(self) -> ServerProcess | None:
         """Return a process on this machine that serves the API, preferably a permanent one."""

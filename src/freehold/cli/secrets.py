@@ -59,7 +59,7 @@ def reset() -> None:
 
     installation = Installation()
     installation.require_stopped()
-    home, key = installation.home, installation.settings.secrets_key
+    home, key = installation.home, installation.file.secrets_key
     with installation.database() as database:
         vault = Vault(home, database, key, checked=False)
         with database.writing() as tx:

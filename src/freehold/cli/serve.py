@@ -24,7 +24,7 @@ from freehold.upkeep.retention import run_retention
 
 def serve(host: str, port: int, role: Role = "serve") -> None:
     installation = Installation()
-    if role == "worker" and not installation.settings.database:
+    if role == "worker" and not installation.file.database:
         raise FreeholdError(
             "A worker needs PostgreSQL. On SQLite, freehold serve does all the work itself. "
             "To change over, see: freehold move --help"

@@ -40,7 +40,7 @@ def backup(
     from freehold.upkeep.backup import Backup
 
     installation = Installation()
-    home, settings = installation.home, installation.settings
+    home, settings = installation.home, installation.file
     if not (settings.database or any((home / name).exists() for name in (DATABASE, "ledger.key"))):
         raise FreeholdError(f"There is no installation in {home}. Check FREEHOLD_HOME.")
     passphrase = None
@@ -117,11 +117,11 @@ def move(
 
     installation = Installation()
     installation.require_stopped()
-    if installation.settings.database:
+    if installation.file.database:
         raise FreeholdError("This installation is on PostgreSQL already.")
     if not (installation.home / DATABASE).exists():
         raise FreeholdError(f"There is no installation in {installation.home}.")
-    destination = Destination(installation.home, installation.settings, file)
+    destination = Destination(installation.home, installation.file, file)
     with installation.vault() as vault:
         job = DatabaseMove(installation.home, vault, destination.settings, replace)
         job.carry_out()

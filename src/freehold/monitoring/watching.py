@@ -1,12 +1,14 @@
-"""Log failed runs and send traces, for as long as a process runs."""
+"""Log failed runs, send traces and try new settings, for as long as a process runs."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from freehold.app import App
 from freehold.ledger.events import Event, RunEnded
+from freehold.monitoring.checks.trials import try_entries
 from freehold.monitoring.logs import log_as
 
 # Outside Freehold's own logger, which also writes to the terminal.
@@ -23,6 +25,7 @@ async def monitored(app: App) -> AsyncIterator[None]:
 
     log_as(app.node.id)
     app.vault.mask_settings(app.settings)
+    app.settings_editor.trials.append(partial(try_entries, app))
     async with AsyncExitStack() as stack:
         app.journal.observers.append(note_failure)
         stack.callback(app.journal.observers.remove, note_failure)

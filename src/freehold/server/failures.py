@@ -52,4 +52,7 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
             status, message, kind = 400, "The request ended early.", "invalid_request_error"
         case _ if not isinstance(error, errors.FreeholdError):
             message = "Freehold met an internal error. The details are in freehold.log."
-    return JSONResponse(failure(message, kind), status, headers)
+    body = failure(message, kind)
+    if isinstance(error, errors.Invalid) and error.fields:
+        body["error"]["fields"] = error.fields
+    return JSONResponse(body, status, headers)

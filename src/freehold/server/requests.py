@@ -162,6 +162,7 @@ async def identify(request: HTTPConnection, scope: str) -> Principal:
         raise Unauthenticated("Sign in, or send the header Authorization: Bearer KEY.")
     app: App = request.app.state.app
     account, kind, key = await app.database.read_inline(tokens.identify, token.strip())
+    await app.settings_store.refresh()  # A command may just have changed them.
     if key.scopes is not None and scope not in (*key.scopes, "status"):
         raise Forbidden(f"This key cannot be used for {scope}.")
     if scope == "admin" and not account.admin:

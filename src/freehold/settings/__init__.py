@@ -40,6 +40,7 @@ from freehold.settings.models import (
     ProfileSettings,
 )
 from freehold.settings.monitoring import MonitoringSettings
+from freehold.settings.page import Stored
 from freehold.settings.servers import (
     HttpSettings,
     McpSettings,
@@ -134,7 +135,9 @@ class Settings(ChannelTables):
     default_model: str | None = None
     database: OutsideSecret | str | None = None
     secrets_key: OutsideSecret | None = None
-    public_url: Url | None = None
+    public_url: Annotated[Url | None, Stored("Public address", "Installation")] = None
+    #: The folders under which the page may use paths of this machine.
+    roots: Annotated[list[str], Stored("Folders for the page", is_for_operator=True)] = []
     allowed_hosts: list[str] = []
     #: The proxies that are believed about a request's scheme, and about who sent it.
     trusted_proxies: list[IPvAnyNetwork] = [ip_network("127.0.0.0/8"), ip_network("::1")]
@@ -145,7 +148,7 @@ class Settings(ChannelTables):
     profiles: dict[Name, ProfileSettings] = {}
     engine: EngineSettings = EngineSettings()
     modes: dict[Mode, ModeSettings] = {}
-    cloud: CloudSettings = CloudSettings()
+    cloud: Annotated[CloudSettings, Stored("Cloud spending", "Limits")] = CloudSettings()
     sandbox: SandboxSettings = SandboxSettings()
     runs: RunSettings = RunSettings()
     cluster: ClusterSettings = ClusterSettings()
@@ -153,14 +156,16 @@ class Settings(ChannelTables):
     monitoring: MonitoringSettings = MonitoringSettings()
     network: NetworkSettings = NetworkSettings()
     tools: ToolSettings = ToolSettings()
-    subagents: SubagentSettings = SubagentSettings()
+    subagents: Annotated[SubagentSettings, Stored("Subagents", "Limits")] = SubagentSettings()
     tasks: TaskSettings = TaskSettings()
     repositories: dict[str, RepositorySettings] = {}
     returns: dict[str, ReturnSettings] = {}
     inbox: automation.InboxSettings = automation.InboxSettings()
     schedules: automation.ScheduleSettings = automation.ScheduleSettings()
     alerts: automation.AlertSettings = automation.AlertSettings()
-    webhooks: dict[Name, automation.WebhookSettings] = {}
+    webhooks: Annotated[
+        dict[Name, automation.WebhookSettings], Stored("Webhooks", "Automation")
+    ] = {}
     programs: dict[Name, automation.ProgramSettings] = {}
     research: ResearchSettings = ResearchSettings()
     browser: BrowserSettings = BrowserSettings()
@@ -200,7 +205,7 @@ class Settings(ChannelTables):
     @model_validator(mode="after")
     def _check_references(self) -> Self:
         if not (self.models or self.profiles):
-            self.profiles = {EMBEDDED: ProfileSettings()}
+            self.profiles[EMBEDDED] = ProfileSettings()  # It does not count as set in the file.
         if both := self.models.keys() & self.profiles.keys():
             raise ValueError(f"{min(both)} names both a model and a profile")
         if reserved := self.artifacts.keys() & {*RESERVED_ARTIFACTS}:

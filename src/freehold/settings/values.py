@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationInfo, model_validator
 
 from freehold.errors import FreeholdError
 from freehold.home import read_text, resolve_path
+from freehold.settings.page import Destination, FileOnly
 
 MEMBERS = "members"
 SECRET_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
@@ -32,7 +33,7 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-ExactUrl = Annotated[str, AfterValidator(_check_url)]
+ExactUrl = Destination[Annotated[str, AfterValidator(_check_url)]]
 Url = Annotated[ExactUrl, AfterValidator(lambda url: url.rstrip("/"))]
 Location = Literal["local", "cloud"]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
@@ -52,13 +53,15 @@ class OutsideSecret(Table):
 
     sources: ClassVar[tuple[str, ...]] = ("env", "file")
 
-    env: str | None = None
-    file: str | None = None
+    env: FileOnly[str | None] = None
+    file: FileOnly[str | None] = None
 
     @model_validator(mode="before")
     @classmethod
-    def _one_source(cls, value: Any) -> Any:
+    def _one_source(cls, value: Any, info: ValidationInfo) -> Any:
         if not isinstance(value, dict) or len(value.keys() & cls.sources) != 1:
+            if info.context:
+                raise ValueError('write it as {"new_secret": "TEXT"}')
             forms = (f'{{ {s} = "{"PATH" if s == "file" else "NAME"}" }}' for s in cls.sources)
             raise ValueError(f"write it as {' or '.join(forms)}")
         return value
@@ -79,7 +82,8 @@ class Secret(OutsideSecret):
 
     sources = (*OutsideSecret.sources, "stored")
 
-    stored: SecretName | None = None
+    #: The secrets that were typed into a form have names that begin with `setting:`.
+    stored: Annotated[str, Field(pattern=f"{SECRET_NAME}|^setting:[0-9a-f]+$")] | None = None
 
 
 class Credential(Secret):

@@ -33,6 +33,7 @@ IMPERSONAL = {
     "raised": "Ids and classes, for the same purpose.",
     "cleanups": "Ids, which go once the work is done.",
     "embedders": "The installation's.",
+    "setting_changes": "The installation's, with the name of the admin who made each.",
 }
 
 #: An erasure deletes these rows first, so that they start no new work meanwhile.

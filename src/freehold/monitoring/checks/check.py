@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from freehold.cluster.background import cancel_and_wait
+from freehold.configuration.sections import Key
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.context import CheckContext
 from freehold.vault import INSTALLATION, mask_credentials
@@ -47,6 +48,10 @@ class Check:
     thorough_probe: ThoroughProbe | None = None
     #: The check's time limit, in multiples of `monitoring.check_seconds`.
     timeout_factor: int = 1
+    #: The entry of the settings that is kept only if this passes, and the field that is at fault
+    #: if it fails. The check's module names the entry's section in its `SECTIONS`.
+    entry: Key | None = None
+    field: str = ""
 
 
 class Finding(BaseModel):

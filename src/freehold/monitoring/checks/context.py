@@ -29,6 +29,8 @@ class CheckContext:
     #: These two are set if the checks run inside that server, at an admin's request.
     app: App | None = None
     caller: Account | None = None
+    #: Whether the settings are a draft, which is kept only if the checks of its changes pass.
+    is_trial: bool = False
     _exit_stack: AsyncExitStack = field(default_factory=AsyncExitStack)
 
     async def __aenter__(self) -> Self:

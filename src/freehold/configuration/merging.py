@@ -1,0 +1,82 @@
+"""Join `freehold.toml` and the stored entries into one `Settings`. The file wins."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import JsonValue, ValidationError
+
+from freehold.configuration.sections import SECTIONS, Key, section_named
+from freehold.errors import FreeholdError, Invalid, describe
+from freehold.home import resolve_path
+from freehold.settings import Settings
+from freehold.settings.page import PageLimits
+from freehold.settings.values import OutsideSecret
+from freehold.vault import secrets_in
+
+ROOTS = Key("roots")
+
+
+@dataclass(frozen=True)
+class Merged:
+    settings: Settings
+    #: The stored entries that are not in force, and why. An edit of the file can cause that.
+    problems: dict[Key, FreeholdError] = field(default_factory=dict)
+
+
+def locked_keys(file: Settings) -> set[Key]:
+    return {key for section in SECTIONS.values() for key in section.keys_in(file)}
+
+
+def page_limits(home: Path, settings: Settings) -> PageLimits:
+    secrets = (secret for _, secret in secrets_in(settings) if isinstance(secret, OutsideSecret))
+    secret_files = [resolve_path(home, secret.file) for secret in secrets if secret.file]
+    # A part of the home, such as the library, may be a link to another disk.
+    links = [part for part in home.iterdir() if part.is_symlink()]
+    return PageLimits(settings.roots, [home, *links, *secret_files])
+
+
+def merge(home: Path, file: Settings, stored: Mapping[Key, JsonValue]) -> Merged:
+    """Return the settings with every stored entry that is valid. One that is not is left out."""
+    locked = locked_keys(file)
+    values = {key: one for key, one in stored.items() if one is not None and key not in locked}
+    if not values:
+        return Merged(file)
+    limits, typed, problems = page_limits(home, file), dict[Key, Any](), dict[Key, FreeholdError]()
+    for key in sorted(values, key=lambda key: key != ROOTS):
+        try:
+            typed[key] = section_named(key.section).validate(key.name, values[key], limits)
+        except FreeholdError as error:
+            problems[key] = error
+        limits.roots = typed.get(ROOTS, file.roots)
+    try:
+        return Merged(_joined(file, typed), problems)
+    except Invalid:
+        fitting, conflicts = _fitting(file, typed)
+        return Merged(_joined(file, fitting), problems | conflicts)
+
+
+def _fitting(file: Settings, typed: dict[Key, Any]) -> tuple[dict[Key, Any], dict[Key, Invalid]]:
+    """Add the entries one by one. One may refer to a later one, so this goes round again."""
+    fitting: dict[Key, Any] = {}
+    while True:
+        conflicts, before = dict[Key, Invalid](), len(fitting)
+        for key in [key for key in typed if key not in fitting]:
+            try:
+                _joined(file, fitting | {key: typed[key]})
+                fitting[key] = typed[key]
+            except Invalid as error:
+                conflicts[key] = error
+        if len(fitting) == before:
+            return fitting, conflicts
+
+
+def _joined(file: Settings, typed: Mapping[Key, Any]) -> Settings:
+    fields = {name: getattr(file, name) for name in (*file.model_fields_set, "profiles")}
+    for (section, name), value in typed.items():
+        fields[section] = fields.get(section, {}) | {name: value} if name else value
+    try:
+        return Settings.model_validate(fields)
+    except ValidationError as error:
+        raise Invalid(f"{describe(error.errors())}.") from None

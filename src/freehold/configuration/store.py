@@ -1,0 +1,93 @@
+"""Keep a process's settings in step with the database."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from freehold.configuration import history
+from freehold.configuration.merging import Merged, locked_keys, merge
+from freehold.configuration.sections import SECTIONS, Key
+from freehold.errors import FreeholdError, Unavailable
+from freehold.settings import Settings
+from freehold.vault import Vault
+
+#: A follower applies new settings. Requests wait for it, so it leaves slow work to a task.
+Follower = Callable[[Settings], Awaitable[None] | None]
+
+_POLL_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class SettingsStore:
+    #: The settings in force. A change replaces the object, so read it again for each use.
+    current: Settings
+    #: Each stored entry's newest row, whether or not the entry is in force.
+    entries: dict[Key, history.Entry]
+    #: The stored entries that are not in force, and why.
+    problems: dict[Key, FreeholdError]
+
+    def __init__(self, home: Path, file: Settings, vault: Vault) -> None:
+        self.home, self.file, self.vault, self.database = home, file, vault, vault.database
+        #: The entries that `freehold.toml` sets, which cannot be changed here.
+        self.locked = locked_keys(file)
+        self._followers: list[tuple[Follower, set[str]]] = []
+        self._applying = asyncio.Lock()
+        with self.database.reading() as tx:
+            self._version = self._adopt(*self._read(tx))
+
+    def follow(self, follower: Follower, *sections: str) -> None:
+        """Call `follower` after each change to one of these sections, or to any if none is named.
+
+        Followers are called in the order in which they were added.
+        """
+        self._followers.append((follower, {*(sections or SECTIONS)}))
+
+    async def refresh(self) -> None:
+        """Apply what any process has changed. If nothing has, this costs one short query."""
+        if await self.database.read_inline(history.version) == self._version:
+            return
+        # A caller that is cancelled must not leave a change half applied.
+        await asyncio.shield(self._apply())
+
+    async def refresh_forever(self) -> None:
+        """Notice what a command has changed, even if no request or run comes to ask."""
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            with suppress(Unavailable):
+                await self.refresh()
+
+    async def _apply(self) -> None:
+        async with self._applying:
+            if await self.database.read_inline(history.version) == self._version:
+                return
+            before = self.current
+            version = self._adopt(*await self.database.read(self._read))
+            changed = {s for s in SECTIONS if getattr(before, s) != getattr(self.current, s)}
+            for follower, sections in self._followers:
+                if sections & changed:
+                    await self._call(follower)
+            self._version = version
+
+    async def _call(self, follower: Follower) -> None:
+        """A follower that fails must not keep the others from the change."""
+        try:
+            if work := follower(self.current):
+                await work
+        except (FreeholdError, OSError) as error:
+            log.error("A change of the settings could not be applied in this process. %s", error)
+        except Exception:
+            log.exception("A change of the settings met an internal error; see freehold.log.")
+
+    def _read(self, tx: sa.Connection) -> tuple[dict[Key, history.Entry], Merged]:
+        entries = history.entries(tx)
+        values = {key: entry.value for key, entry in entries.items()}
+        return entries, merge(self.home, self.file, values)
+
+    def _adopt(self, entries: dict[Key, history.Entry], merged: Merged) -> int:
+        self.entries, self.current, self.problems = entries, merged.settings, merged.problems
+        return max((entry.version for entry in entries.values()), default=0)

@@ -1,0 +1,88 @@
+"""The marks that say which settings the page may change, and within what limits.
+
+An admin on the page may have no access to the machine itself, and must not gain any. So an entry
+from the page is validated with `PageLimits` as its context, which the marks here consult.
+`freehold.toml` is validated without one.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic.json_schema import SkipJsonSchema
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Marks a field of `Settings` as a section that can be kept in the database."""
+
+    title: str
+    #: The heading under which the settings page lists it. With none, it has a page of its own.
+    group: str | None = None
+    #: Only a command on the machine can change it, and no request can.
+    is_for_operator: bool = False
+
+
+@dataclass
+class PageLimits:
+    #: The folders under which a path may lie.
+    roots: Sequence[str]
+    #: The paths that hold Freehold's own data and secrets.
+    protected: Sequence[Path]
+    #: Validation collects here what decides where the entry's secrets are sent.
+    destinations: list[object] = field(default_factory=list)
+
+    def require_allowed(self, given: str) -> None:
+        if not Path(os.path.expanduser(given)).is_absolute():  # noqa: PTH111
+            raise ValueError("must be a whole path, such as /mnt/nas/Documents")
+        path = real_path(given)
+        inside = [root for root in map(real_path, self.roots) if path.is_relative_to(root)]
+        if not inside:
+            raise ValueError(
+                "lies outside the folders that the page may use. To allow it, run this on "
+                "Freehold's machine: freehold roots add FOLDER"
+            )
+        if any(overlap(path, real_path(own)) for own in self.protected):
+            raise ValueError("holds Freehold's own data or secrets, or lies inside them")
+        if any(part.startswith(".") for part in path.relative_to(max(inside)).parts):
+            raise ValueError("is hidden, and hidden folders often hold secrets")
+
+
+def real_path(path: str | Path) -> Path:
+    """Resolve `~` and links. `Path` would raise for an unknown user, and at a loop of links."""
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+
+
+def overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def _refuse_on_page(value: Any, info: ValidationInfo) -> Any:
+    if info.context:
+        raise ValueError("can be set only in freehold.toml")
+    return value
+
+
+def _check_path(path: str, info: ValidationInfo) -> str:
+    if info.context:
+        info.context.require_allowed(path)
+    return path
+
+
+def _note_destination(value: Any, info: ValidationInfo) -> Any:
+    if info.context:
+        info.context.destinations.append(value)
+    return value
+
+
+#: A setting that would give the page the run of the machine. Forms leave it out.
+FileOnly = Annotated[T, AfterValidator(_refuse_on_page), SkipJsonSchema()]
+#: A path on Freehold's machine.
+HostPath = Annotated[str, AfterValidator(_check_path), Field(json_schema_extra={"format": "path"})]
+#: A setting that decides who receives the entry's secrets. After a change they are typed again.
+Destination = Annotated[T, AfterValidator(_note_destination)]
