@@ -11,7 +11,13 @@ import pytest
 
 from tests.support.installation import eventually, free_port
 
-PROVIDER = Path(__file__).parents[2] / ".tools/oidc/bin/oidc-provider-mock"
+PROVIDER = Path(__file__).parents[2] / ".tools/oidc/bin/python"
+#: Like Authelia, the provider then offers the scope `groups`.
+START = """
+from oidc_provider_mock import __main__, _storage
+_storage.Client.SCOPES_SUPPORTED += ("groups",)
+__main__.run()
+"""
 SETTINGS = """
 [oidc]
 issuer = "{}"
@@ -29,7 +35,7 @@ def provider():
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     port = free_port()
-    command = [PROVIDER, "--port", str(port)]
+    command = [PROVIDER, "-c", START, "--port", str(port)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             eventually(listening)
@@ -58,6 +64,13 @@ def test_the_providers_groups_decide_who_gets_in_and_as_what(install, provider):
             me = browser.get(f"{freehold.url}/api/me")
             assert me.is_success == ("error" not in landing.params)
             return landing.params.get("error") or me.json()
+
+    with httpx.Client(base_url=f"{freehold.url}/api/oidc") as browser:
+        replies = [browser.get("/start")]
+        replies += [browser.get("/callback?error=invalid_scope") for _ in range(2)]
+    asked, again, given_up = (httpx.URL(reply.headers["location"]).params for reply in replies)
+    assert (asked["scope"], again["scope"]) == (f"{again['scope']} groups", "openid profile email")
+    assert "invalid_scope" in given_up["error"]
 
     first = sign_in("1", "one", ["family", "parents", "unrelated"])
     assert (first["name"], first["groups"], first["admin"]) == ("one", ["members"], True)

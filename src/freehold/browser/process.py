@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from freehold import errors
 from freehold.browser.pages import PageLimits, encode_message, read_message
+from freehold.distribution import install_command
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
 from freehold.settings.abilities import BrowserSettings
@@ -19,6 +20,8 @@ from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import PROXY_PORT, Launch, Sandbox, kill, read_tail
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
+#: `scripts/run` has Playwright put a Chromium here, where the system has only the snap.
+_FETCHED = "driver/package/.local-browsers/chromium-*/chrome-linux*/chrome"
 _SYSTEM = ("/etc/fonts", "/var/cache/fontconfig", "/etc/chromium", "/etc/chromium.d")
 _CODE = "/opt/driver"
 # Linux counts each of Chromium's threads as a process.
@@ -29,17 +32,31 @@ _ERRORS = {kind.__name__: kind for kind in _KNOWN}
 
 
 def find_program(settings: BrowserSettings) -> str:
-    if not importlib.util.find_spec("playwright"):
+    if not (playwright := importlib.util.find_spec("playwright")):
         raise errors.Unavailable(
             'The browser needs Playwright. In Freehold\'s folder, run: pip install ".[browser]"'
         )
-    for name in [settings.program] if settings.program else _PROGRAMS:
-        if found := shutil.which(name):
-            return found
+    fetched = sorted(map(str, Path(playwright.origin or "").parent.glob(_FETCHED)), reverse=True)
+    names = [settings.program] if settings.program else [*_PROGRAMS, *fetched]
+    found = [*filter(None, map(shutil.which, names))]
+    if usable := [program for program in found if not _is_a_snap(Path(program))]:
+        return usable[0]
+    if found:
+        raise errors.Unavailable(
+            f"{found[0]} is a snap, which cannot run in the sandbox. To fetch a Chromium that can, "
+            f"run: PLAYWRIGHT_BROWSERS_PATH=0 {sys.executable} -m playwright install --with-deps "
+            "chromium"
+        )
     raise errors.Unavailable(
         f"The browser needs {settings.program or 'Chromium'}, which was not found. Install it "
-        "(apt install chromium), or give its path as browser.program."
+        f"({install_command('chromium')}), or give its path as browser.program."
     )
+
+
+def _is_a_snap(program: Path) -> bool:
+    """Return whether it is a link to `snap`, or a script that starts a snap, as on Ubuntu."""
+    with program.open("rb") as file:
+        return program.resolve().name == "snap" or b"/snap/bin/" in file.read(4096)
 
 
 def _launch(settings: BrowserSettings, egress: Egress) -> Launch:

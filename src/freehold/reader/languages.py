@@ -10,6 +10,7 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from freehold.accounts.people import accounts
+from freehold.distribution import install_command
 from freehold.errors import Invalid
 from freehold.home import write_atomically
 from freehold.reader.parsers.ocr.languages import BUILT_IN, PACKS, installed_packs, language_of
@@ -18,13 +19,6 @@ from freehold.store.database import Database
 from freehold.workspace.sandbox import PATH
 
 KNOWN = sorted({*BUILT_IN, *PACKS})
-
-#: The install command, package and language pack prefix, by the file that identifies a system.
-_INSTALLERS = {
-    "/etc/arch-release": ("pacman -S", "tesseract tesseract-data-eng", "tesseract-data-"),
-    "/etc/redhat-release": ("dnf install", "tesseract", "tesseract-langpack-"),
-}
-_DEBIAN = "apt install", "tesseract-ocr", "tesseract-ocr-"
 
 
 class Language(BaseModel):
@@ -93,6 +87,5 @@ def _remedy(code: str, installed: set[str]) -> str | None:
         return problem
     if code not in PACKS or PACKS[code] in installed:
         return None
-    found = (words for marker, words in _INSTALLERS.items() if Path(marker).exists())
-    command, program, prefix = next(found, _DEBIAN)
-    return f"On Freehold's machine, run: sudo {command} {program} {prefix}{PACKS[code]}"
+    command = install_command("tesseract", f"tesseract-language:{PACKS[code]}")
+    return f"On Freehold's machine, run: sudo {command}"

@@ -18,6 +18,7 @@ from typing import Any, Protocol, Self
 
 import psutil
 
+from freehold.distribution import install_command
 from freehold.errors import FreeholdError
 from freehold.settings import SandboxSettings
 from freehold.workspace import mounts
@@ -45,7 +46,6 @@ _PROXIED = {
 # Bubblewrap arms --die-with-parent only after some milliseconds. So the command waits for a line
 # from Freehold, and never starts if Freehold was killed or stopped in that gap.
 _GATE = 'printf "\\0" && read -r && exec "$0" "$@"'
-_MISSING = "bubblewrap is not installed. Install it (apt install bubblewrap) and restart Freehold."
 _BLOCKED_ADVICE = (
     "It needs bubblewrap 0.8 or later, and unprivileged user namespaces. On Ubuntu, allow those "
     "with an AppArmor profile for bwrap; in a container, with its seccomp and AppArmor options "
@@ -141,7 +141,10 @@ class Sandbox:
 
     async def probe(self) -> None:
         if not self._bwrap:
-            self.problem = f"The shell tool is off: {_MISSING}"
+            self.problem = (
+                "The shell tool is off: bubblewrap is not installed. Install it "
+                f"({install_command('bubblewrap')}) and restart Freehold."
+            )
             return
         try:
             with tempfile.TemporaryDirectory() as folder:

@@ -6,7 +6,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from .basics import PACKAGES, Refusal, program
+from .basics import PROGRAMS, Refusal, program
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -71,7 +71,7 @@ def _run(args: argparse.Namespace) -> str:
 
             return text_in(args.path)
         case "programs":
-            return "\n".join(map(program, PACKAGES))
+            return "\n".join(map(program, PROGRAMS))
     return _render_report(args)
 
 

@@ -9,11 +9,7 @@ from typing import NamedTuple
 EMU = 12700
 #: XML cannot contain these control characters.
 CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-PACKAGES = {
-    "soffice": "libreoffice-impress libreoffice-writer libreoffice-calc fonts-liberation",
-    "fc-match": "fontconfig",
-    "dot": "graphviz",
-}
+PROGRAMS = {"soffice": "LibreOffice", "fc-match": "Fontconfig", "dot": "Graphviz"}
 
 _MAX_SOURCE = 200_000
 
@@ -25,7 +21,7 @@ class Refusal(Exception):
 def program(name: str) -> str:
     if found := shutil.which(name):
         return found
-    raise Refusal(f"{name} is not installed. The admin can run: apt install {PACKAGES[name]}")
+    raise Refusal(f"{PROGRAMS[name]} is not installed. freehold doctor says how to install it.")
 
 
 def existing(path: Path) -> Path:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from freehold.accounts import groups
+from freehold.distribution import install_command
 from freehold.errors import FreeholdError
 from freehold.labels import Labels
 from freehold.media.fees import Payer
@@ -26,7 +27,8 @@ def checks(context: CheckContext) -> Iterator[Check]:
     yield Check("research", granted("research", partial(_research, context)), remedy)
     remedy = "Install Chromium, and see that the sandbox works. See docs/browser.md."
     yield Check("browser", granted("browser", services.browser.check), remedy)
-    remedy = "Install LibreOffice, and see that the sandbox works. See docs/documents.md."
+    command = install_command("libreoffice", "fonts", "fontconfig", "graphviz")
+    remedy = f"Install its programs ({command}), and see that the sandbox works."
     yield Check("documents", granted("documents", services.documents.check), remedy)
 
     if settings.images.url:

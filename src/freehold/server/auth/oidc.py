@@ -17,21 +17,19 @@ from freehold.settings import OidcSettings
 
 router = new_router("/api/oidc", "sign-in")
 
+_ASKED = "asked_for_groups"
+
 
 @router.get("/start", response_class=RedirectResponse)
 async def start(request: Request, app: AppDep) -> RedirectResponse:
-    callback = f"{address_of(request)}/api/oidc/callback"
-    settings = _settings(app)
-    try:
-        with _provider(app, settings) as client:
-            redirect: RedirectResponse = await client.authorize_redirect(request, callback)
-    except FreeholdError as error:
-        return _show_error(error)
-    return redirect
+    return await _send_to_provider(request, app, may_ask_for_groups=True)
 
 
 @router.get("/callback", response_class=RedirectResponse)
 async def callback(request: Request, app: AppDep) -> RedirectResponse:
+    # A provider may offer the scope `groups`, and yet refuse it to this client.
+    if request.query_params.get("error") == "invalid_scope" and request.session.pop(_ASKED, False):
+        return await _send_to_provider(request, app, may_ask_for_groups=False)
     settings = _settings(app)
     try:
         with _provider(app, settings) as client:
@@ -49,6 +47,23 @@ async def callback(request: Request, app: AppDep) -> RedirectResponse:
     response = RedirectResponse("/", 302)
     set_cookie(request, response, cookie)
     return response
+
+
+async def _send_to_provider(
+    request: Request, app: App, *, may_ask_for_groups: bool
+) -> RedirectResponse:
+    """Authelia and others name a person's groups only under the scope `groups`, so ask for it."""
+    settings, callback = _settings(app), f"{address_of(request)}/api/oidc/callback"
+    scope, is_default = settings.scope, "scope" not in settings.model_fields_set
+    try:
+        with _provider(app, settings) as client:
+            offered = (await client.load_server_metadata()).get("scopes_supported", ())
+            if may_ask_for_groups and is_default and "groups" in offered:
+                scope, request.session[_ASKED] = f"{scope} groups", True
+            sent: RedirectResponse = await client.authorize_redirect(request, callback, scope=scope)
+    except FreeholdError as error:
+        return _show_error(error)
+    return sent
 
 
 def _settings(app: App) -> OidcSettings:
