@@ -1,4 +1,4 @@
-"""Installing on other systems. Their repositories are out of reach, so their layouts are imitated."""
+"""Installing on other systems, whose layouts are imitated here."""
 
 import os
 import shutil
