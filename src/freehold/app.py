@@ -25,7 +25,15 @@ from freehold.chats.service import Chats
 from freehold.cluster.node import LEAD, Node
 from freehold.cluster.nodes import Role
 from freehold.cluster.semaphore import ClusterSemaphore
+from freehold.configuration.agents_and_policies import (
+    AGENTS,
+    IMPORTED,
+    POLICIES,
+    policies_of,
+    roster_of,
+)
 from freehold.configuration.editor import SettingsEditor
+from freehold.configuration.sharing.service import OperatorFiles
 from freehold.configuration.store import SettingsStore
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, Unavailable
@@ -64,7 +72,7 @@ from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
 from freehold.tools.missing import ToolNames, in_words, missing_tools
 from freehold.tools.registry import BUILT_IN
-from freehold.tools.servers.load import load_servers, names_of
+from freehold.tools.servers.load import load_servers
 from freehold.tools.toolbox import Toolbox
 from freehold.vault import Vault
 from freehold.worker import handover
@@ -96,15 +104,19 @@ async def running(home: Path, file: Settings, role: Role) -> AsyncIterator["App"
         database = stack.enter_context(open_database(home, file.database_url(home)))
         vault = Vault(home, database, file.secrets_key)
         vault.mask_logs()
+        shared = OperatorFiles(home, vault)
+        file = shared.join(file, is_worker=role == "worker")
         store = SettingsStore(home, file, vault)
         settings = store.current
-        agents = Roster(home, BUILT_IN, names_of(settings), settings.named_agents)
-        policy = WatchedPolicy(home, rules_of(agents))
+        agents = roster_of(store.agent_files, settings, BUILT_IN)
+        agents.require(file.named_agents)
+        policy = WatchedPolicy(home, rules_of(agents), policies_of(settings))
         node = Node(home, database, settings.cluster, role)
         await stack.enter_async_context(node.joined())
         app = App(store, node, agents, policy)
         stack.push_async_callback(app.close)
         await app.start()
+        await app.share(shared)
         yield app
 
 
@@ -124,10 +136,9 @@ class App(Services):
         self.settings_editor = SettingsEditor(store, announce=partial(node.bus.ask_all, "settings"))
         store.follow(self._adopt_settings)
         self.node, self.agents, self.policy = node, agents, policy
+        store.follow(self._adopt_agents_and_policies, AGENTS, IMPORTED, POLICIES)
         self.layers = Layers.load(self.home, self.settings.schedules.timezone)
         self.semaphore, self.live = ClusterSemaphore(node), Live()
-        #: For each agent, the tools that it names and their servers lack.
-        self.missing_tools: dict[str, list[str]] = {}
 
     async def start(self) -> None:
         ledger = await self.database.write(self._open_ledger)
@@ -144,31 +155,31 @@ class App(Services):
         self.node.bus.on("settings", self.settings_store.refresh)
         self._in_background(self.settings_store.refresh_forever())
 
+    async def share(self, files: OperatorFiles) -> None:
+        """Publish the operator's files or mirror them, now and from now on."""
+        self.operator_files, file = files, self.settings_store.file
+        await asyncio.to_thread(files.publish_at_start, file)
+        self._in_background(files.keep_in_step(file))
+
     async def tool_names(self) -> ToolNames:
         return ToolNames.for_admins(self.toolbox.servers, await self.database.read(people.everyone))
 
     async def check_agents(self) -> None:
-        """Note and log the tools that agents name and no tool server has."""
+        """Log the tools that agents name and no tool server has."""
         accounts = await self.database.read(people.everyone)
         found = await missing_tools(self.agents.values(), self.toolbox.servers, accounts)
-        self.missing_tools = dict(found)
         for problem in in_words(found):
             log.error(problem)
 
     async def catch_up(self) -> None:
-        """Reload the models and agents, which an admin may have changed while the app started."""
+        """Reload the models, which an admin may have changed while the app started."""
         self.catalogue.read_added()
-        async with self.policy.turn:
-            agents = self.agents.on_disk()
-            with self.policy.with_agents(rules_of(agents)):
-                self.agents.adopt(agents)
 
-    async def follow_agent(self, name: str, text: str | None) -> None:
-        """Apply an agent's file that another process has saved, or deleted if `text` is None."""
-        async with self.policy.turn:
-            agents = self.agents.with_file(name, text)
-            with self.policy.with_agents(rules_of(agents)):
-                self.agents.adopt(agents)
+    async def _adopt_agents_and_policies(self, settings: Settings) -> None:
+        files = self.settings_store.agent_files
+        agents = await asyncio.to_thread(roster_of, files, settings, BUILT_IN)
+        adopt_agents = partial(self.agents.adopt, agents)
+        await self.policy.change(rules_of(agents), policies_of(settings), adopt_agents)
 
     async def _adopt_settings(self, settings: Settings) -> None:
         self.settings = settings
@@ -336,7 +347,6 @@ class App(Services):
         node.on_heartbeat.append(on_heartbeat)
         for cleanup in (spending.close_abandoned, drop_full_buckets):
             node.on_node_lost.append(partial(self.database.write, cleanup))
-        node.bus.on("agent", self.follow_agent)
         node.bus.on("endpoint", self.catalogue.follow)
         node.bus.on("schedule files", partial(setattr, files, "problems"))
         node.bus.on("index", partial(setattr, index, "problem"))

@@ -13,6 +13,8 @@ from freehold.errors import FreeholdError
 
 #: Each running process keeps a file locked in this folder, to show that it is alive.
 NODES = "nodes"
+#: A home that gets the operator's files from another keeps its copy in this folder.
+MIRROR = "mirror"
 
 
 def open_home() -> Path:
@@ -30,10 +32,21 @@ def open_home() -> Path:
     return home
 
 
+def operator_folder(home: Path) -> Path:
+    """Return the folder that has the operator's files: the home, or its mirror of the main one."""
+    return home / MIRROR if (home / MIRROR).exists() else home
+
+
 def resolve_path(home: Path, path: str) -> Path:
     """Resolve a path from the settings, which may be relative to the home or begin with `~`."""
     # `Path.expanduser` would raise for a user who does not exist.
     return home / os.path.expanduser(path)  # noqa: PTH111
+
+
+def operator_path(home: Path, path: str) -> Path:
+    """Resolve the path of a document that the main home publishes if it lies inside it."""
+    mirrored = resolve_path(operator_folder(home), path)
+    return mirrored if mirrored.exists() else resolve_path(home, path)
 
 
 def read_text(path: Path) -> str:

@@ -20,13 +20,15 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import BaseModel
 
 from freehold.errors import FreeholdError, Invalid, NotFound
-from freehold.home import write_atomically
+from freehold.home import MIRROR, write_atomically
 from freehold.settings.values import SECRET_NAME, OutsideSecret, Secret
 from freehold.store.database import Database
 from freehold.store.schema import Row, metadata, now
 
 #: The owner id of secrets that belong to the installation and not to an account.
 INSTALLATION = ""
+#: How the names begin under which the main home publishes its files and its outside secrets.
+PUBLISHED_FILE, PUBLISHED_SECRET = "operator-file:", "operator-secret:"
 MASK = "[secret]"
 MAX_CHARACTERS = 16_000
 MAX_SECRETS = 200
@@ -140,7 +142,7 @@ class Vault:
     def reveal(self, secret: Secret, key: str) -> str:
         """Return the value of a secret in the settings. `key` names the setting in errors."""
         if secret.stored is None:
-            return self.learn(INSTALLATION, secret.read(self._home, key))
+            return self.learn(INSTALLATION, self._read_outside(secret, key))
         with self.database.reading() as tx:
             if value := self.get(tx, INSTALLATION, secret.stored):
                 return self.learn(INSTALLATION, value)
@@ -196,9 +198,21 @@ class Vault:
             record.exc_text = _mask(logging.Formatter().formatException(record.exc_info), known)
         return True
 
+    def _read_outside(self, secret: Secret, key: str) -> str:
+        """Read a variable or a file. The main home's comes before this machine's."""
+        if not (self._home / MIRROR).exists():
+            return secret.read(self._home, key)
+        with self.database.reading() as tx:
+            published = self.get(tx, INSTALLATION, published_name(secret))
+        try:
+            return published or secret.read(self._home, key)
+        except FreeholdError as error:
+            raise FreeholdError(f"{error} The main home does not have it either.") from error
+
     def _stored(self) -> list[Row]:
         with self.database.reading() as tx:
-            return list(tx.execute(sa.select(table)))
+            small = ~table.c.name.startswith(PUBLISHED_FILE)
+            return list(tx.execute(sa.select(table).where(small)))
 
     def _can_read(self, row: Row) -> bool:
         return self.can_unseal(row.sealed, f"{row.owner_id}/{row.name}")
@@ -220,6 +234,10 @@ class Vault:
 def names(tx: sa.Connection, owner_id: str) -> list[str]:
     query = sa.select(table.c.name).filter_by(owner_id=owner_id).where(~table.c.name.contains(":"))
     return sorted(tx.scalars(query))
+
+
+def published_name(secret: Secret) -> str:
+    return PUBLISHED_SECRET + (f"env:{secret.env}" if secret.env else f"file:{secret.file}")
 
 
 def mask_credentials(text: str) -> str:

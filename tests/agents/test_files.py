@@ -1,7 +1,9 @@
 import pytest
 
-from freehold.agents import load_agents
+from freehold.agents.roster import read_files
+from freehold.configuration.agents_and_policies import roster_of
 from freehold.errors import FreeholdError
+from freehold.settings import Settings
 from freehold.tools.registry import BUILT_IN
 
 CLEAN = "---\ntools: [shell]\nmax_steps: 5\n---\nCook well.\nTaste often.\n"
@@ -10,7 +12,7 @@ CLEAN = "---\ntools: [shell]\nmax_steps: 5\n---\nCook well.\nTaste often.\n"
 def load(home, content):
     (home / "agents").mkdir(exist_ok=True)
     (home / "agents" / "cook.md").write_bytes(content.encode())
-    return load_agents(home, BUILT_IN)["cook"]
+    return roster_of(read_files(home), Settings(), BUILT_IN)["cook"]
 
 
 @pytest.mark.parametrize(

@@ -223,7 +223,7 @@ def test_a_person_finds_tools_signs_in_and_stores_a_secret(household, device, mo
     expect(page.get_by_role("alert")).to_contain_text("failed")
 
 
-def test_an_admin_reads_the_policy_replays_a_draft_and_keeps_secrets(household, device, model):
+def test_an_admin_reads_the_policy_saves_a_draft_and_keeps_secrets(household, device, model):
     admin = household.user("members", admin=True)
     admin.ask(model.script(use("write_file", path="list.txt", content="eggs"), "Done."))
     household.write("policies/broken.cedar", "forbid (")
@@ -236,21 +236,31 @@ def test_an_admin_reads_the_policy_replays_a_draft_and_keeps_secrets(household, 
     expect(page.locator("pre", has_text="@constrain")).to_be_visible()
     expect(page.get_by_label("house.cedar")).to_have_value(RULES)
 
-    press(page, "Add a file")
+    press(page, "Add a policy")
     page.get_by_label("Name").fill("strict")
     press(page, "Add")
     rule = '@id("no-writes")\nforbid (principal, action, resource == Tool::"write_file");'
-    page.get_by_label("strict.cedar").fill(f"{rule}\nforbid (nonsense);")
+    field(page, "strict").fill(f"{rule}\nforbid (nonsense);")
     press(page, "Replay")
-    draft = page.get_by_role("region", name="Try a draft")
+    draft = page.get_by_role("region", name="Change the rules")
     expect(draft.get_by_role("alert")).to_contain_text(re.compile(r"line 3.*nonsense\);", re.S))
-    page.get_by_label("strict.cedar").fill(rule)
+    field(page, "strict").fill(rule)
     press(page, "Replay")
     expect(draft).to_contain_text(re.compile(r"1 of \d+ outcomes? would change"))
     expect(draft).to_contain_text("Deny a call to write_file.")
     expect(row(page, "write_file")).to_contain_text(re.compile("allowbecomesdeny.*list.txt"))
     assert serious_faults(page) == []
-    assert [*admin.read("/api/admin/policy")["files"]] == ["house.cedar"]
+    rival = {"policies": {"theirs": rule.replace("write_file", "deck")}, "base": 0}
+    admin.put("/api/admin/policy", json=rival).raise_for_status()
+    press(page, "Save")
+    expect(draft).to_contain_text(re.compile("What is saved now.*deck", re.S))
+    press(page, "Save")
+    expect(page.get_by_role("list", name="Saved on this page")).to_contain_text("page/no-writes")
+    saved = admin.read("/api/admin/policy")
+    assert saved["policies"] == {"strict": rule}
+    assert admin.put(
+        "/api/admin/policy", json={"policies": {}, "base": saved["version"]}
+    ).is_success
 
     page.get_by_role("link", name="Secrets").click()
     expect(row(page, "boiler")).to_contain_text("MissingFor gone")

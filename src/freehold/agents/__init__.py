@@ -1,20 +1,17 @@
-"""Agents: roles kept as Markdown files with YAML front matter."""
+"""Agents: roles written in Markdown, with YAML front matter."""
 
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 import pydantic
 
 from freehold import front_matter
 from freehold.errors import Invalid, describe
-from freehold.home import read_text
 from freehold.labels import DataClass
 from freehold.needs import Needs
 
 SUPERVISOR, TRIAGER, INVESTIGATOR = "supervisor", "triager", "investigator"
-BUILT_IN_FOLDER = Path(__file__).parent
 
 
 class Agent(pydantic.BaseModel, frozen=True, extra="forbid", strict=True):
@@ -69,37 +66,12 @@ class Agent(pydantic.BaseModel, frozen=True, extra="forbid", strict=True):
         )
 
 
-def paths_of(home: Path) -> dict[str, Path]:
-    """Return each agent's file. The operator's files replace built-in ones of the same name."""
-    paths = [*sorted(BUILT_IN_FOLDER.glob("*.md")), *sorted(home.glob("agents/[!.]*.md"))]
-    return {path.stem: path for path in sorted(paths, key=lambda path: path.stem != SUPERVISOR)}
-
-
-def load_agents(
-    home: Path, known_tools: Collection[str], servers: Collection[str] = ()
-) -> dict[str, Agent]:
-    agents = {
-        name: parse(name, read_text(path), str(path), known_tools, servers)
-        for name, path in paths_of(home).items()
-    }
-    check_handovers(agents)
-    return agents
-
-
 def rules_of(agents: Mapping[str, Agent]) -> dict[str, str]:
     return {name: agent.rules for name, agent in agents.items()}
 
 
-def check_handovers(agents: Mapping[str, Agent]) -> None:
-    for agent in agents.values():
-        for name in agent.hands_to:
-            if name not in agents or agents[name].output or name == TRIAGER:
-                raise Invalid(f"{agent.name}.md: hands_to: no agent {name} can take work.")
-
-
-def parse(
-    name: str, text: str, where: str, known_tools: Collection[str], servers: Collection[str]
-) -> Agent:
+def parse(name: str, text: str, where: str, known_tools: Collection[str] | None) -> Agent:
+    """Read an agent. The tools of servers are not checked here, since servers come and go."""
     fields, instructions = front_matter.parse_strictly(text, where)
     if "output" in fields:
         fields["listed"] = False
@@ -107,15 +79,15 @@ def parse(
         agent = Agent.model_validate(fields | {"name": name, "instructions": instructions})
     except pydantic.ValidationError as error:
         raise Invalid(f"{where}: {describe(error.errors())}.") from error
+    if known_tools is None:
+        return agent
     if "*" in agent.tools:  # It stands for the built-in tools that the file does not name.
         others = [tool for tool in known_tools if tool not in (*agent.tools, *agent.more_tools)]
         named = [tool for tool in agent.tools if tool != "*"]
         agent = agent.model_copy(update={"tools": named + others})
-    known = [*known_tools, *(f"{server}__*" for server in (*servers, "*"))]
-    for key, among in (("tools", known), ("more_tools", known_tools)):
-        for tool in getattr(agent, key):
-            if (f"{tool.partition('__')[0]}__*" if "__" in tool else tool) not in among:
-                raise Invalid(
-                    f"{where}: {key}: there is no {tool}. The tools are {', '.join(among)}."
-                )
+    built_in = {"tools": [t for t in agent.tools if "__" not in t], "more_tools": agent.more_tools}
+    for key, tools in built_in.items():
+        if unknown := [tool for tool in tools if tool not in known_tools]:
+            choices = ", ".join(known_tools)
+            raise Invalid(f"{where}: {key}: there is no {unknown[0]}. The tools are {choices}.")
     return agent

@@ -1,39 +1,83 @@
-"""The agents in force, which an admin can change while Freehold runs."""
+"""The agents in force: the built-in ones, those from the page, and the operator's files."""
 
 import hashlib
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from freehold.agents import (
-    BUILT_IN_FOLDER,
-    INVESTIGATOR,
-    SUPERVISOR,
-    TRIAGER,
-    Agent,
-    check_handovers,
-    load_agents,
-    parse,
-    paths_of,
+from freehold.agents import INVESTIGATOR, SUPERVISOR, TRIAGER, Agent, parse
+from freehold.errors import Invalid
+from freehold.home import read_text
+from freehold.settings import Settings
+
+FOLDER = "agents"
+
+_BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.md"))}
+_OUT_OF_ORDER = (
+    "Say only that this agent has an error, which an admin can mend under Admin, Agents."
 )
-from freehold.errors import Conflict, Invalid, NotFound
-from freehold.home import read_text, write_atomically
 
-NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
+Origin = Literal["built_in", "page", "file"]
+
+
+class Source(NamedTuple):
+    text: str
+    origin: Origin
+    #: What an error calls it.
+    where: str
+
+
+def read_files(folder: Path) -> dict[str, Source]:
+    """Read the operator's agents. `folder` is the home, or its mirror."""
+    paths = sorted(folder.glob(f"{FOLDER}/[!.]*.md"))
+    return {path.stem: Source(read_text(path), "file", str(path)) for path in paths}
+
+
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def sources_of(files: Mapping[str, Source], settings: Settings) -> dict[str, Source]:
+    """Return each agent's text. A file wins, unless the page took it over and it is unchanged."""
+    imported = settings.imported_agents
+    sources = {n: Source(read_text(p), "built_in", str(p)) for n, p in _BUILT_IN.items()}
+    for name, entry in settings.agents.items():
+        # A copy that nobody has edited goes when the operator deletes its file.
+        if name in files or imported.get(name) != digest_of(entry.text):
+            sources[name] = Source(entry.text, "page", f"{name}.md")
+    sources |= {n: file for n, file in files.items() if imported.get(n) != digest_of(file.text)}
+    return {SUPERVISOR: sources[SUPERVISOR], **sources}
 
 
 class Roster(Mapping[str, Agent]):
     def __init__(
-        self, home: Path, tools: Collection[str], servers: Collection[str], named: Mapping[str, str]
+        self,
+        sources: Mapping[str, Source],
+        tools: Collection[str] | None,
+        check_rules: Callable[[str, str], object],
     ) -> None:
-        """`named` has the agents that the settings rely on, by the key that names each."""
-        self._home = home
-        self._known = tools, servers
-        self._named = {**{n: n for n in (SUPERVISOR, TRIAGER, INVESTIGATOR)}, **named}
-        self._agents = self.on_disk()
+        """Raise for a fault in a file. `tools` has the built-in tools, if they are known here.
 
-    def on_disk(self) -> dict[str, Agent]:
-        return self._checked(load_agents(self._home, *self._known))
+        An agent from the page that has a fault can do nothing until it is mended. To leave it out
+        could put a built-in one with fewer rules in its place.
+        """
+        self.sources = sources
+        #: The faults of agents from the page.
+        self.problems: dict[str, str] = {}
+        self._agents: dict[str, Agent] = {}
+        for name, source in sources.items():
+            try:
+                self._agents[name] = parse(name, source.text, source.where, tools)
+                check_rules(name, self[name].rules)
+                if name in (SUPERVISOR, TRIAGER, INVESTIGATOR):
+                    self.require({name: name})
+            except Invalid as error:
+                self._disable(name, error)
+        for name, agent in [*self.items()]:
+            for other in agent.hands_to:
+                if not self.takes_work(other) or other == TRIAGER:
+                    fault = f"{name}.md: hands_to: no agent {other} can take work."
+                    self._disable(name, Invalid(fault))
 
     def __getitem__(self, name: str) -> Agent:
         return self._agents[name]
@@ -45,59 +89,33 @@ class Roster(Mapping[str, Agent]):
         return len(self._agents)
 
     def is_built_in(self, name: str) -> bool:
-        return (BUILT_IN_FOLDER / f"{name}.md").exists()
+        return name in _BUILT_IN
 
-    def has_own_file(self, name: str) -> bool:
-        return self._path(name).exists()
+    def takes_work(self, name: str) -> bool:
+        return name in self and not self[name].output
 
     def reserves_name(self, name: str) -> bool:
         """Return whether no model may take this name. Most built-in agents give way to one."""
-        return name == SUPERVISOR or (name in self and self.has_own_file(name))
+        return name == SUPERVISOR or (name in self and self.sources[name].origin != "built_in")
 
-    def text_of(self, name: str) -> str | None:
-        return read_text(path) if (path := paths_of(self._home).get(name)) else None
+    def faults_of(self, named: Mapping[str, str]) -> list[str]:
+        """`named` has the agents that the settings rely on, by the key that names each."""
+        return [
+            f"{key} needs an agent {name} that can take work."
+            for key, name in named.items()
+            if not self.takes_work(name)
+        ]
 
-    def draft(self, name: str, text: str | None, base: str | None) -> dict[str, Agent]:
-        """Return the agents as they would be after an edit of the text whose digest is `base`."""
-        if name not in self and not re.fullmatch(NAME, name):
-            raise Invalid("An agent's name has up to 64 small letters, digits, - and _.")
-        if text is None and not self.has_own_file(name):
-            raise NotFound("There is no such file. A built-in agent cannot be deleted.")
-        if text is not None:
-            old = self.text_of(name)
-            if base != (old and digest_of(old)):
-                raise Conflict(
-                    "That agent exists, or has changed since you opened it. Open it again."
-                )
-        return self.with_file(name, text)
+    def require(self, named: Mapping[str, str]) -> None:
+        if faults := self.faults_of(named):
+            raise Invalid(faults[0])
 
-    def with_file(self, name: str, text: str | None) -> dict[str, Agent]:
-        if text is None and self.is_built_in(name):
-            text = read_text(BUILT_IN_FOLDER / f"{name}.md")
-        if text is None:
-            return self._checked({n: agent for n, agent in self.items() if n != name})
-        return self._checked({**self, name: parse(name, text, f"{name}.md", *self._known)})
+    def adopt(self, other: "Roster") -> None:
+        """Become the other roster, so that whatever holds this one sees the change."""
+        self.sources, self.problems, self._agents = other.sources, other.problems, other._agents
 
-    def save(self, name: str, text: str | None) -> None:
-        if text is None:
-            self._path(name).unlink()
-        else:
-            self._path(name).parent.mkdir(exist_ok=True)
-            write_atomically(self._path(name).resolve(), text.encode())
-
-    def adopt(self, agents: dict[str, Agent]) -> None:
-        self._agents = agents
-
-    def _path(self, name: str) -> Path:
-        return self._home / "agents" / f"{name}.md"
-
-    def _checked(self, agents: dict[str, Agent]) -> dict[str, Agent]:
-        check_handovers(agents)
-        for key, name in self._named.items():
-            if name not in agents or agents[name].output:
-                raise Invalid(f"{key} needs an agent {name} that can take work.")
-        return agents
-
-
-def digest_of(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+    def _disable(self, name: str, error: Invalid) -> None:
+        if self.sources[name].origin != "page":
+            raise error
+        self.problems[name] = str(error)
+        self._agents[name] = Agent(name=name, instructions=_OUT_OF_ORDER, data_class="local-only")

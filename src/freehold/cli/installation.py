@@ -16,7 +16,6 @@ from freehold.settings import Settings, load_settings
 from freehold.store.reserve import Reserve
 
 if TYPE_CHECKING:
-    from freehold.agents.roster import Roster
     from freehold.configuration.store import SettingsStore
     from freehold.library.library import Library
     from freehold.store.database import Database
@@ -66,20 +65,19 @@ class Installation:
         from freehold.vault import Vault
 
         with self.database() as database:
-            yield Vault(self.home, database, self.file.secrets_key)
+            vault = Vault(self.home, database, self.file.secrets_key)
+            if self.file.database:
+                from freehold.configuration.sharing.service import OperatorFiles
+
+                OperatorFiles(self.home, vault).fetch()
+                self.file = load_settings(self.home)
+            yield vault
 
     def library(self, vault: "Vault") -> "Library":
         from freehold.library.library import Library
         from freehold.library.stores import Stores
 
         return Library(vault.database, Stores(self.home, self.file.library, vault))
-
-    def agents(self) -> "Roster":
-        from freehold.agents.roster import Roster
-        from freehold.tools.registry import BUILT_IN
-        from freehold.tools.servers.load import names_of
-
-        return Roster(self.home, BUILT_IN, names_of(self.settings), self.settings.named_agents)
 
     def try_to_host(self) -> bool:
         """Try to become the only process that works on the home, until this one exits."""

@@ -21,11 +21,12 @@ Drafts = Annotated[list[Path] | None, typer.Argument(help=_DRAFT)]
 
 
 def rulebook_of(installation: Installation, drafts: list[Path] | None = None) -> "Rulebook":
-    from freehold.agents import rules_of
-    from freehold.policy.cedar import Rulebook
-    from freehold.policy.files import read_files
+    """Return the rules of the files or their drafts, with those of the page and the agents."""
+    from freehold.monitoring.checks.context import CheckContext
 
-    return Rulebook(read_files(installation.home, drafts or ()), rules_of(installation.agents()))
+    with installation.vault() as vault:
+        context = CheckContext(installation.home, installation.settings, vault, None)
+        return context.rulebook(drafts or ())
 
 
 @policy.command()
@@ -38,6 +39,8 @@ def check(drafts: Drafts = None) -> None:
     rules = describe_all(rulebook)
     for rule in rules:
         print(inert(f"{rule.name}: {rule.words}"))
+    if rulebook.faults:
+        raise FreeholdError(inert("\n".join(rulebook.faults)))
     asyncio.run(_require_tools(installation, rulebook))
     tell(f"The {len(rules)} rules are valid. The digest is {rulebook.digest[:12]}.")
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import gc
+import os
 import signal
 import socket
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
@@ -15,6 +17,7 @@ from freehold.cli.installation import Installation
 from freehold.cli.terminal import tell
 from freehold.cluster.node import LEAD
 from freehold.cluster.nodes import Role
+from freehold.configuration.sharing.service import NotPublished, OperatorFiles
 from freehold.errors import FreeholdError
 from freehold.server.listen import address_of, bind
 from freehold.store.reserve import Reserve
@@ -30,9 +33,30 @@ def serve(host: str, port: int, role: Role = "serve") -> None:
             "To change over, see: freehold move --help"
         )
     _join(installation)
+    if installation.file.database:
+        _wait_for_operator_files(installation, role)
     with bind(host, port) as listener, ExitStack() as starting:
         starting.enter_context(Reserve(installation.home).lent())
-        asyncio.run(_serve(installation, listener, role, starting.close))
+        is_outdated = asyncio.run(_serve(installation, listener, role, starting.close))
+        port = listener.getsockname()[1]
+    if is_outdated:
+        arguments = "-m", "freehold", role, "--host", host, "--port", str(port)
+        os.execv(sys.executable, [sys.executable, *arguments])
+
+
+def _wait_for_operator_files(installation: Installation, role: Role) -> None:
+    told = False
+    with installation.vault() as vault:
+        while True:
+            try:
+                files = OperatorFiles(installation.home, vault)
+                installation.file = files.join(installation.file, is_worker=role == "worker")
+                return
+            except NotPublished as error:
+                if not told:
+                    tell(str(error))
+                told = True
+            time.sleep(0.5)
 
 
 def _join(installation: Installation) -> None:
@@ -48,10 +72,17 @@ def _join(installation: Installation) -> None:
 
 async def _serve(
     installation: Installation, listener: socket.socket, role: Role, on_ready: Callable[[], None]
-) -> None:
+) -> bool:
+    """Serve until told to stop. Return whether to start again, with the main home's new files."""
     signals = asyncio.Semaphore(0)
+    told_to_stop = asyncio.Event()
+
+    def stop() -> None:
+        told_to_stop.set()
+        signals.release()
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, signals.release)
+        asyncio.get_running_loop().add_signal_handler(number, stop)
     async with hosting(installation, listener, role) as app:
         node = app.node
         async with (
@@ -69,12 +100,15 @@ async def _serve(
                 tell("Create the admin account with this one-time link:")
                 tell(installation.public_address + link)
             checking = asyncio.create_task(app.check_agents())
-            await signals.acquire()
+            await _wait_for_first(signals.acquire(), app.operator_files.outdated.wait())
+            if not told_to_stop.is_set():
+                tell("The main home's files have changed, so this process will start again.")
             checking.cancel()
             node.begin_draining()
         tell("Stopping once each run has finished its step. Ctrl+C stops at once. None is lost.")
         deadline = asyncio.sleep(app.settings.cluster.drain_seconds)
         await _wait_for_first(_drained(app), deadline, signals.acquire())
+    return not told_to_stop.is_set()
 
 
 async def _drained(app: App) -> None:

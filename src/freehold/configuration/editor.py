@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 from pydantic import JsonValue
 
-from freehold.configuration import history, secrets
+from freehold.configuration import agents_and_policies, history, secrets
 from freehold.configuration.merging import merge, page_limits
 from freehold.configuration.sections import Key, section_named
 from freehold.configuration.store import SettingsStore
 from freehold.errors import Conflict, Forbidden, FreeholdError, Invalid, NotFound
+from freehold.home import operator_folder
+from freehold.policy.files import valid_files
 from freehold.settings import Settings
 from freehold.settings.values import Secret
 from freehold.store.database import advisory_lock
@@ -72,7 +74,7 @@ class SettingsEditor:
         for key, edit in edits.items():
             self._require_editable(key, edit, entries.get(key), author)
         values = {key: entry.value for key, entry in entries.items()}
-        broken = merge(store.home, store.file, values).problems
+        before = merge(store.home, store.file, values)
         # The edits go last, so that a conflict between two entries is reported for the edited one.
         others = {key: value for key, value in values.items() if key not in edits}
         changed = {key: edit.value for key, edit in edits.items()}
@@ -80,9 +82,15 @@ class SettingsEditor:
             if key in edits:
                 raise error
             # The operator may take a root away from the entries that use it.
-            if key not in broken and author != OPERATOR:
+            if key not in before.problems and author != OPERATOR:
                 raise Conflict(f"That would break {key}, so change that first. {error}")
-        return merge(store.home, store.file, values | changed).settings
+        draft = merge(store.home, store.file, values | changed).settings
+        if agents_and_policies.concerns_agents(before.settings, draft):
+            agents_and_policies.check_agents(store.agent_files, before.settings, draft)
+        if draft.policies != before.settings.policies:
+            files = valid_files(operator_folder(store.home), store.home)
+            agents_and_policies.check_policies(files, draft, edits)
+        return draft
 
     def _require_editable(
         self, key: Key, edit: Edit, entry: history.Entry | None, author: str

@@ -4,14 +4,18 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from freehold.agents import roster
 from freehold.configuration import history
 from freehold.configuration.merging import Merged, locked_keys, merge
+from freehold.configuration.old_agents import import_agents
 from freehold.configuration.sections import SECTIONS, Key
 from freehold.errors import FreeholdError, Unavailable
+from freehold.home import operator_folder
 from freehold.settings import Settings
 from freehold.vault import Vault
 
@@ -37,8 +41,14 @@ class SettingsStore:
         self.locked = locked_keys(file)
         self._followers: list[tuple[Follower, set[str]]] = []
         self._applying = asyncio.Lock()
+        import_agents(home, self.database)
         with self.database.reading() as tx:
             self._version = self._adopt(*self._read(tx))
+
+    @cached_property
+    def agent_files(self) -> dict[str, roster.Source]:
+        """The operator's agents. Like `freehold.toml`, they are read once."""
+        return roster.read_files(operator_folder(self.home))
 
     def follow(self, follower: Follower, *sections: str) -> None:
         """Call `follower` after each change to one of these sections, or to any if none is named.

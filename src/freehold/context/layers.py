@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from freehold.accounts.people import Account
 from freehold.agents import Agent
-from freehold.home import read_text
+from freehold.home import operator_folder, read_text
 from freehold.models.apis.prompted import PERSONAL
 
 #: How much a model is told. A short prompt is for a small model, a full one for a roomy window.
@@ -40,7 +40,7 @@ class Layers:
 
     @classmethod
     def load(cls, home: Path, home_zone: str | None = None) -> "Layers":
-        path = home / "instructions.md"
+        path = operator_folder(home) / "instructions.md"
         return cls(read_text(path).strip() if path.exists() else "", home_zone)
 
     def for_everyone(self, agent: Agent, tools: Collection[str], detail: Detail) -> str:

@@ -29,8 +29,8 @@ async def gauges(app: App) -> CollectorRegistry:
     each("model_calls_working", "In flight.", "model", {m: n for m, (n, _) in loads.items()})
     each("model_calls_waiting", "In line.", "model", {m: n for m, (_, n) in loads.items()})
     one("sandbox_up", "Whether commands can run here.", not app.sandbox.problem)
-    await app.policy.current()
-    one("policy_valid", "Whether the policy's files are in force.", not app.policy.problem)
+    faults = (await app.policy.current()).faults or app.policy.problem
+    one("policy_valid", "Whether the policy is in force as it is written.", not faults)
     disk = await asyncio.to_thread(shutil.disk_usage, app.home)
     one("disk_free_bytes", "On the home's disk.", disk.free)
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from freehold.app import App
 from freehold.ledger.events import Event, RunEnded
+from freehold.monitoring.checks.tool_names import try_agents_and_policies
 from freehold.monitoring.checks.trials import try_entries
 from freehold.monitoring.logs import log_as
 
@@ -25,6 +26,7 @@ async def monitored(app: App) -> AsyncIterator[None]:
 
     log_as(app.node.id)
     app.vault.mask_settings(app.settings)
+    app.settings_editor.trials.append(partial(try_agents_and_policies, app))
     app.settings_editor.trials.append(partial(try_entries, app))
     async with AsyncExitStack() as stack:
         app.journal.observers.append(note_failure)

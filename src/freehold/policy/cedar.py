@@ -1,21 +1,19 @@
-"""Combine the shipped rules, the operator's and each agent's. Cedar says which apply."""
+"""Combine the central rules, the page's and each agent's. Cedar says which apply."""
 
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import cedarpy
 
 from freehold.errors import Invalid
-from freehold.home import read_text
+from freehold.policy import page
+from freehold.policy.central import central_rules
 from freehold.policy.rules import Rule, parse
 from freehold.policy.ruling import Bounds, Outcome, Proposal, Ruling
 from freehold.policy.schema import request_for
-
-SHIPPED = "shipped"
 
 
 class _RuleSet:
@@ -35,9 +33,16 @@ class _RuleSet:
 
 
 class Rulebook:
-    def __init__(self, files: Mapping[str, str], agents: Mapping[str, str]) -> None:
-        """`files` has the operator's texts by their paths, and `agents` the agents' by name."""
-        self.central = _central(files)
+    def __init__(
+        self, files: Mapping[str, str], agents: Mapping[str, str], saved: Mapping[str, str] = {}
+    ) -> None:
+        """Each has texts by name: the operator's files, the agents' rules, the page's policies."""
+        of_files = central_rules(files)
+        #: The page's rules, and the faults of its policies.
+        self.of_page, self.faults = page.rules_in_force(saved)
+        #: The rules for every agent. The operator's come last, and so have the last word.
+        self.central = [*self.of_page, *of_files]
+        self._page_may_waive = {*page.waivable(of_files)}
         self.of_agents = {name: rules_of_agent(name, text) for name, text in agents.items()}
         texts = [
             [(r.name, r.text) for r in rules]
@@ -70,7 +75,12 @@ class Rulebook:
 
     def _applying(self, proposal: Proposal) -> list[Rule]:
         central = [rule for found in self._sets for rule in found.applying(proposal)]
-        waived = {name for rule in central for name in rule.waived}
+        waived = {
+            name
+            for rule in central
+            for name in rule.waived
+            if name in self._page_may_waive or rule not in self.of_page
+        }
         own = self._own_sets.get(proposal.agent)
         return [
             *(own.applying(proposal) if own else ()),
@@ -115,22 +125,6 @@ class Rulebook:
         return ruling("allow", of("allow", "waiver"))
 
 
-def _central(files: Mapping[str, str]) -> list[Rule]:
-    shipped = parse(SHIPPED, read_text(Path(__file__).with_name("default.cedar")))
-    rules = {rule.name: rule for rule in shipped}
-    for file, text in sorted(files.items()):
-        for rule in parse(file, text):
-            if (earlier := rules.get(rule.name)) and (earlier.fixed or earlier.file != SHIPPED):
-                raise rule.fault(f'the @id "{rule.name}" belongs to a fixed or earlier rule', "@id")
-            rules[rule.name] = rule
-    waivable = [n for n, rule in rules.items() if rule.kind == "needs_approval" and not rule.fixed]
-    for rule in rules.values():
-        if unknown := {*rule.waived} - {*waivable}:
-            name = min(unknown)
-            raise rule.fault(f"@waives takes {', '.join(waivable)}, and not {name}", "@waives")
-    return list(rules.values())
-
-
 @lru_cache(maxsize=256)
 def _schedule_set(text: str) -> _RuleSet:
     return _RuleSet(rules_of_schedule(text))
@@ -141,7 +135,8 @@ def rules_of_schedule(text: str) -> Sequence[Rule]:
     return _narrowing_rules("the schedule", "schedule", text)
 
 
-def rules_of_agent(name: str, text: str) -> list[Rule]:
+@lru_cache(maxsize=256)
+def rules_of_agent(name: str, text: str) -> Sequence[Rule]:
     return _narrowing_rules(f"the agent {name}", name, text)
 
 
@@ -150,10 +145,8 @@ def _narrowing_rules(whose: str, prefix: str, text: str) -> list[Rule]:
     for rule in parse(f"The rules of {whose}", text):
         if rule.tree["effect"] == "permit":
             raise rule.fault("these rules can only narrow, so each is a forbid", "permit")
-        if rule.kind == "constrain" and (rule.constraint.set or rule.constraint.drop):
+        if rule.rewrites_arguments:
             raise rule.fault("these rules can only narrow, so they cannot set or drop")
         # With the prefix, its name cannot pass for a central rule's.
-        name = f"{prefix}/{rule.annotations.get('id') or rule.line}"
-        tree = rule.tree | {"annotations": rule.annotations | {"id": name}}
-        rules.append(Rule(rule.file, rule.line, rule.text, tree))
+        rules.append(rule.named(f"{prefix}/{rule.annotations.get('id') or rule.line}"))
     return rules

@@ -4,7 +4,7 @@ import bisect
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any, Literal
@@ -59,14 +59,21 @@ class Rule:
         return "fixed" in self.annotations
 
     @property
+    def is_waivable(self) -> bool:
+        return self.kind == "needs_approval" and not self.fixed
+
+    @property
+    def rewrites_arguments(self) -> bool:
+        return self.kind == "constrain" and bool(self.constraint.set or self.constraint.drop)
+
+    @property
     def waived(self) -> list[str]:
         return self.annotations.get("waives", "").replace(",", " ").split()
 
     @property
     def reads_content(self) -> bool:
         """Whether the rule's effect depends on what a call's arguments say."""
-        constraint = self.constraint if self.kind == "constrain" else None
-        if constraint and (constraint.max or constraint.set or constraint.drop):
+        if self.rewrites_arguments or (self.kind == "constrain" and self.constraint.max):
             return True
         return _reads_content(self.tree["conditions"])
 
@@ -81,6 +88,9 @@ class Rule:
                 return text
         verb = "asks for" if self.kind == "needs_approval" else "stops"
         return f"The rule {self.name} {verb} it."
+
+    def named(self, name: str) -> "Rule":
+        return replace(self, tree=self.tree | {"annotations": self.annotations | {"id": name}})
 
     def fault(self, message: str, word: str = "") -> Invalid:
         return _fault(self.file, self._line_of(word), message)

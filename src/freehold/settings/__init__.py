@@ -19,8 +19,8 @@ from pydantic import (
 )
 
 from freehold.errors import FreeholdError, describe
-from freehold.home import read_text
-from freehold.settings import automation, stores
+from freehold.home import MIRROR
+from freehold.settings import automation, sharing, stores
 from freehold.settings.abilities import BrowserSettings, DocumentSettings, ResearchSettings
 from freehold.settings.channels import CHANNELS, CHAT_SERVICES, ChannelTables
 from freehold.settings.hosts import Host
@@ -52,7 +52,10 @@ from freehold.settings.servers import (
 )
 from freehold.settings.speech import SpeechSettings
 from freehold.settings.tasks import RepositorySettings, ReturnSettings, TaskSettings
+from freehold.settings.texts import PageText, PolicyName
 from freehold.settings.values import OutsideSecret, Secret, Table, Url
+
+SETTINGS_FILE = "freehold.toml"
 
 Days = Annotated[float, Field(gt=0, le=36500)]
 
@@ -102,6 +105,8 @@ class ClusterSettings(Table):
     #: A process that is silent for this long has its runs taken over.
     lease_seconds: Annotated[float, Field(ge=2, le=3600)] = 20
     drain_seconds: Annotated[float, Field(ge=0, le=86_400)] = 20
+    #: This home's files replace those that any other has published.
+    main_home: bool = False
 
 
 class RetentionSettings(Table):
@@ -185,6 +190,15 @@ class Settings(ChannelTables):
     http: dict[ServerName, HttpSettings] = {}
     packages: dict[ServerName, PackageSettings] = {}
     services: dict[ServerName, ServiceSettings] = {}
+    agents: Annotated[dict[str, PageText], Stored("Agents")] = Field(
+        {}, description="The agents that were written on the page."
+    )
+    imported_agents: Annotated[
+        dict[str, str], Stored("Agents from before the upgrade", is_for_operator=True)
+    ] = Field({}, description="The digest of each agent's file that the page has taken over.")
+    policies: Annotated[dict[PolicyName, PageText], Stored("Policies")] = Field(
+        {}, description="The policies that were saved on the page."
+    )
 
     @property
     def servers(self) -> dict[str, ServerSettings]:
@@ -272,11 +286,14 @@ def _require_among(key: str, given: Iterable[str | None], known: Collection[str]
 
 
 def load_settings(home: Path) -> Settings:
-    path = home / "freehold.toml"
-    if not path.exists():
-        return Settings()
+    """Read `freehold.toml`. A home that has a mirror takes most of it from the main home's."""
+    path = home / SETTINGS_FILE
     with settings_errors(path):
-        return Settings.model_validate(tomllib.loads(read_text(path)))
+        settings = Settings.model_validate(own := sharing.read(path))
+    if not (home / MIRROR).exists():
+        return settings
+    with settings_errors(path := home / MIRROR / SETTINGS_FILE):
+        return Settings.model_validate(sharing.joined(sharing.read(path), own))
 
 
 @contextmanager

@@ -3,11 +3,14 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from freehold.home import operator_folder
+
 MOUNT = "/assets"
 
 
 def packs(home: Path) -> dict[str, Path]:
-    return {path.name: path for path in sorted((home / "assets").glob("[!.]*")) if path.is_dir()}
+    paths = sorted(operator_folder(home).glob("assets/[!.]*"))
+    return {path.name: path for path in paths if path.is_dir()}
 
 
 def granted(home: Path, grants: Collection[str]) -> dict[str, Path]:

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Invalid
+from freehold.home import operator_folder
 from freehold.labels import DataClass, Labels
 from freehold.skills import brands, format, personal
 from freehold.skills.format import MAIN, SkillText
@@ -71,8 +72,7 @@ class Skill:
 
 class Skills:
     def __init__(self, home: Path) -> None:
-        self._home = home
-        self._shared, self._copies = home / "skills", home / "cache" / "skills"
+        self._home, self._copies = home, home / "cache" / "skills"
 
     def of(
         self,
@@ -117,7 +117,7 @@ class Skills:
     def shared(self) -> tuple[dict[str, Skill], list[str]]:
         """Read the shared skills from disk. Return them, and the errors of the unusable ones."""
         found, problems = {}, []
-        for path in sorted(self._shared.glob(f"[!.]*/{MAIN}")):
+        for path in sorted(operator_folder(self._home).glob(f"skills/[!.]*/{MAIN}")):
             try:
                 text = _read(path, path.stat().st_ctime_ns)
                 if text.name != path.parent.name:

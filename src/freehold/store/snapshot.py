@@ -104,7 +104,11 @@ def rows_of(tx: sa.Connection, table: sa.Table) -> Iterator[Rows]:
         for rows in tx.execute(query.execution_options(yield_per=_AT_ONCE)).partitions(_AT_ONCE):
             yield [(chunk_id, _little_endian(sent)) for chunk_id, sent in rows]
         return
-    for rows in tx.execute(sa.select(*columns).execution_options(yield_per=_AT_ONCE)).partitions():
+    kept = sa.select(*columns)
+    if table.name == "secrets":
+        # Only an encrypted backup may hold what the settings read from variables and files.
+        kept = kept.where(~table.c.name.startswith("operator-secret:"))
+    for rows in tx.execute(kept.execution_options(yield_per=_AT_ONCE)).partitions():
         yield [tuple(row) for row in rows]
 
 

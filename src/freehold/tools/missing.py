@@ -2,7 +2,7 @@
 
 import asyncio
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Self
@@ -73,7 +73,10 @@ class ToolNames:
             raise Invalid(" ".join(faults[:5]))
 
     def lacks(self, pattern: str) -> bool:
-        tools = self._tools_of(pattern.partition("__")[0])
+        server = pattern.partition("__")[0]
+        if server not in (*self.servers, "*"):
+            return True
+        tools = self._tools_of(server)
         return tools is not None and not any(fnmatchcase(tool, pattern) for tool in tools)
 
     def suggestion(self, name: str) -> str:
@@ -111,20 +114,20 @@ def mentions_in_schedule(rules: str, check: Check | None) -> list[Mention]:
     return of_check + mentions_in(rules_of_schedule(rules))
 
 
-def mentions_in_tool_lists(agents: Iterable[Agent]) -> list[Mention]:
+def mentions_in_tool_lists(agents: Iterable[Agent], servers: Collection[str]) -> list[Mention]:
     """Return the server tools and patterns that agents list. Built-in ones are checked earlier."""
     return [
         Mention(agent.name, tool)
         for agent in agents
         for tool in agent.tools
-        if tool.partition("__")[2] not in ("", "*")
+        if "__" in tool and tool not in (f"{name}__*" for name in (*servers, "*"))
     ]
 
 
 async def missing_tools(
     agents: Iterable[Agent], servers: Mapping[str, Server], accounts: Sequence[Account]
 ) -> dict[str, list[str]]:
-    names, listed = ToolNames.for_admins(servers, accounts), mentions_in_tool_lists(agents)
+    names, listed = ToolNames.for_admins(servers, accounts), mentions_in_tool_lists(agents, servers)
     await names.ask(listed)
     missing: dict[str, list[str]] = {}
     for mention in listed:
@@ -135,7 +138,7 @@ async def missing_tools(
 
 def in_words(missing: Mapping[str, list[str]]) -> list[str]:
     return [
-        f"The agent {agent} names {', '.join(tools)}, and its server has no such tool."
+        f"The agent {agent} names {', '.join(tools)}, and no tool server has such a tool."
         for agent, tools in missing.items()
     ]
 

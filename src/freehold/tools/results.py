@@ -31,10 +31,7 @@ class ResultFilter:
 
     def text(self, text: str) -> str:
         text = self.vault.mask(text, self.judged.context.owner.id)
-        for patterns in self._bounds("redactions"):
-            for pattern in patterns:
-                text = re.sub(pattern, _redact, text)
-        return text
+        return _redacted(text, [one for some in self._bounds("redactions") for one in some])
 
     def result(self, result: Result) -> Result:
         # Masked first, since a cut could leave half of a secret.
@@ -80,9 +77,16 @@ class ResultFilter:
         return [bound for ruling in self.judged.rulings if (bound := getattr(ruling.bounds, name))]
 
 
-def _redact(found: re.Match[str]) -> str:
-    """Redact the match's first group if it has one, and otherwise the whole match."""
-    if not found.re.groups or found[1] is None:
-        return REDACTED
-    start, end = (at - found.start() for at in found.span(1))
-    return found[0][:start] + REDACTED + found[0][end:]
+def _redacted(text: str, patterns: list[str]) -> str:
+    """Redact each match's first group if it has one, and otherwise the whole match.
+
+    Every pattern sees the whole text, so that one rule cannot hide a match from another.
+    """
+    matches = (found for pattern in patterns for found in re.finditer(pattern, text))
+    spans = (m.span(1 if m.re.groups and m[1] is not None else 0) for m in matches)
+    pieces, done = list[str](), 0
+    for start, end in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], REDACTED]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from freehold.configuration.sharing.service import AGREED
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import resolve_path, write_atomically
 from freehold.ledger.chain import Ledger
 from freehold.library.records import files
 from freehold.library.stores import FOLDER, Stores
+from freehold.policy.files import LAST_GOOD, OLD_LAST_GOOD
 from freehold.settings import Settings, load_settings
 from freehold.store import revisions, snapshot
 from freehold.store.archive import ArchiveReader
@@ -29,7 +31,7 @@ from freehold.upkeep.new_machine import SettingsEditor
 from freehold.vault import Vault
 
 #: A start makes these, even if nobody ever signs in.
-_MADE_BY_STARTING = (*KEYS, "policy-in-force.json")
+_MADE_BY_STARTING = (*KEYS, LAST_GOOD, OLD_LAST_GOOD, AGREED)
 _HOW = "Nothing was changed. With --replace, what is there is set aside first."
 
 

@@ -13,7 +13,7 @@ from freehold.automation.schedules import service
 from freehold.automation.schedules.service import Definition, Schedules
 from freehold.automation.tables import schedules as table
 from freehold.errors import FreeholdError, Invalid, Unavailable, describe
-from freehold.home import read_text
+from freehold.home import operator_folder, read_text
 from freehold.store.database import Database
 
 FOLDER = "schedules"
@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 
 def paths_in(home: Path) -> dict[str, Path]:
     # Unlike glob, this fails on a folder that cannot be read, and does not find it empty.
-    paths = (home / FOLDER).iterdir() if (home / FOLDER).exists() else ()
+    folder = operator_folder(home) / FOLDER
+    paths = folder.iterdir() if folder.exists() else ()
     return {p.name: p for p in sorted(paths) if p.suffix.lower() == ".md" and p.name[0] != "."}
 
 

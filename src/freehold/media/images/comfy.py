@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from freehold.errors import Invalid, ModelError
-from freehold.home import resolve_path
+from freehold.home import operator_path
 from freehold.library.records import Recipe
 from freehold.media.images import workflows
 from freehold.media.images.client import ImageClient, failures_are_free
@@ -32,7 +32,7 @@ class Comfy:
     PING_PATH = "/system_stats"
 
     def __init__(self, home: Path, settings: ImageSettings, client: ImageClient) -> None:
-        self._paths = [resolve_path(home, path) for path in settings.workflows]
+        self._paths = [operator_path(home, path) for path in settings.workflows]
         self._size, self._client = settings.size, client
 
     async def make(

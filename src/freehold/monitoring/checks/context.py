@@ -1,6 +1,6 @@
 """The installation that is checked. Its parts are built on demand, so each can fail alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,12 +9,17 @@ from typing import Self
 
 from freehold.accounts import people
 from freehold.accounts.people import Account
+from freehold.agents import roster, rules_of
 from freehold.agents.roster import Roster
 from freehold.app import App
+from freehold.configuration.agents_and_policies import policies_of, roster_of
+from freehold.home import operator_folder
+from freehold.policy.cedar import Rulebook
+from freehold.policy.files import read_files
 from freehold.services import Services
 from freehold.settings import Settings
 from freehold.tools.registry import BUILT_IN
-from freehold.tools.servers.load import load_servers, names_of
+from freehold.tools.servers.load import load_servers
 from freehold.tools.servers.server import Server
 from freehold.vault import Vault
 
@@ -51,7 +56,11 @@ class CheckContext:
         return next(filter(fits, await self.accounts()), None)
 
     def agents(self) -> Roster:
-        return Roster(self.home, BUILT_IN, names_of(self.settings), self.settings.named_agents)
+        return roster_of(roster.read_files(operator_folder(self.home)), self.settings, BUILT_IN)
+
+    def rulebook(self, drafts: Iterable[Path] = ()) -> Rulebook:
+        files = read_files(self.home, drafts)
+        return Rulebook(files, rules_of(self.agents()), policies_of(self.settings))
 
     @cached_property
     def services(self) -> Services:

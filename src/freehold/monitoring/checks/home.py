@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from freehold.agents import rules_of
 from freehold.cluster import nodes, presence
+from freehold.configuration.sharing.service import OperatorFiles
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError
 from freehold.ledger.chain import Ledger
@@ -18,8 +18,6 @@ from freehold.monitoring.checks.check import Check, CheckNote
 from freehold.monitoring.checks.context import CheckContext
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
-from freehold.policy.cedar import Rulebook
-from freehold.policy.files import read_files
 from freehold.settings.monitoring import TraceSettings
 from freehold.skills.skills import Skills
 from freehold.store.disk import Disk
@@ -41,11 +39,14 @@ def checks(context: CheckContext) -> Iterator[Check]:
         ("disk", _disk, _DISK_REMEDY),
         ("database", _database, DATABASE_REMEDY),
         ("processes", _processes, "Restart it. Any other process takes its runs over meanwhile."),
-        ("policy", _policy, "Correct the file in policies/, and run: freehold policy check"),
-        ("agents", _agents, "Correct or remove the file that is named."),
+        ("policy", _policy, "Correct the policy that is named, and run: freehold policy check"),
+        ("agents", _agents, "Correct or remove the agent that is named."),
         ("skills", _skills, "Correct or remove that skill's folder in skills/."),
     ):
         yield Check(name, partial(asyncio.to_thread, probe, context), remedy)
+    if (shared := OperatorFiles(context.home, context.vault)).is_needed:
+        remedy = "See docs/operator-files.md."
+        yield Check("operator's files", partial(asyncio.to_thread, shared.describe), remedy)
     remedy = "Once bubblewrap works, restart Freehold. See docs/sandbox.md."
     yield Check("sandbox", partial(_sandbox, context), remedy)
     if traces := context.settings.monitoring.traces:
@@ -92,13 +93,17 @@ def _processes(context: CheckContext) -> str:
 
 
 def _policy(context: CheckContext) -> str:
-    rulebook = Rulebook(read_files(context.home), rules_of(context.agents()))
+    if (rulebook := context.rulebook()).faults:
+        raise FreeholdError(" ".join(rulebook.faults))
     return f"valid, with the digest {rulebook.digest[:12]}"
 
 
 def _agents(context: CheckContext) -> str:
     Layers.load(context.home)
-    return ", ".join(context.agents())
+    agents = context.agents()
+    if faults := [*agents.problems.values(), *agents.faults_of(context.settings.named_agents)]:
+        raise FreeholdError(" ".join(faults))
+    return ", ".join(agents)
 
 
 def _skills(context: CheckContext) -> str:

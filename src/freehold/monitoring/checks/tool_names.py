@@ -1,7 +1,7 @@
 """Check that every tool exists which a rule, an agent or a schedule names."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,18 +10,22 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from freehold.accounts import people
-from freehold.agents import rules_of
+from freehold.agents import Agent
 from freehold.app import App
 from freehold.automation.schedules import files
 from freehold.automation.schedules.service import Definition
 from freehold.automation.tables import schedules
-from freehold.errors import FreeholdError
+from freehold.configuration.agents_and_policies import AGENTS, POLICIES, policies_of, roster_of
+from freehold.configuration.sections import Key
+from freehold.errors import Conflict, FreeholdError, Invalid
 from freehold.monitoring.checks.check import Check, CheckNote
 from freehold.monitoring.checks.context import CheckContext
-from freehold.policy.cedar import Rulebook
-from freehold.policy.files import read_files
+from freehold.policy import page
+from freehold.policy.cedar import Rulebook, rules_of_agent
 from freehold.policy.rules import Mention, mentions_in
+from freehold.settings import Settings
 from freehold.tools.missing import ToolNames, in_words, mentions_in_schedule, mentions_in_tool_lists
+from freehold.tools.registry import BUILT_IN
 
 #: A page does not wait longer for tool servers. What they list later shows when it asks again.
 _PAGE_SECONDS = 2
@@ -35,20 +39,50 @@ def checks(context: CheckContext) -> Iterator[Check]:
 async def current_tool_faults(app: App) -> list[str]:
     """Return the faults to show an admin. It asks only servers that have never been asked."""
     exact = await app.database.read(_exact_mentions, await app.policy.current(), None)
-    listed, names = mentions_in_tool_lists(app.agents.values()), await app.tool_names()
+    names = await app.tool_names()
+    listed = mentions_in_tool_lists(app.agents.values(), names.servers)
     with suppress(TimeoutError):
         await asyncio.wait_for(names.ask(exact + listed, again=False), _PAGE_SECONDS)
     return _faults_in_lists(names, listed) + names.faults(exact)
 
 
+async def listed_tools(app: App, agents: Iterable[Agent]) -> ToolNames:
+    """Return the tools that exist, having asked the servers that these agents name, if need be."""
+    names = await app.tool_names()
+    asking = names.ask(mentions_in_tool_lists(agents, names.servers), again=False)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(asking, _PAGE_SECONDS)
+    return names
+
+
+async def try_agents_and_policies(app: App, draft: Settings, keys: list[Key]) -> None:
+    """Raise if an edited agent or policy names a tool that does not exist."""
+    agents = [key.name for key in keys if key.section == AGENTS and key.name in draft.agents]
+    policies = {n: text for n, text in policies_of(draft).items() if Key(POLICIES, n) in keys}
+    if not (agents or policies):
+        return
+    roster = await asyncio.to_thread(roster_of, app.settings_store.agent_files, draft, BUILT_IN)
+    names, (rules, _) = await app.tool_names(), page.rules_in_force(policies)
+    for name in roster.keys() & agents:
+        if name in app.catalogue.models:
+            raise Conflict(f"{name} is the name of a model.")
+        if problem := roster.problems.get(name):
+            raise Invalid(problem, fields={"text": problem})
+        servers = {tool.partition("__")[0] for tool in roster[name].tools if "__" in tool}
+        names.require(Mention(f"{name}.md: tools", one, "Server") for one in servers - {"*"})
+        rules += rules_of_agent(name, roster[name].rules)
+    await names.ask(mentions := mentions_in(rules))
+    names.require(mentions)
+
+
 async def _check(context: CheckContext) -> str:
     try:
         agents = await asyncio.to_thread(context.agents)
-        rulebook = await asyncio.to_thread(Rulebook, read_files(context.home), rules_of(agents))
+        rulebook = await asyncio.to_thread(context.rulebook)
     except FreeholdError:
         raise CheckNote("not tried, as the policy or an agent's file has an error.") from None
     exact = await context.vault.database.read(_exact_mentions, rulebook, context.home)
-    listed = mentions_in_tool_lists(agents.values())
+    listed = mentions_in_tool_lists(agents.values(), context.servers)
     names = ToolNames.for_admins(context.servers, await context.accounts())
     await names.ask(exact + listed)
     if faults := _faults_in_lists(names, listed) + names.faults(exact):

@@ -96,6 +96,8 @@ async def get_status(person: Caller, app: AppDep) -> Status:
     if person.account.admin:
         unknown_tools = await current_tool_faults(app)
         notices += [app.policy.problem, *unknown_tools, _relayed_default_notice(catalogue)]
+        notices += [*(await app.policy.current()).faults, *app.agents.problems.values()]
+        notices += [*app.agents.faults_of(app.settings.named_agents), app.operator_files.problem]
         notices += app.automation.files.problems.values()
         notices.append(read_history(app.home).problem)
         stuck = sorted({*app.cleanups.problems.values()})

@@ -4,15 +4,10 @@ from importlib.metadata import entry_points
 
 from freehold.errors import FreeholdError
 from freehold.services import Services
-from freehold.settings import Settings
 from freehold.settings.servers import PackageSettings, check_name
 from freehold.tools.servers.server import Server
 
 ENTRY_POINTS = "freehold.tools"
-
-
-def names_of(settings: Settings) -> list[str]:
-    return list(dict.fromkeys([*settings.servers, *entry_points(group=ENTRY_POINTS).names]))
 
 
 def load_servers(services: Services) -> dict[str, Server]:

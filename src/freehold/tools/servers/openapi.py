@@ -13,7 +13,7 @@ import yaml
 
 from freehold.accounts.people import Account
 from freehold.errors import Invalid, Unavailable
-from freehold.home import read_text, resolve_path
+from freehold.home import operator_path, read_text
 from freehold.ledger.events import Json
 from freehold.settings.servers import OpenApiSettings
 from freehold.tools.servers.definitions import ToolDefinition
@@ -62,7 +62,7 @@ class OpenApiServer(RestServer):
                 raise Unavailable(f"{source} answered HTTP {status}. Check the key document.")
             text = text_of(reply)
         else:
-            text = read_text(resolve_path(self.services.home, source))
+            text = read_text(operator_path(self.services.home, source))
         try:
             return await asyncio.to_thread(lambda: [*_Document(text, self.settings).tools()])
         except _MALFORMED as error:

@@ -29,7 +29,7 @@ function Editor(props: { agent: AgentFile; onSaved: () => Promise<void> }) {
       setRival(now);
       setBase(now?.digest ?? "");
       throw new Error(
-        "Not saved: the file has changed since you began. Your text is still here. Save again to replace it.",
+        "Not saved: the agent has changed since you began. Your text is still here. Save again to replace it.",
       );
     }
     setRival(undefined);
@@ -37,7 +37,7 @@ function Editor(props: { agent: AgentFile; onSaved: () => Promise<void> }) {
   };
   const hint = props.agent.own_file
     ? FILE_HINT
-    : `${FILE_HINT} Saving makes a file of your own, and you can go back.`;
+    : `${FILE_HINT} Saving makes a version of your own, and you can go back.`;
   return (
     <div class="sheet-source">
       <Form action="Save" done="Saved, and in force." onSubmit={save}>
@@ -60,6 +60,18 @@ function Editor(props: { agent: AgentFile; onSaved: () => Promise<void> }) {
   );
 }
 
+function LockedText({ agent }: { agent: AgentFile }) {
+  return (
+    <>
+      <p class="hint">
+        This agent is the file <code>agents/{agent.name}.md</code> in Freehold's home, so it can be
+        changed only there. To make a variant, copy its text into a new agent.
+      </p>
+      <pre class="sheet-text">{agent.text}</pre>
+    </>
+  );
+}
+
 export function AgentPage({ name }: { name: string }) {
   const path = `/admin/agents/${name}` as const;
   const loaded = useResource(path);
@@ -78,17 +90,17 @@ export function AgentPage({ name }: { name: string }) {
       hint={agent?.description}
       back={["/admin/agents", "Agents"]}
       actions={
-        agent?.own_file && (
+        agent?.own_file && !agent.locked && (
           <Confirm
             label={agent.built_in ? "Go back to the built-in" : "Delete"}
-            title={`Delete ${name}.md?`}
+            title={`Delete your ${name}?`}
             class="button"
             onConfirm={() => remove(path).then(() => navigate("/admin/agents"))}
           >
-            The file is deleted for good.{" "}
             {agent.built_in
               ? "The built-in agent takes its place."
-              : "Chats and schedules that use this agent stop working."}
+              : "Chats and schedules that use this agent stop working."}{" "}
+            You can undo this in the history of the settings.
           </Confirm>
         )
       }
@@ -100,7 +112,8 @@ export function AgentPage({ name }: { name: string }) {
               <AgentTags agent={agent} />
             </div>
             <Problem text={missingInWords(agent)} />
-            <Editor agent={agent} onSaved={loaded.reload} />
+            <Problem text={agent.problem && `It can do nothing until this is mended. ${agent.problem}`} />
+            {agent.locked ? <LockedText agent={agent} /> : <Editor agent={agent} onSaved={loaded.reload} />}
           </>
         )}
       </Loaded>

@@ -20,12 +20,14 @@ export const FILE_HINT =
   "Its settings between the dashes, and then its instructions. It is in force once it is saved.";
 
 export function AgentTags({ agent }: { agent: Agent }) {
-  const own = agent.built_in ? "Own file, in place of the built-in" : "Own file";
+  const from = agent.locked ? "Locked: a file" : "Your own";
+  const own = agent.built_in ? `${from}, in place of the built-in` : from;
   return (
     <>
-      {agent.own_file ? <Tag tone="good">{own}</Tag> : <Tag>Built in</Tag>}
+      {agent.own_file ? <Tag tone={agent.locked ? undefined : "good"}>{own}</Tag> : <Tag>Built in</Tag>}
       {!agent.listed && <Tag>Unlisted</Tag>}
       {agent.data_class === "local-only" && <ClassTag of={agent.data_class} />}
+      {agent.problem && <Tag tone="bad">Has an error</Tag>}
       {agent.missing.length > 0 && <Tag tone="bad">Missing tools</Tag>}
     </>
   );
@@ -50,7 +52,7 @@ function NewAgent({ close }: { close: () => void }) {
           pattern="[a-z0-9][a-z0-9_\-]{0,63}"
           required
         />
-        <Prose label="File" name="text" hint={FILE_HINT} initial={TEMPLATE} rows={12} required />
+        <Prose label="Text" name="text" hint={FILE_HINT} initial={TEMPLATE} rows={12} required />
       </Form>
     </div>
   );
@@ -61,7 +63,7 @@ export function Agents() {
   return (
     <Section
       title="Agents"
-      hint="Each is one Markdown file, with its tools and its instructions."
+      hint="Each is one Markdown text, with its tools and its instructions."
       actions={
         <DialogButton label="New agent" title="New agent" class="button" wide>
           {(close) => <NewAgent close={close} />}

@@ -12,18 +12,18 @@ export function Policy() {
     <>
       <Section title="Policy" hint="The rules in force. Every call to a tool is judged by them.">
         <Loaded from={policy}>
-          {({ problem, unknown_tools, rules, files }) => (
+          {({ problem, unknown_tools, faults, rules, files, policies }) => (
             <>
               <Problem text={problem && `The files in policies/ were refused. ${problem}`} />
-              {unknown_tools.map((fault) => (
+              {[...faults, ...unknown_tools].map((fault) => (
                 <Problem key={fault} text={fault} />
               ))}
-              <Rules rules={rules} files={Object.keys(files)} />
+              <Rules rules={rules} files={Object.keys(files)} policies={Object.keys(policies)} />
             </>
           )}
         </Loaded>
       </Section>
-      {policy.data && <Draft initial={policy.data.files} />}
+      {policy.data && <Draft inForce={policy.data} onSaved={policy.reload} />}
     </>
   );
 }

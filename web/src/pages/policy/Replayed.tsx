@@ -37,13 +37,13 @@ function ChangeRow({ change }: { change: ReplayedCall }) {
 
 export function Replayed(props: {
   replay: Replay;
-  files: Record<string, string>;
+  texts: Record<string, string>;
   days: number;
   stale: boolean;
 }) {
   const { calls, changed, changes, rules } = props.replay;
   const [limit, setLimit] = useState(PAGE);
-  const own = rules.filter((rule) => !rule.agent && rule.file in props.files);
+  const own = rules.filter((rule) => !rule.agent && rule.file in props.texts);
   return (
     <>
       <div role="status" class="policy-verdict">
@@ -53,7 +53,7 @@ export function Replayed(props: {
         <p class="hint">
           Over the last {plural(props.days, "day")}.
           {props.replay.only_own_calls &&
-            " A new rule reads what calls say, so only your own calls were tried."}
+            " A rule from this page reads what calls say, so only your own calls were tried."}
           {changed > changes.length && ` The newest ${count(changes.length)} are listed.`}
           {props.stale && " You have edited the draft since, so replay it again."}
         </p>
@@ -63,7 +63,7 @@ export function Replayed(props: {
         {own.length ? (
           <RuleRows label="What the draft says" rules={own} />
         ) : (
-          <p class="hint">It has no rules, so only the shipped ones and the agents' apply.</p>
+          <p class="hint">It has no rules, so only the others above apply.</p>
         )}
       </div>
       {changes.length > 0 && (

@@ -3,12 +3,14 @@ import { Outcome } from "../parts/Outcome";
 import { Row } from "../parts/Rows";
 import { Tag } from "../parts/Sheet";
 
-/** `files` names the operator's. */
-export function Rules({ rules, files }: { rules: Rule[]; files: string[] }) {
-  const central = rules.filter((rule) => !rule.agent);
+/** `files` names the operator's files, and `policies` those that were saved on the page. */
+export function Rules(props: { rules: Rule[]; files: string[]; policies: string[] }) {
+  const { rules, files, policies } = props;
+  const from = (names: string[]) => rules.filter((r) => !r.agent && names.includes(r.file));
   const groups = {
-    "From your files": central.filter((rule) => files.includes(rule.file)),
-    "Shipped with Freehold": central.filter((rule) => !files.includes(rule.file)),
+    "Saved on this page": from(policies),
+    "From your files, and locked": from(files),
+    "Shipped with Freehold": from(["shipped"]),
     "From agents": rules.filter((rule) => rule.agent),
   };
   return (

@@ -1,0 +1,93 @@
+"""A main home with the operator's files, and a worker whose home has only the database."""
+
+import shutil
+import stat
+
+import pytest
+
+from freehold.configuration.sharing.service import NotPublished, OperatorFiles
+from freehold.settings import Settings
+from freehold.store.archive import KEYS
+from freehold.store.migrate import open_database
+from freehold.vault import Vault
+from tests.support.installation import Installation, eventually, table
+from tests.support.model import shell, use
+
+SETTINGS = """api_key = { env = "MODEL_KEY" }
+[collections.notes]
+folder = "/nowhere/notes"
+group = "members"
+"""
+SECRET = "only-on-the-main-machine"
+SKILL = "---\nname: greet\ndescription: Greets.\n---\nRun hello.sh."
+
+
+def empty_home(keep, main, folder, role, settings=""):
+    other = keep(Installation(folder, database=main.database))
+    other.role, other._provided = role, main._provided
+    other.write("freehold.toml", f'database = "{main.database}"\n{settings}')
+    for key in KEYS:
+        shutil.copy(main.home / key, other.home)
+    (other.home / "nodes").symlink_to(main.home / "nodes")
+    return other
+
+
+def test_the_main_homes_files_are_in_force_on_an_empty_one(keep, tmp_path, model, postgres):
+    settings = table(model, extra=SETTINGS)
+    main = keep(Installation(tmp_path / "main", settings, postgres.new_database()))
+    main.environment["MODEL_KEY"] = SECRET
+    main.write("policies/house.cedar", 'forbid (principal, action, resource == Tool::"plan");')
+    main.write("agents/poet.md", "---\ntools: [plan, shell]\n---\nRhyme.")
+    main.write("instructions.md", "Be kind.")
+    main.write("skills/greet/SKILL.md", SKILL)
+    main.write("skills/greet/hello.sh", "echo hello")
+    (main.home / "skills/greet/hello.sh").chmod(0o755)
+    main.write("assets/acme/logo.svg", "<svg/>")
+    admin = main.start().user(admin=True)
+    main.write("schedules/daily.md", f"---\nowner: {admin.name}\ncron: 0 7 1 1 *\n---\nGreet.")
+    schedule = eventually(lambda: main.sql("SELECT id FROM schedules"))
+    other = empty_home(keep, main, tmp_path / "other", "serve").start()
+    user, mirror = other.client(admin.key, admin.name), other.home / "mirror"
+
+    main.write("policies/more.cedar", 'forbid (principal, action, resource == Tool::"shell");')
+    (main.home / "assets/acme/logo.svg").rename(main.home / "assets/acme/mark.svg")
+    eventually(lambda: (mirror / "assets/acme/mark.svg").exists())
+    eventually(lambda: not (mirror / "assets/acme/logo.svg").exists())
+    assert (mirror / "skills/greet/hello.sh").stat().st_mode & stat.S_IXOTH
+    main.write("policies/more.cedar", "forbid (")  # The last good one stays, there as here.
+    main.run("backup", str(tmp_path / "backup.tar.gz"))
+    main.stop()
+
+    script = model.script(use("plan", steps=["a"]), shell("true"), "Done.")
+    assert user.ask(script, user.chat(agent="poet"))["answer"] == "Done."
+    assert [result.startswith("Denied") for result in script.results] == [True, True]
+    assert "Be kind.\n\nRhyme." in script.requests[0]["messages"][0]["content"]
+    assert script.headers[0]["authorization"] == f"Bearer {SECRET}"
+    assert other.holds(SECRET) == []
+    shutil.unpack_archive(tmp_path / "backup.tar.gz", tmp_path / "backup", filter="data")
+    [copy] = (tmp_path / "backup").rglob("freehold.db")
+    assert b"operator-secret" not in copy.read_bytes()
+
+    rival = empty_home(keep, main, tmp_path / "rival", "worker")
+    rival.write("instructions.md", "Be rude.")
+    refusal = rival.run("worker", "--port", "0", expect=1).stderr
+    assert "differ from those of the main home: instructions.md" in refusal
+
+    # The other process has led since the main one stopped, and now starts again by itself.
+    main.configure(settings + '[sandbox.users]\nsomebody = "nobody"')
+    (main.home / "policies/more.cedar").unlink()
+    main.start()
+    eventually(lambda: other.output.count("is ready at") == 2)
+    main.stop()
+    user.ask(script := model.script(shell("true"), "Done."))
+    assert "Linux user" in script.results[0]
+    assert main.sql("SELECT id FROM schedules") == schedule
+    assert [row.name for row in main.sql("SELECT name FROM collections")] == ["notes"]
+
+
+def test_an_empty_home_does_not_go_first(tmp_path, postgres):
+    with open_database(tmp_path, postgres.new_database()) as database:
+        files = OperatorFiles(tmp_path, Vault(tmp_path, database, None))
+        with pytest.raises(NotPublished, match="Waiting for freehold serve"):
+            files.join(Settings(), is_worker=True)
+        assert files.join(Settings(), is_worker=False) == Settings()
