@@ -98,6 +98,14 @@ class ModelError(FreeholdError):
     was_free = False
 
 
+class FieldError(ValueError):
+    """A check of a whole table raises this, so that a form shows the fault at one of its fields."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
 def describe(errors: Sequence[Mapping[str, Any]]) -> str:
     """Join pydantic's errors into one line, without the values, which may be secret."""
     messages = []
@@ -133,4 +141,6 @@ def _path_in(given: Any, error: Mapping[str, Any]) -> str:
             given = given[part]
         elif error["type"] == "missing" and part == error["loc"][-1]:
             path.append(str(part))
+    if isinstance(cause := error.get("ctx", {}).get("error"), FieldError):
+        path.append(cause.field)
     return ".".join(path)

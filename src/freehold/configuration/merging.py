@@ -13,9 +13,10 @@ from freehold.home import resolve_path
 from freehold.settings import Settings
 from freehold.settings.page import PageLimits
 from freehold.settings.values import OutsideSecret
+from freehold.store.backup_history import read_history
 from freehold.vault import secrets_in
 
-ROOTS = Key("roots")
+ROOTS, BACKUPS = Key("roots"), Key("backups")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,13 @@ def page_limits(home: Path, settings: Settings) -> PageLimits:
     secret_files = [resolve_path(home, secret.file) for secret in secrets if secret.file]
     # A part of the home, such as the library, may be a link to another disk.
     links = [part for part in home.iterdir() if part.is_symlink()]
-    return PageLimits(settings.roots, [home, *links, *secret_files])
+    return PageLimits(
+        settings.roots,
+        [home, *links, *secret_files],
+        home=home,
+        backup_folder=settings.backups.folder if settings.backups else None,
+        backup_files=[made.path for made in read_history(home).backups if made.nightly],
+    )
 
 
 def merge(home: Path, file: Settings, stored: Mapping[Key, JsonValue]) -> Merged:
@@ -44,12 +51,14 @@ def merge(home: Path, file: Settings, stored: Mapping[Key, JsonValue]) -> Merged
     if not values:
         return Merged(file)
     limits, typed, problems = page_limits(home, file), dict[Key, Any](), dict[Key, FreeholdError]()
-    for key in sorted(values, key=lambda key: key != ROOTS):
+    for key in sorted(values, key=lambda key: (key != ROOTS, key != BACKUPS)):
         try:
             typed[key] = section_named(key.section).validate(key.name, values[key], limits)
         except FreeholdError as error:
             problems[key] = error
         limits.roots = typed.get(ROOTS, file.roots)
+        if BACKUPS in typed:
+            limits.backup_folder = typed[BACKUPS].folder
     try:
         return Merged(_joined(file, typed), problems)
     except Invalid:

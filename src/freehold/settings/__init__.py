@@ -23,6 +23,7 @@ from freehold.home import read_text
 from freehold.settings import automation, stores
 from freehold.settings.abilities import BrowserSettings, DocumentSettings, ResearchSettings
 from freehold.settings.channels import CHANNELS, CHAT_SERVICES, ChannelTables
+from freehold.settings.forms import about
 from freehold.settings.hosts import Host
 from freehold.settings.images import ImageSettings
 from freehold.settings.models import (
@@ -40,7 +41,7 @@ from freehold.settings.models import (
     ProfileSettings,
 )
 from freehold.settings.monitoring import MonitoringSettings
-from freehold.settings.page import Stored
+from freehold.settings.page import FileOnly, Stored
 from freehold.settings.servers import (
     HttpSettings,
     McpSettings,
@@ -52,9 +53,8 @@ from freehold.settings.servers import (
 )
 from freehold.settings.speech import SpeechSettings
 from freehold.settings.tasks import RepositorySettings, ReturnSettings, TaskSettings
+from freehold.settings.upkeep import BackupPlan, QuotaSettings, RetentionSettings
 from freehold.settings.values import OutsideSecret, Secret, Table, Url
-
-Days = Annotated[float, Field(gt=0, le=36500)]
 
 
 class SandboxSettings(Table):
@@ -92,25 +92,26 @@ class OidcSettings(Table):
 
 
 class RunSettings(Table):
-    concurrency: PositiveInt = 512
-    per_minute: PositiveInt = 2000
-    approval_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
-    chase_minutes: list[Annotated[float, Field(gt=0, le=1e6)]] = [30, 240]
+    #: The queues are made with this when a process starts.
+    concurrency: FileOnly[PositiveInt] = 512
+    per_minute: Annotated[
+        PositiveInt, about("Requests a minute", "The most that one person may start.")
+    ] = 2000
+    approval_hours: Annotated[
+        float,
+        Field(gt=0, le=24 * 365),
+        about("Hours to wait for an approval", "After this, the request lapses."),
+    ] = 24 * 7
+    chase_minutes: Annotated[
+        list[Annotated[float, Field(gt=0, le=1e6)]],
+        about("Reminders", "The minutes after which a person is reminded of a waiting request."),
+    ] = [30, 240]
 
 
 class ClusterSettings(Table):
     #: A process that is silent for this long has its runs taken over.
     lease_seconds: Annotated[float, Field(ge=2, le=3600)] = 20
     drain_seconds: Annotated[float, Field(ge=0, le=86_400)] = 20
-
-
-class RetentionSettings(Table):
-    """If a number of days is not set, that kind of data is kept for ever."""
-
-    #: The days since a chat's last use. Its runs go together, as each prompt rests on the last.
-    run_days: Days | None = None
-    #: The days since a file was stored.
-    file_days: Days | None = None
 
 
 class NetworkSettings(Table):
@@ -123,19 +124,25 @@ class ToolSettings(Table):
 
 
 class SubagentSettings(Table):
-    """The limits of one request. Steps and tokens are counted over all its subagents together."""
-
-    depth: NonNegativeInt = 2
-    count: NonNegativeInt = 8
-    steps: PositiveInt = 150
-    tokens: PositiveInt = 2_000_000
+    depth: Annotated[
+        NonNegativeInt, about("Depth", "How often work may be passed on. 0 allows no subagents.")
+    ] = 2
+    count: Annotated[NonNegativeInt, about("Number", "The most that one request may have.")] = 8
+    steps: Annotated[PositiveInt, about("Steps", "Of all its subagents together.")] = 150
+    tokens: Annotated[PositiveInt, about("Tokens", "Of all its subagents together.")] = 2_000_000
 
 
 class Settings(ChannelTables):
     default_model: str | None = None
     database: OutsideSecret | str | None = None
     secrets_key: OutsideSecret | None = None
-    public_url: Annotated[Url | None, Stored("Public address", "Installation")] = None
+    public_url: Annotated[
+        Url | None,
+        Stored("Public address", "Notifications"),
+        Field(
+            description="The address at which people open Freehold. Links in notifications use it."
+        ),
+    ] = None
     #: The folders under which the page may use paths of this machine.
     roots: Annotated[list[str], Stored("Folders for the page", is_for_operator=True)] = []
     allowed_hosts: list[str] = []
@@ -148,38 +155,152 @@ class Settings(ChannelTables):
     profiles: dict[Name, ProfileSettings] = {}
     engine: EngineSettings = EngineSettings()
     modes: dict[Mode, ModeSettings] = {}
-    cloud: Annotated[CloudSettings, Stored("Cloud spending", "Limits")] = CloudSettings()
+    cloud: Annotated[
+        CloudSettings,
+        Stored("Cloud spending", "Limits"),
+        Field(
+            description="What cloud models may cost, and which of them a local model may ask for help."
+        ),
+    ] = CloudSettings()
     sandbox: SandboxSettings = SandboxSettings()
-    runs: RunSettings = RunSettings()
+    runs: Annotated[
+        RunSettings,
+        Stored("Requests and approvals", "Limits"),
+        Field(description="How fast people may start work, and how long it waits for them."),
+    ] = RunSettings()
     cluster: ClusterSettings = ClusterSettings()
-    retention: RetentionSettings = RetentionSettings()
+    retention: Annotated[
+        RetentionSettings,
+        Stored("Deleting old data", "Limits"),
+        Field(
+            description="Whatever is older is deleted as soon as you save, and cannot be brought back."
+        ),
+    ] = RetentionSettings()
     monitoring: MonitoringSettings = MonitoringSettings()
     network: NetworkSettings = NetworkSettings()
     tools: ToolSettings = ToolSettings()
-    subagents: Annotated[SubagentSettings, Stored("Subagents", "Limits")] = SubagentSettings()
-    tasks: TaskSettings = TaskSettings()
-    repositories: dict[str, RepositorySettings] = {}
-    returns: dict[str, ReturnSettings] = {}
-    inbox: automation.InboxSettings = automation.InboxSettings()
-    schedules: automation.ScheduleSettings = automation.ScheduleSettings()
-    alerts: automation.AlertSettings = automation.AlertSettings()
-    webhooks: Annotated[
-        dict[Name, automation.WebhookSettings], Stored("Webhooks", "Automation")
+    subagents: Annotated[
+        SubagentSettings,
+        Stored("Subagents", "Limits"),
+        Field(description="How much of one request an agent may pass on to other agents."),
+    ] = SubagentSettings()
+    tasks: Annotated[
+        TaskSettings,
+        Stored("Tasks", "Tasks"),
+        Field(description="Long jobs that Freehold works on in the background."),
+    ] = TaskSettings()
+    repositories: Annotated[
+        dict[str, RepositorySettings],
+        Stored("Repositories", "Tasks"),
+        Field(
+            description="Git repositories that tasks can work on. A task gets a copy of its own."
+        ),
     ] = {}
-    programs: dict[Name, automation.ProgramSettings] = {}
-    research: ResearchSettings = ResearchSettings()
-    browser: BrowserSettings = BrowserSettings()
-    documents: DocumentSettings = DocumentSettings()
-    images: ImageSettings = ImageSettings()
-    speech: SpeechSettings = SpeechSettings()
-    #: Each GPU that endpoints share, with the jobs that it takes at once.
-    gpus: dict[Name, PositiveInt] = {}
-    embeddings: stores.EmbeddingSettings = stores.EmbeddingSettings()
-    rerank: stores.RerankSettings = stores.RerankSettings()
-    collections: dict[str, stores.CollectionSettings] = {}
-    knowledge: stores.KnowledgeSettings = stores.KnowledgeSettings()
-    memory: stores.MemorySettings = stores.MemorySettings()
-    skills: stores.SkillSettings = stores.SkillSettings()
+    returns: Annotated[
+        dict[str, ReturnSettings],
+        Stored("Return addresses", "Tasks"),
+        Field(description="Services that are told when a task is ready or needs someone."),
+    ] = {}
+    inbox: Annotated[
+        automation.InboxSettings,
+        Stored("Inbox", "Automation"),
+        Field(description="Which agent takes the work that arrives in the inbox."),
+    ] = automation.InboxSettings()
+    schedules: Annotated[
+        automation.ScheduleSettings,
+        Stored("Schedules", "Automation"),
+        Field(description="The household's time zone, and when a failing schedule is paused."),
+    ] = automation.ScheduleSettings()
+    alerts: Annotated[
+        automation.AlertSettings,
+        Stored("Alerts", "Automation"),
+        Field(description="How alerts from Alertmanager are investigated."),
+    ] = automation.AlertSettings()
+    webhooks: Annotated[
+        dict[Name, automation.WebhookSettings],
+        Stored("Webhooks", "Automation"),
+        Field(description="Let another service start work, by calling /hooks/webhooks/NAME."),
+    ] = {}
+    programs: Annotated[
+        dict[Name, automation.ProgramSettings],
+        Stored("Command-line agents", "Automation"),
+        Field(description="Claude Code or Codex, which a schedule can run in the sandbox."),
+    ] = {}
+    research: Annotated[
+        ResearchSettings,
+        Stored("Web search", "Abilities"),
+        Field(
+            description="Where searches go. For DuckDuckGo, which needs no server, see Admin, Research."
+        ),
+    ] = ResearchSettings()
+    browser: Annotated[
+        BrowserSettings,
+        Stored("Browser", "Limits"),
+        Field(description="The limits of the browser that agents use."),
+    ] = BrowserSettings()
+    documents: Annotated[
+        DocumentSettings,
+        Stored("Making documents", "Limits"),
+        Field(description="The limits on making slides, sheets, letters and diagrams."),
+    ] = DocumentSettings()
+    images: Annotated[
+        ImageSettings,
+        Stored("Images", "Abilities"),
+        Field(description="The server that makes and edits pictures."),
+    ] = ImageSettings()
+    speech: Annotated[
+        SpeechSettings,
+        Stored("Speech", "Abilities"),
+        Field(
+            description="Dictation and reading aloud, with the built-in models or with a server."
+        ),
+    ] = SpeechSettings()
+    gpus: Annotated[
+        dict[Name, Annotated[PositiveInt, about("Jobs at once", "Further ones wait.")]],
+        Stored("Shared GPUs", "Abilities"),
+        Field(
+            description="Name a GPU that speech and images share, with the jobs that it takes at once."
+        ),
+    ] = {}
+    embeddings: Annotated[
+        stores.EmbeddingSettings,
+        Stored("Search by meaning", "Knowledge"),
+        Field(
+            description="The model that indexes documents and memories. A change indexes all anew."
+        ),
+    ] = stores.EmbeddingSettings()
+    rerank: Annotated[
+        stores.RerankSettings,
+        Stored("Reranking", "Knowledge"),
+        Field(description="The model that puts the best results of a search first."),
+    ] = stores.RerankSettings()
+    collections: Annotated[
+        dict[str, stores.CollectionSettings],
+        Stored("Folders and Paperless", "Knowledge"),
+        Field(description="Documents that Freehold keeps in step with, and answers from."),
+    ] = {}
+    knowledge: Annotated[
+        stores.KnowledgeSettings,
+        Stored("Reading files", "Limits"),
+        Field(description="The limits on turning one file into text."),
+    ] = stores.KnowledgeSettings()
+    memory: Annotated[
+        stores.MemorySettings,
+        Stored("Memory", "Knowledge"),
+        Field(description="How much of what Freehold remembers comes with each message."),
+    ] = stores.MemorySettings()
+    skills: Annotated[
+        stores.SkillSettings,
+        Stored("Learning skills", "Knowledge"),
+        Field(description="When Freehold looks back over a chat to propose a skill."),
+    ] = stores.SkillSettings()
+    keyless_search: Annotated[bool, Stored("Searching with DuckDuckGo")] = False
+    #: Scans are read in these languages, besides each person's own.
+    languages: Annotated[
+        list[Annotated[str, Field(pattern="^[a-z]{2,3}$")]], Stored("Languages")
+    ] = []
+    quotas: Annotated[QuotaSettings, Stored("Quotas")] = QuotaSettings()
+    backups: Annotated[BackupPlan | None, Stored("Nightly backups")] = None
     mcp: dict[ServerName, McpSettings] = {}
     openapi: dict[ServerName, OpenApiSettings] = {}
     http: dict[ServerName, HttpSettings] = {}
@@ -233,11 +354,21 @@ class Settings(ChannelTables):
     def _check_outputs(self) -> Self:
         services = {output.service for output in self.outputs.values()}
         if (self.bots or any(CHANNELS[name].notifies for name in services)) and not self.public_url:
-            raise ValueError("public_url is required, for the links in notifications")
+            raise ValueError(
+                "public_url is required, for the links in notifications. Set the Public address first"
+            )
         if missing := services.intersection(CHAT_SERVICES) - self.bots.keys():
             raise ValueError(f"an output to {min(missing)} needs the table [{min(missing)}]")
         for key, table in self._routes.items():
             _require_among(f"{key}.outputs", getattr(table, "outputs", None) or (), self.outputs)
+        return self
+
+    @model_validator(mode="after")
+    def _check_gpus(self) -> Self:
+        speech = {f"speech.{name}": service for name, service in self.speech}
+        for key, service in {"images": self.images, **speech}.items():
+            if service.gpu is not None and service.gpu not in self.gpus:
+                raise ValueError(f"{key}.gpu: {service.gpu} is not in the table [gpus]")
         return self
 
     @property

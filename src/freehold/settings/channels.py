@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
+from freehold.errors import FieldError
+from freehold.settings.forms import about, advanced
 from freehold.settings.models import Name
+from freehold.settings.page import HostPath, Stored
 from freehold.settings.values import Secret, Table, Url
 
 #: People can also write to Freehold on these. Each has a field in `ChannelTables`.
@@ -34,59 +37,112 @@ CHANNELS = {
 }
 
 
+def _shown_for(key: str) -> dict[str, Any]:
+    """Return the hint that shows an output's field only for the services that take it."""
+    takers = [name for name, spec in CHANNELS.items() if key in (*spec.required, *spec.optional)]
+    return {"shown_if": {"service": takers}}
+
+
 class BotSettings(Table):
-    #: The service proves with this token that a call of the webhook is its own.
-    token: Secret
-    #: This maps a sender's id or address to an account.
-    accounts: dict[str, str] = {}
-    #: The members of these channels may read answers that draw on private data.
-    trusted_channels: list[str] = []
+    token: Annotated[
+        Secret, about("Webhook token", "The token in the bot's zuliprc, which proves its calls.")
+    ]
+    accounts: Annotated[
+        dict[str, str], about("People", "Each sender's id or address, with their account here.")
+    ] = {}
+    trusted_channels: Annotated[
+        list[str],
+        advanced("Trusted channels", "Their members may read answers that draw on private data."),
+    ] = []
 
 
 class ZulipSettings(BotSettings):
-    url: Url
-    email: str
-    api_key: Secret
+    url: Annotated[Url, about("Address", "Such as https://example.zulipchat.com.")]
+    email: Annotated[str, about("Bot's email", "Zulip shows it under Personal settings, Bots.")]
+    api_key: Annotated[Secret, about("Bot's API key", "Zulip shows it beside the bot's email.")]
 
 
 class OutputSettings(Table):
-    service: Literal[*CHANNELS]  # type: ignore[valid-type]
-    #: An output belongs to one account, or else is shared by `groups`.
-    owner: str | None = None
-    groups: list[str] = []
-    #: The owner's reports go here when they name no output.
-    default: bool = True
-    url: Url | None = None
-    topic: str | None = None
-    token: Secret | None = None
-    #: At most this many messages go to ntfy in five minutes.
-    burst: PositiveInt = 60
-    channel: str | None = None
-    address: Secret | None = None
-    path: str | None = None
+    service: Annotated[
+        Literal[*CHANNELS],  # type: ignore[valid-type]
+        about(
+            "Service",
+            "ntfy notifies a phone, Apprise reaches mail and many others, and a vault is a folder "
+            "of Markdown notes.",
+        ),
+    ]
+    owner: Annotated[
+        str | None, about("Owner", "The one person whom it reaches.", choices="accounts")
+    ] = None
+    groups: Annotated[
+        list[str], about("Groups", "Or, with no owner, those who share it.", choices="groups")
+    ] = []
+    default: Annotated[
+        bool, about("Use it as usual", "It gets the owner's reports that name no other output.")
+    ] = True
+    url: Annotated[
+        Url | None, about("Address", "Such as https://ntfy.sh.", **_shown_for("url"))
+    ] = None
+    topic: Annotated[
+        str | None, about("Topic", "The topic that messages appear under.", **_shown_for("topic"))
+    ] = None
+    token: Annotated[
+        Secret | None, about("Access token", "If the topic needs one.", **_shown_for("token"))
+    ] = None
+    burst: Annotated[
+        PositiveInt,
+        advanced("Messages in five minutes", "Further ones wait.", **_shown_for("burst")),
+    ] = 60
+    channel: Annotated[
+        str | None,
+        about("Channel", "With none, the owner gets direct messages.", **_shown_for("channel")),
+    ] = None
+    address: Annotated[
+        Secret | None,
+        about("Apprise address", "Such as pover://USER@TOKEN.", **_shown_for("address")),
+    ] = None
+    path: Annotated[
+        HostPath | None,
+        about("Folder", "Each report becomes a note here.", format="path", **_shown_for("path")),
+    ] = None
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
         spec = CHANNELS[self.service]
         given = self.model_fields_set - {"service", "owner", "groups", "default"}
         if missing := set(spec.required) - given:
-            raise ValueError(f"{self.service} needs {min(missing)}")
+            raise FieldError(min(missing), f"{self.service} needs {min(missing)}")
         if misplaced := given - {*spec.required, *spec.optional}:
-            raise ValueError(f"{min(misplaced)} does not go with {self.service}")
+            raise FieldError(min(misplaced), f"{min(misplaced)} does not go with {self.service}")
         if bool(self.owner) == bool(self.groups):
-            raise ValueError("give either owner or groups")
+            raise FieldError("owner", "give either owner or groups")
         if self.service in CHAT_SERVICES and not (self.channel or self.owner):
-            raise ValueError(f"{self.service} needs channel, or an owner to write to directly")
+            problem = f"{self.service} needs channel, or an owner to write to directly"
+            raise FieldError("channel", problem)
         if self.service == "ntfy" and not re.fullmatch("[-_A-Za-z0-9]{1,64}", self.topic or ""):
-            raise ValueError("topic has up to 64 letters, digits, - and _")
+            raise FieldError("topic", "topic has up to 64 letters, digits, - and _")
         return self
 
 
 class ChannelTables(Table):
     """The top-level tables of `Settings` that belong to channels."""
 
-    outputs: dict[Name, OutputSettings] = {}
-    zulip: ZulipSettings | None = None
+    outputs: Annotated[
+        dict[Name, OutputSettings],
+        Stored("Outputs", "Notifications"),
+        Field(
+            description="Where reports, reminders and requests for approval go. Their links need "
+            "the Public address, so set that first."
+        ),
+    ] = {}
+    zulip: Annotated[
+        ZulipSettings | None,
+        Stored("Zulip bot", "Notifications"),
+        Field(
+            description="Lets people write to Freehold in Zulip. Set the Public address first, and "
+            "give Zulip an outgoing webhook to /hooks/zulip there."
+        ),
+    ] = None
 
     @property
     def bots(self) -> dict[str, BotSettings]:

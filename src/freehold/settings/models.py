@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from freehold.needs import CHAT, Capability, Latency
+from freehold.settings.forms import about
 from freehold.settings.values import MEMBERS, Location, Secret, Table, Url
 
 #: The profile of a home whose settings name no model.
@@ -177,10 +178,20 @@ MODES: dict[Mode, ModeSettings] = {
 
 
 class CloudSettings(Table):
-    #: The cloud models to try, in order. With none, no run escalates.
-    escalate_to: list[str] = []
-    task_dollars: Dollars = 5
-    agent_dollars: Dollars = 10
-    day_dollars: Dollars = 30
-    person_dollars: Dollars | None = None
-    person_tokens: NonNegativeInt | None = None
+    escalate_to: Annotated[
+        list[str],
+        about(
+            "Models to ask for help", "Cloud models, in the order to try them.", choices="models"
+        ),
+    ] = []
+    task_dollars: Annotated[Dollars, about("Dollars for one job", "With all its subagents.")] = 5
+    agent_dollars: Annotated[
+        Dollars, about("Dollars a day for one agent", "For all who use it.")
+    ] = 10
+    day_dollars: Annotated[Dollars, about("Dollars a day in all", "For everyone together.")] = 30
+    person_dollars: Annotated[
+        Dollars | None, about("Dollars a day for one person", "Empty sets no limit of its own.")
+    ] = None
+    person_tokens: Annotated[
+        NonNegativeInt | None, about("Tokens a day for one person", "Empty sets no limit.")
+    ] = None

@@ -14,6 +14,9 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, Field, ValidationInfo
 from pydantic.json_schema import SkipJsonSchema
 
+from freehold.errors import Unavailable
+from freehold.home import resolve_path
+
 T = TypeVar("T")
 
 
@@ -36,6 +39,10 @@ class PageLimits:
     protected: Sequence[Path]
     #: Validation collects here what decides where the entry's secrets are sent.
     destinations: list[object] = field(default_factory=list)
+    home: Path = Path()
+    #: Where nightly backups go, and those that were made. They hold every key of the installation.
+    backup_folder: str | None = None
+    backup_files: Sequence[str] = ()
 
     def require_allowed(self, given: str) -> None:
         if not Path(os.path.expanduser(given)).is_absolute():  # noqa: PTH111
@@ -51,6 +58,26 @@ class PageLimits:
             raise ValueError("holds Freehold's own data or secrets, or lies inside them")
         if any(part.startswith(".") for part in path.relative_to(max(inside)).parts):
             raise ValueError("is hidden, and hidden folders often hold secrets")
+        backups = filter(None, [self.backup_folder, *filter(os.path.lexists, self.backup_files)])
+        if any(real_path(backup).is_relative_to(path) for backup in backups):
+            raise ValueError("holds Freehold's backups, which have its keys and everyone's data")
+
+
+class PagePath(str):
+    """A path that the page gave, with the limits that it was checked against."""
+
+    limits: PageLimits
+
+
+def path_for_use(home: Path, path: str) -> Path:
+    """Resolve a `HostPath`. One from the page is checked again, as it may have become a link."""
+    if not isinstance(path, PagePath):
+        return resolve_path(home, path)
+    try:
+        path.limits.require_allowed(path)
+    except ValueError as error:
+        raise Unavailable(f"{path} {error}.") from None
+    return real_path(path)
 
 
 def real_path(path: str | Path) -> Path:
@@ -69,9 +96,12 @@ def _refuse_on_page(value: Any, info: ValidationInfo) -> Any:
 
 
 def _check_path(path: str, info: ValidationInfo) -> str:
-    if info.context:
-        info.context.require_allowed(path)
-    return path
+    if not info.context:
+        return path
+    info.context.require_allowed(path)
+    checked = PagePath(path)
+    checked.limits = info.context
+    return checked
 
 
 def _note_destination(value: Any, info: ValidationInfo) -> Any:

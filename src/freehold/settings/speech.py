@@ -5,6 +5,9 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from freehold.errors import FieldError
+from freehold.settings.forms import about, advanced
+from freehold.settings.images import Gpu
 from freehold.settings.models import Dollars
 from freehold.settings.stores import SearchService
 from freehold.settings.values import Table
@@ -22,9 +25,11 @@ class SpeechService(SearchService):
     #: How many seconds or characters a price is for.
     priced_units: ClassVar[int]
 
-    gpu: str | None = None
-    #: The price in dollars for a minute of a recording, or for a million characters of text.
-    price: Dollars | None = None
+    gpu: Gpu = None
+    price: Annotated[
+        Dollars | None,
+        advanced("Price", "In dollars, for a minute of dictation or a million characters spoken."),
+    ] = None
 
     @property
     def dollars_per_unit(self) -> float:
@@ -34,11 +39,11 @@ class SpeechService(SearchService):
     @model_validator(mode="after")
     def _check_server_keys(self) -> Self:
         if self.url and not self.model:
-            raise ValueError("url goes with model, the name that the server knows")
+            raise FieldError("model", "url goes with model, the name that the server knows")
         if self.gpu and not self.url:
-            raise ValueError("gpu goes with url, as the embedded models use the CPU")
+            raise FieldError("gpu", "gpu goes with url, as the embedded models use the CPU")
         if self.price is not None and not self.url:
-            raise ValueError("price goes with url, as the embedded models cost nothing")
+            raise FieldError("price", "price goes with url, as the embedded models cost nothing")
         return self
 
 
@@ -46,31 +51,41 @@ class TranscriptionSettings(SpeechService):
     assumed_price = 0.02
     priced_units = 60
 
-    whisper: WhisperSize = "base"
-    #: By default the language is detected in each recording.
-    language: Language | None = None
-    max_minutes: Annotated[float, Field(gt=0, le=120)] = 30
+    whisper: Annotated[
+        WhisperSize, about("Built-in model", "A larger Whisper hears better, and takes longer.")
+    ] = "base"
+    language: Annotated[
+        Language | None, about("Language", "A code such as de. Empty detects it each time.")
+    ] = None
+    max_minutes: Annotated[
+        float, Field(gt=0, le=120), advanced("Longest recording", "In minutes.")
+    ] = 30
 
 
 class SynthesisSettings(SpeechService):
     assumed_price = 30
     priced_units = 1_000_000
 
-    #: The voices that people choose from. The first is the default.
-    voices: Annotated[list[VoiceName], Field(min_length=1)] = [
-        "en_US-ljspeech-medium",
-        "en_US-john-medium",
-    ]
+    voices: Annotated[
+        list[VoiceName],
+        Field(min_length=1),
+        about("Voices", "People choose from these, and the first is the usual one."),
+    ] = ["en_US-ljspeech-medium", "en_US-john-medium"]
 
     @model_validator(mode="after")
     def _check_voices(self) -> Self:
         if self.url and "voices" not in self.model_fields_set:
-            raise ValueError("url goes with voices, the names that the server knows")
+            raise FieldError("voices", "url goes with voices, the names that the server knows")
         if not self.url and not all(map(PIPER_VOICE.fullmatch, self.voices)):
-            raise ValueError("voices must be named as Piper's are, such as de_DE-thorsten-medium")
+            problem = "voices must be named as Piper's are, such as de_DE-thorsten-medium"
+            raise FieldError("voices", problem)
         return self
 
 
 class SpeechSettings(Table):
-    transcription: TranscriptionSettings = TranscriptionSettings()
-    synthesis: SynthesisSettings = SynthesisSettings()
+    transcription: Annotated[
+        TranscriptionSettings, about("Dictation", "Turns speech into text.")
+    ] = TranscriptionSettings()
+    synthesis: Annotated[SynthesisSettings, about("Reading aloud", "Turns text into speech.")] = (
+        SynthesisSettings()
+    )

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationInfo, model_validator
 
-from freehold.errors import FreeholdError
+from freehold.errors import FieldError, FreeholdError
 from freehold.home import read_text, resolve_path
 from freehold.settings.page import Destination, FileOnly
 
@@ -43,9 +43,8 @@ SecretName = Annotated[str, Field(pattern=SECRET_NAME)]
 class Table(BaseModel, extra="forbid", strict=True):
     def require_location(self, url: str) -> None:
         if not is_loopback(url) and "location" not in self.model_fields_set:
-            raise ValueError(
-                'location is required, "local" or "cloud", as the host is not loopback'
-            )
+            problem = 'location is required, "local" or "cloud", as the host is not loopback'
+            raise FieldError("location", problem)
 
 
 class OutsideSecret(Table):
