@@ -1,4 +1,4 @@
-"""Build everything once from the settings, and start the work that goes on in the background."""
+"""Build everything from the settings, and start the work that goes on in the background."""
 
 import asyncio
 import logging
@@ -48,7 +48,6 @@ from freehold.policy.files import WatchedPolicy
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
 from freehold.runs.relay import Relay
-from freehold.search.encoders import Embedder, Reranker
 from freehold.search.index import Index
 from freehold.services import Services
 from freehold.settings import Settings
@@ -124,7 +123,7 @@ class App(Services):
         self.settings_editor = SettingsEditor(store, announce=partial(node.bus.ask_all, "settings"))
         store.follow(self._adopt_settings)
         self.node, self.agents, self.policy = node, agents, policy
-        self.layers = Layers.load(self.home, self.settings.schedules.timezone)
+        self.layers = Layers.load(self.home, lambda: self.settings.schedules.timezone)
         self.semaphore, self.live = ClusterSemaphore(node), Live()
         #: For each agent, the tools that it names and their servers lack.
         self.missing_tools: dict[str, list[str]] = {}
@@ -171,7 +170,7 @@ class App(Services):
                 self.agents.adopt(agents)
 
     async def _adopt_settings(self, settings: Settings) -> None:
-        self.settings = settings
+        self.adopt(settings)
         await asyncio.to_thread(self.vault.mask_settings, settings)
 
     def _open_ledger(self, tx: sa.Connection) -> Ledger:
@@ -201,7 +200,8 @@ class App(Services):
         self._in_background(self.catalogue.locate_forever())
 
     async def _build_storage(self) -> None:
-        self.space = Space(self.home, partial(holdings_of, self.database), self.node.bus)
+        holdings = partial(holdings_of, self.database)
+        self.space = Space(self.home, holdings, self.node.bus, lambda: self.settings.quotas)
         self.database.wait_for_room = self.space.wait_for_commands
         self.library.require_room = self.space.require_library_room
         self.cleanups = Cleanups(self.database, self.space.reserve)
@@ -221,14 +221,13 @@ class App(Services):
         self.toolbox = self.closed_at_exit(Toolbox(servers, self.settings.tools.prompt_tokens))
 
     async def _build_search(self) -> None:
-        home, settings, vault, database = self.home, self.settings, self.vault, self.database
-        embedder = self.closed_at_exit(Embedder(home, settings.embeddings, vault))
-        reranker = self.closed_at_exit(Reranker(home, settings.rerank, vault))
+        store, vault, database = self.settings_store, self.vault, self.database
         until_idle = self.live.wait_for_first_tokens
-        documents = Index("knowledge", database, embedder, reranker)
-        facts = Index("memory", database, embedder, reranker)
+        documents, facts = Index("knowledge", database, self), Index("memory", database, self)
+        for index in (documents, facts):
+            store.follow(index.notice_embedder, "embeddings")
         reading = DocumentReader(documents, self.library, self.reader, self._transcribe)
-        sync = Sync(home, settings, reading, vault, self.node.bus, until_idle)
+        sync = Sync(store, reading, self.node.bus, until_idle)
         self.knowledge = Knowledge(database, documents, sync)
         self.memories = Memories(database, facts, vault)
         self.packs = Packs(self.memories, self.knowledge, self.policy)
@@ -249,18 +248,18 @@ class App(Services):
         await self._as_leader(_INDEXING_JOB, keep_indexing)
 
     async def _build_runs(self, ledger: Ledger) -> None:
-        home, settings, database = self.home, self.settings, self.database
+        home, store, database = self.home, self.settings_store, self.database
         loop = asyncio.get_running_loop()
 
         def halt(run_id: str) -> None:
             """Stop what a cancelled run still has going. Any thread may call this."""
             asyncio.run_coroutine_threadsafe(self.stopping.halt(run_id), loop)
 
-        returns = ReturnSender(home, settings.returns, self.vault)
+        returns = ReturnSender(home, lambda: self.settings.returns, self.vault)
         await self._as_leader("returns", returns.run_forever)
         self.node.on_heartbeat.append(returns.on_heartbeat)
-        self.executor = _executor_for(self.node, settings.runs.concurrency)
-        slots = TaskSlots(settings.tasks.slots, self.live, self.executor, returns.poller.wake)
+        self.executor = _executor_for(self.node, self.settings.runs.concurrency)
+        slots = TaskSlots(store, self.live, self.executor, returns.poller.wake)
         self.journal = Journal(ledger, self.live, slots, halt)
         self.chats = Chats(self.journal, self.catalogue, self.agents, self.layers)
         self.stopping = RunStopper(
@@ -275,7 +274,7 @@ class App(Services):
         self.moving = Moving(database, self.cleanups, self.workspaces, self.commands)
         self.tasks = TaskService(
             home,
-            settings,
+            store,
             database,
             self.chats,
             self.workspaces,
@@ -284,10 +283,10 @@ class App(Services):
             slots,
             self._open_checkout,
         )
-        self.automation = Automation(home, settings, self.vault, self.chats, self.stopping, halt)
+        self.automation = Automation(store, self.chats, self.stopping, halt)
         self.schedules = self.automation.schedules
-        self.cli_agents = CliAgents(self)
-        self.reviews = Reviews(Proposals(self.chats), self.skills, settings.skills.review_after)
+        self.cli_agents = CliAgents(self, store.file)
+        self.reviews = Reviews(Proposals(self.chats), self.skills, lambda: self.settings.skills)
 
     async def _start_worker(self) -> None:
         features: list[FeatureTools] = [
@@ -297,8 +296,7 @@ class App(Services):
             partial(handover.tools_for, self.agents),
         ]
         toolsets = Toolsets(self, self.toolbox, features)
-        hours = self.settings.runs.approval_hours
-        gateway = Gateway(Judge(self.policy), self.vault, hours, self.home)
+        gateway = Gateway(Judge(self.policy), self.vault, lambda: self.settings.runs, self.home)
         affinity = NodeAffinity(self.node, self.commands, self.toolbox)
         self.host_mode = HostModeWatcher(self, self.journal)
         worker = Worker(

@@ -1,4 +1,4 @@
-"""The services of an installation. Each is built once, when it is first used."""
+"""The services of an installation. Each is built when it is first used, and again if it must be."""
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
@@ -13,6 +13,7 @@ from freehold.agents import Agent
 from freehold.browser.browsers import Browsers
 from freehold.cluster.node import Node
 from freehold.cluster.semaphore import ClusterSemaphore
+from freehold.configuration.following import Following, follows
 from freehold.context.layers import Layers
 from freehold.documents.toolchain import Toolchain
 from freehold.knowledge.knowledge import Knowledge
@@ -33,6 +34,7 @@ from freehold.network.egress import Egress
 from freehold.reader.languages import Languages
 from freehold.reader.reader import FileReader
 from freehold.research.research import Research
+from freehold.search.encoders import Embedder, Reranker
 from freehold.settings import Settings
 from freehold.skills.skills import Skills
 from freehold.vault import Vault
@@ -65,7 +67,7 @@ class Schedules(Protocol):
     def adopt(self, tx: sa.Connection, owner_id: str, fields: Json, labels: Labels) -> str: ...
 
 
-class Services:
+class Services(Following):
     """A command such as `freehold doctor` builds only the services that it uses.
 
     A process that works on runs has an `App`, which is this class with everything built.
@@ -88,9 +90,11 @@ class Services:
     prefix_tiers: Tiers | None = None
 
     def __init__(self, home: Path, settings: Settings, vault: Vault) -> None:
-        self.home, self.settings, self.vault, self.database = home, settings, vault, vault.database
+        super().__init__(settings)
+        self.home, self.vault, self.database = home, vault, vault.database
         #: What `close` must undo, in the reverse order of building.
         self.exit_stack = AsyncExitStack()
+        self.exit_stack.push_async_callback(self.close_followers)
 
     async def close(self) -> None:
         await self.exit_stack.aclose()
@@ -126,38 +130,45 @@ class Services:
 
     @cached_property
     def reader(self) -> FileReader:
-        languages = Languages(self.home, self.database)
-        return self.closed_at_exit(FileReader(self.sandbox, self.settings.knowledge, languages))
+        languages = Languages(self.database, lambda: self.settings.languages)
+        reader = FileReader(self.sandbox, lambda: self.settings.knowledge, languages)
+        return self.closed_at_exit(reader)
 
     @cached_property
     def photos(self) -> Photos:
         return self.closed_at_exit(Photos(self.reader))
 
-    @cached_property
+    @follows("research", "keyless_search")
     def research(self) -> Research:
-        return Research(self.home, self.settings.research, self.egress, self.reader)
+        return Research(self.settings, self.egress, self.reader)
 
     @cached_property
     def browser(self) -> Browsers:
         browsers = Browsers(
-            self.settings.browser, self.sandbox, self.workspaces, self.egress, self.node
+            lambda: self.settings.browser, self.sandbox, self.workspaces, self.egress, self.node
         )
         return self.closed_at_exit(browsers)
 
-    @cached_property
+    @follows("documents")
     def documents(self) -> Toolchain:
         return Toolchain(self.home, self.settings.documents, self.sandbox)
 
-    @cached_property
+    @follows("images", "gpus")
     def images(self) -> ImageService:
-        return self.closed_at_exit(
-            ImageService(self.home, self.settings.images, self.vault, self._gpus)
-        )
+        return ImageService(self.home, self.settings.images, self.vault, self._gpus)
 
-    @cached_property
+    @follows("speech", "gpus")
     def speech(self) -> Speech:
-        return self.closed_at_exit(Speech(self.home, self.settings.speech, self.vault, self._gpus))
+        return Speech(self.home, self.settings.speech, self.vault, self._gpus)
 
-    @cached_property
+    @follows("gpus")
     def _gpus(self) -> Gpus:
         return Gpus(self.settings.gpus, self.semaphore)
+
+    @follows("embeddings")
+    def embedder(self) -> Embedder:
+        return Embedder(self.home, self.settings.embeddings, self.vault)
+
+    @follows("rerank")
+    def reranker(self) -> Reranker:
+        return Reranker(self.home, self.settings.rerank, self.vault)

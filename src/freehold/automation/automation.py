@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -23,12 +22,14 @@ from freehold.automation.schedules.ticker import Ticker
 from freehold.automation.sender import NotificationSender
 from freehold.automation.taps import Taps
 from freehold.chats.service import Chats
+from freehold.configuration.following import follows
+from freehold.configuration.store import SettingsStore
 from freehold.home import signing_key
-from freehold.notifications.channels.base import open_channels
+from freehold.notifications.channels.base import Channel, open_channels
 from freehold.settings import Settings
+from freehold.settings.channels import CHAT_SERVICES
 from freehold.store.schema import DAY_MS, first_id, now
 from freehold.times.poller import Poller
-from freehold.vault import Vault
 from freehold.worker.stopping import RunStopper
 
 KEPT_DAYS = 30
@@ -40,34 +41,37 @@ _FIRST_PRUNE_SECONDS = 3600
 
 class Automation:
     def __init__(
-        self,
-        home: Path,
-        settings: Settings,
-        vault: Vault,
-        chats: Chats,
-        stopping: RunStopper,
-        halt: Callable[[str], None],
+        self, store: SettingsStore, chats: Chats, stopping: RunStopper, halt: Callable[[str], None]
     ) -> None:
-        database, journal = vault.database, chats.journal
-        self.outbox = Outbox(settings)
-        self.inbox = Inbox(chats, self.outbox, settings.inbox)
-        self.schedules = Schedules(chats, self.outbox, settings, halt, stopping.toolbox.servers)
+        home, vault, database, journal = store.home, store.vault, store.database, chats.journal
+        self._store = store
+        self.outbox = Outbox(lambda: self.settings)
+        self.inbox = Inbox(chats, self.outbox, lambda: self.settings.inbox)
+        servers = stopping.toolbox.servers
+        self.schedules = Schedules(chats, self.outbox, lambda: self.settings, halt, servers)
         self.files = ScheduleFiles(home, database, self.schedules)
         self.ticker = Ticker(database, self.schedules, self.inbox, stopping)
-        self.alerts = Alerts(settings.alerts)
+        self.alerts = Alerts(lambda: self.settings.alerts)
         self.taps = Taps(signing_key(home), journal)
-        composer = MessageComposer(
-            settings.public_url or "", self.taps, settings.runs.approval_hours, chats
-        )
-        self.channels = open_channels(home, settings, vault)
-        self._sender = NotificationSender(vault, self.outbox, self.channels, composer)
+        composer = MessageComposer(lambda: self.settings, self.taps, chats)
+        self._sender = NotificationSender(vault, self.outbox, lambda: self.channels, composer)
         self._database = database
         self._investigations = Investigations(database, self.alerts, self.inbox)
-        self._reminders = DecisionReminders(database, journal, self.outbox, settings.runs)
+        self._reminders = DecisionReminders(
+            database, journal, self.outbox, lambda: self.settings.runs
+        )
         self._clock = ClockGuard(database)
         self._prune_at = time.monotonic() + _FIRST_PRUNE_SECONDS
         listeners = {"schedule": self.ticker.on_outcome, "alert": self._investigations.on_outcome}
         journal.watchers += [Reports(self.outbox, listeners).watch, self._reminders.watch]
+
+    @property
+    def settings(self) -> Settings:
+        return self._store.current
+
+    @follows("outputs", *CHAT_SERVICES)
+    def channels(self) -> dict[str, Channel]:
+        return open_channels(self._store.home, self.settings, self._store.vault)
 
     async def run_forever(self) -> None:
         """Start what falls due and send notifications. Only one process at a time may run this."""

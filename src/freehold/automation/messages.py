@@ -17,6 +17,7 @@ from freehold.automation.schedules import service
 from freehold.automation.taps import Tap, Taps, digest_for
 from freehold.chats.queries import get_chat
 from freehold.chats.service import Chats, labels_of
+from freehold.configuration.following import Current
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.events import CallFinished, ModelReplied, RunEnded, RunWaiting
@@ -25,6 +26,7 @@ from freehold.notifications.channels.base import OutgoingMessage
 from freehold.runs import status
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import UNFINISHED, runs
+from freehold.settings import Settings
 from freehold.settings.channels import CHAT_SERVICES
 from freehold.store.schema import DAY_MS, Row, now, time_of, to_milliseconds
 
@@ -45,14 +47,13 @@ _SHOWN_CALLS = 5
 
 @dataclass(frozen=True)
 class MessageComposer:
-    public_url: str
+    settings: Current[Settings]
     taps: Taps
-    decision_hours: float
     chats: Chats
 
     def compose(self, tx: sa.Connection, owner: Account, row: Row) -> OutgoingMessage | None:
         """Return None if the message is out of date. Raise `NotFound` if its subject is deleted."""
-        blank = OutgoingMessage(row.id, self.public_url)
+        blank = OutgoingMessage(row.id, self.settings().public_url or "")
         item = items.get(tx, Principal(owner, "notification"), row.item_id) if row.item_id else None
         local_only = is_local_only(tx, owner, item) if item else False
         if item and not local_only:
@@ -124,7 +125,8 @@ class MessageComposer:
         message = replace(message, text=f"For: {decision.chat_title}")
         if decision.kind == "question":
             return replace(message, details=text.plain(decision.question or ""))
-        expiry = decision.expires_at or time_of(decision.id) + timedelta(hours=self.decision_hours)
+        wait = timedelta(hours=self.settings().runs.approval_hours)
+        expiry = decision.expires_at or time_of(decision.id) + wait
         tap = Tap(
             kind="decision",
             owner=owner.id,

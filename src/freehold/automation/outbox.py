@@ -11,6 +11,7 @@ from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.automation import tables
 from freehold.automation.tables import outbox
+from freehold.configuration.following import Current
 from freehold.errors import NotFound
 from freehold.labels import Labels
 from freehold.ledger.events import Event, Json
@@ -63,11 +64,14 @@ def sender_output(service: str) -> str:
 
 
 class Outbox:
-    def __init__(self, settings: Settings) -> None:
-        self.outputs: Mapping[str, OutputSettings] = settings.outputs
-        self._bots = settings.bots
+    def __init__(self, settings: Current[Settings]) -> None:
+        self._settings = settings
         #: This wakes the `NotificationSender`.
         self.poller = Poller()
+
+    @property
+    def outputs(self) -> Mapping[str, OutputSettings]:
+        return self._settings().outputs
 
     def usable(self, account: Account) -> dict[str, OutputSettings]:
         return {
@@ -165,7 +169,7 @@ class Outbox:
 
     def _output_for_answer(self, tx: sa.Connection, item: Row) -> str:
         labels = tx.execute(sa.select(runs.c.labels).filter_by(id=item.run_id)).scalar_one()
-        bot = self._bots.get(item.way)
+        bot = self._settings().bots.get(item.way)
         is_trusted = bot is not None and item.reply.get("channel") in bot.trusted_channels
         if is_trusted or not Labels(**labels).stores:
             return conversation_output(item.way)
@@ -196,7 +200,8 @@ class Outbox:
 
     def _notifying(self, names: Iterable[str]) -> list[str]:
         """Keep the outputs that notify a person, and leave out those that only store reports."""
-        return [name for name in names if CHANNELS[self.outputs[name].service].notifies]
+        notifying = {name for name, one in self.outputs.items() if CHANNELS[one.service].notifies}
+        return [name for name in names if name in notifying]
 
     def _add(
         self,

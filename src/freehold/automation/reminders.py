@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from freehold.automation.inbox import items
 from freehold.automation.outbox import Outbox
 from freehold.automation.tables import reminders
+from freehold.configuration.following import Current
 from freehold.ledger.events import DecisionSettled, Event, RunWaiting
 from freehold.runs.journal import Journal
 from freehold.runs.tables import chats, decisions, runs
@@ -27,7 +28,7 @@ class DecisionReminders:
     database: Database
     journal: Journal
     outbox: Outbox
-    settings: RunSettings
+    settings: Current[RunSettings]
     poller: Poller = field(default_factory=Poller)
 
     def watch(self, tx: sa.Connection, event: Event) -> None:
@@ -84,7 +85,7 @@ class DecisionReminders:
         """Return when to act next. Reminders missed while Freehold was down are sent as one."""
         times = (
             made_at(decision.id) + int(minutes * MINUTE_MS)
-            for minutes in self.settings.chase_minutes
+            for minutes in self.settings().chase_minutes
         )
         return min([self._expiry_of(decision), *(at for at in times if at > now())])
 
@@ -93,7 +94,7 @@ class DecisionReminders:
 
     @property
     def _lifetime(self) -> int:
-        return int(self.settings.approval_hours * HOUR_MS)
+        return int(self.settings().approval_hours * HOUR_MS)
 
 
 def _set_due_time(tx: sa.Connection, decision_id: str, due_at: int) -> None:

@@ -11,6 +11,7 @@ from freehold.automation import tables
 from freehold.automation.inbox import items
 from freehold.automation.messages import MessageComposer
 from freehold.automation.outbox import Outbox, conversation_output, sender_output
+from freehold.configuration.following import Current
 from freehold.errors import NotFound
 from freehold.notifications.channels.base import Channel, ChatChannel, Output
 from freehold.notifications.outbox import UNSENT, OutboxSender, Send
@@ -35,7 +36,7 @@ class NotificationSender(OutboxSender):
         self,
         vault: Vault,
         outbox: Outbox,
-        channels: Mapping[str, Channel],
+        channels: Current[Mapping[str, Channel]],
         composer: MessageComposer,
     ) -> None:
         super().__init__(vault, outbox.poller)
@@ -64,13 +65,13 @@ class NotificationSender(OutboxSender):
             return None
         if message is None:
             return None
-        chat = self._channels.get(_REPLIES.get(row.output, ""))
+        chat = self._channels().get(_REPLIES.get(row.output, ""))
         if isinstance(chat, ChatChannel) and (item := items.row_of(tx, row.item_id)):
             privately = row.output == sender_output(item.way)
             return partial(chat.reply, item.reply, message, privately=privately)
         self._outbox.require(owner, [row.output])
         output = Output(row.output, self._outbox.outputs[row.output], owner)
-        return partial(self._channels[output.settings.service].send, output, message)
+        return partial(self._channels()[output.settings.service].send, output, message)
 
     def should_give_up(self, row: Row) -> bool:
         is_old = now() - made_at(row.id) > GIVE_UP_DAYS * DAY_MS
@@ -78,7 +79,7 @@ class NotificationSender(OutboxSender):
 
     def is_repeatable(self, row: Row) -> bool:
         output = self._outbox.outputs.get(row.output)
-        return output is not None and self._channels[output.service].repeatable
+        return output is not None and self._channels()[output.service].repeatable
 
     def _queue_of(self, name: str) -> str:
         """Return the name of an output's queue. Outputs on one server share a queue.

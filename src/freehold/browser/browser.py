@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from freehold.browser.pages import NO_PAGE, OpenTab, View
 from freehold.browser.process import DriverProcess
+from freehold.configuration.following import Current
 from freehold.errors import Conflict, NotFound, Unanswered, Unavailable
 from freehold.settings.abilities import BrowserSettings
 from freehold.workspace.files import Workspace
@@ -32,7 +33,7 @@ class Browser:
     def __init__(
         self,
         folder: Workspace,
-        settings: BrowserSettings,
+        settings: Current[BrowserSettings],
         start: Callable[[], Awaitable[DriverProcess]],
     ) -> None:
         self.folder = folder
@@ -84,7 +85,7 @@ class Browser:
 
     def keep_open_for_approval(self, job: str) -> None:
         """Keep the browser running while one of the job's calls waits for approval."""
-        self._awaiting_approval[job] = time.monotonic() + self._settings.waiting_minutes * 60
+        self._awaiting_approval[job] = time.monotonic() + self._settings().waiting_minutes * 60
         self._postpone_stop()
 
     async def discard(self, file: str) -> None:
@@ -159,12 +160,12 @@ class Browser:
             self._postpone_stop()
 
     def _postpone_stop(self) -> None:
-        idle = time.monotonic() + self._settings.idle_minutes * 60
+        idle = time.monotonic() + self._settings().idle_minutes * 60
         self.needed_until = max([idle, *self._awaiting_approval.values()])
 
     async def _stop_when_idle(self) -> None:
         while True:
-            await asyncio.sleep(min(10, self._settings.idle_minutes * 60))
+            await asyncio.sleep(min(10, self._settings().idle_minutes * 60))
             async with self._lifecycle_lock:
                 if not self.busy and time.monotonic() >= self.needed_until:
                     self._idle_task = None

@@ -12,6 +12,7 @@ from freehold.browser.browser import Browser
 from freehold.browser.pages import web_address
 from freehold.browser.process import DriverProcess, find_program
 from freehold.cluster.node import Node
+from freehold.configuration.following import Current
 from freehold.errors import Unavailable
 from freehold.network.egress import Egress
 from freehold.settings.abilities import BrowserSettings
@@ -32,7 +33,7 @@ def affinity_key(owner_id: str) -> str:
 class Browsers:
     def __init__(
         self,
-        settings: BrowserSettings,
+        settings: Current[BrowserSettings],
         sandbox: Sandbox,
         workspaces: Workspaces,
         egress: Egress,
@@ -62,7 +63,7 @@ class Browsers:
         if self._sandbox.problem:
             raise Unavailable(f"The browser needs the sandbox. {self._sandbox.problem}")
         self._sandbox.require(folder)
-        find_program(self._settings)
+        find_program(self._settings())
 
     async def reachable(self, text: str) -> str:
         """Return the URL, or raise with the reason that the proxy would refuse it."""
@@ -77,9 +78,9 @@ class Browsers:
     async def check(self) -> str | None:
         """Test the browser for `doctor`. Its absence is a fault only if the settings ask for it."""
         try:
-            program = find_program(self._settings)
+            program = find_program(self._settings())
         except Unavailable as error:
-            if self._settings.model_fields_set:
+            if self._settings().model_fields_set:
                 raise
             return f"off. {error}"
         with tempfile.TemporaryDirectory() as folder:
@@ -112,11 +113,11 @@ class Browsers:
         self.require(folder)
         async with self._starting:
             running = [browser for browser in self._browsers.values() if browser.running]
-            if len(running) >= (most := self._settings.max_running):
+            if len(running) >= (most := self._settings().max_running):
                 if not (idle := [browser for browser in running if not browser.busy]):
                     raise Unavailable(
                         f"Other people are using every browser that browser.max_running ({most}) "
                         "allows. Try again shortly."
                     )
                 await min(idle, key=lambda browser: browser.needed_until).stop()
-            return await DriverProcess.start(self._sandbox, folder, self._settings, self._egress)
+            return await DriverProcess.start(self._sandbox, folder, self._settings(), self._egress)

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from freehold import vault
 from freehold.configuration import history
 from freehold.errors import Invalid
+from freehold.settings.values import Secret
 from freehold.store.schema import new_id
 
 NEW = "new_secret"
@@ -34,8 +35,16 @@ def extract(value: JsonValue, found: dict[str, str], path: str = "") -> JsonValu
     if not text or not text.isprintable() or len(text) > vault.MAX_CHARACTERS:
         problem = f"A secret is one line of up to {vault.MAX_CHARACTERS} characters."
         raise Invalid(problem, fields={path.removesuffix("."): problem})
-    found[name := f"{_PREFIX}{new_id()}"] = text
+    found[name := new_name()] = text
     return given | {"stored": name}
+
+
+def is_from_page(secret: Secret) -> bool:
+    return (secret.stored or "").startswith(_PREFIX)
+
+
+def new_name() -> str:
+    return f"{_PREFIX}{new_id()}"
 
 
 def delete_unused(tx: sa.Connection) -> None:

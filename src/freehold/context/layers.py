@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from freehold.accounts.people import Account
 from freehold.agents import Agent
+from freehold.configuration.following import Current
 from freehold.home import read_text
 from freehold.models.apis.prompted import PERSONAL
 
@@ -36,10 +37,10 @@ class Layers:
     #: The operator's instructions for every agent.
     shared: str
     #: The time zone of those who have none of their own. By default it is this machine's.
-    home_zone: str | None = None
+    home_zone: Current[str | None]
 
     @classmethod
-    def load(cls, home: Path, home_zone: str | None = None) -> "Layers":
+    def load(cls, home: Path, home_zone: Current[str | None] = lambda: None) -> "Layers":
         path = home / "instructions.md"
         return cls(read_text(path).strip() if path.exists() else "", home_zone)
 
@@ -60,7 +61,7 @@ class Layers:
 
     def clock(self, owner: Account) -> str:
         """Say who is speaking, and their time. The time of day comes last, after a comma."""
-        zone = owner.timezone or self.home_zone
+        zone = owner.timezone or self.home_zone()
         now = datetime.now(ZoneInfo(zone)) if zone else datetime.now().astimezone()
         return f"User: {owner.name}. Now: {now:%A %Y-%m-%d} {zone or now.tzname()}, {now:%H:%M}"
 

@@ -29,7 +29,7 @@ table = sa.Table(
     sa.Column("folder", sa.Text),
     flag("is_missing"),
 )
-#: The collections that freehold.toml sets up.
+#: The collections that the settings name.
 CONFIGURED = (table.c.source != "library") & table.c.folder.is_(None)
 
 
@@ -78,7 +78,7 @@ def get(
     if found is None:
         raise NotFound("There is no such collection.")
     if to_change and not found.is_managed_by(account):
-        raise Forbidden("This collection is someone else's, or is set up in freehold.toml.")
+        raise Forbidden("This collection is someone else's, or is set up in the settings.")
     return found
 
 

@@ -1,41 +1,29 @@
 """Which folders of Freehold's own machine an admin may connect on the page.
 
-An admin may have no access to the machine itself. Connecting a folder must not show them
-Freehold's data, the machine's secrets, or a folder that is already somebody's collection.
+It must be within the page's limits, and must not be somebody's collection already.
 """
 
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from freehold.errors import Conflict, Forbidden, Invalid
+from freehold.configuration.merging import page_limits
+from freehold.errors import Conflict, FreeholdError, Invalid, Unavailable
 from freehold.home import resolve_path
 from freehold.knowledge.collections import Collection
 from freehold.settings import Settings
+from freehold.settings.page import PageLimits, overlap, real_path
 from freehold.settings.values import OutsideSecret
 from freehold.vault import secrets_in
-
-_SYSTEM = (
-    *("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr"),
-    *("/var/backups", "/var/cache", "/var/lib", "/var/log", "/var/mail", "/var/spool"),
-)
-_REMOVABLE_DISKS = Path("/run/media")
 
 
 def connectable_path(
     given: str, home: Path, settings: Settings, synced: Iterable[Collection]
 ) -> Path:
     """Return the folder's real path, or raise if it may not be connected."""
-    path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's raises for an unknown user.)
-    if not path.is_absolute():
-        raise Invalid("Give the folder's whole path, such as /mnt/nas/Documents.")
-    path = _real(path)
-    require_allowed(path, home)
-    if any(_overlap(path, _real(resolve_path(home, file))) for file in _secret_files(settings)):
-        raise Forbidden("That folder holds a secret that freehold.toml names.")
-    taken = [one.folder for one in synced] + [one.folder for one in settings.collections.values()]
-    if any(_overlap(path, _real(resolve_path(home, other))) for other in taken if other):
-        raise Conflict("That folder, or one inside it or around it, is connected already.")
+    _require_within(page_limits(home, settings), given, Invalid)
+    path = real_path(given)
+    require_unshared(path, home, settings, synced)
     try:
         os.scandir(path).close()
     except OSError as error:
@@ -43,39 +31,41 @@ def connectable_path(
     return path
 
 
-def require_allowed(path: Path, home: Path) -> None:
-    # A part of the home, such as the library, may be a link to another disk.
-    if any(_overlap(path, _real(own)) for own in (home, *home.iterdir())):
-        raise Forbidden(
-            "That folder holds Freehold's own data, or lies inside it. Choose another, such as "
-            "the one with only your documents."
-        )
-    is_system = any(_overlap(path, _real(Path(one))) for one in _SYSTEM)
-    is_hidden = any(part.startswith(".") for part in path.parts)
-    if is_hidden or (is_system and not path.is_relative_to(_REMOVABLE_DISKS)):
-        raise Forbidden("Hidden folders and the system's own cannot be connected on the page.")
+def require_unshared(
+    path: Path, home: Path, settings: Settings, synced: Iterable[Collection], *, but: str = ""
+) -> None:
+    """Raise if the folder overlaps a collection, other than the one named `but` in the settings."""
+    taken = [one.folder for one in synced]
+    taken += [one.folder for name, one in settings.collections.items() if name != but]
+    if any(overlap(path, real_path(resolve_path(home, other))) for other in taken if other):
+        raise Conflict("That folder, or one inside it or around it, is connected already.")
+
+
+def require_still_allowed(path: Path, home: Path, settings: Settings) -> None:
+    """Check a connected folder again. A secret that has come to be inside it is only skipped."""
+    limits, skipped = page_limits(home, settings), excluded(home, settings, is_connected=False)
+    limits.protected = [own for own in limits.protected if real_path(own) not in skipped]
+    _require_within(limits, str(path), Unavailable)
+
+
+def _require_within(limits: PageLimits, path: str, failure: type[FreeholdError]) -> None:
+    try:
+        limits.require_allowed(path)
+    except ValueError as error:
+        raise failure(f"That folder {error}.") from None
 
 
 def excluded(home: Path, settings: Settings, *, is_connected: bool) -> set[Path]:
     """Return the real paths that a synced folder must skip, should they come to be inside it.
 
-    Two collections of freehold.toml may overlap, but a connected folder may overlap neither.
+    Two collections of the settings may overlap, but a connected folder may overlap neither.
     """
     others = [one.folder for one in settings.collections.values()] if is_connected else []
     named = [*_secret_files(settings), *others]
-    return {_real(resolve_path(home, path)) for path in named if path}
+    return {real_path(resolve_path(home, path)) for path in named if path}
 
 
 def _secret_files(settings: Settings) -> Iterator[str]:
     for _, secret in secrets_in(settings):
         if isinstance(secret, OutsideSecret) and secret.file is not None:
             yield secret.file
-
-
-def _real(path: Path) -> Path:
-    """Resolve links. `Path.resolve` would raise at a loop of them."""
-    return Path(os.path.realpath(path))
-
-
-def _overlap(one: Path, other: Path) -> bool:
-    return one.is_relative_to(other) or other.is_relative_to(one)

@@ -19,6 +19,7 @@ from freehold.reader.extraction import MAX_TEXT_BYTES
 from freehold.reader.parsers.kinds import HEAD_BYTES
 from freehold.reader.reader import MAX_FILE_BYTES
 from freehold.settings import Settings
+from freehold.settings.page import path_for_use, real_path
 from freehold.settings.values import Secret
 from freehold.store.schema import to_milliseconds
 from freehold.vault import Vault
@@ -59,15 +60,15 @@ def open_source(home: Path, name: str, settings: Settings, vault: Vault) -> Docu
     table = settings.collections[name]
     if table.paperless and table.token:
         return PaperlessSource(table.paperless, table.token, f"collections.{name}.token", vault)
-    return FolderSource(resolve_path(home, table.folder or ""), home, settings)
+    return FolderSource(table.folder or "", home, settings)
 
 
 class FolderSource:
     def __init__(
-        self, path: Path, home: Path, settings: Settings, *, is_connected: bool = False
+        self, given: str, home: Path, settings: Settings, *, is_connected: bool = False
     ) -> None:
-        self._path, self._home, self._is_connected = path, home, is_connected
-        self._settings = settings
+        self._given, self._path = given, resolve_path(home, given)
+        self._home, self._settings, self._is_connected = home, settings, is_connected
         #: The files of the last listing, so that an unchanged one is not opened again.
         self._seen: dict[str, SourceEntry] = {}
 
@@ -90,7 +91,7 @@ class FolderSource:
             raise
 
     def _root(self) -> Path:
-        root = Path(os.path.realpath(self._path))
+        root = real_path(path_for_use(self._home, self._given))
         if self._is_connected and root != self._path:
             raise Unavailable("The folder has become a link to another. Connect that one instead.")
         return root
@@ -107,10 +108,10 @@ class FolderSource:
         root, home = self._root(), self._home.resolve()
         excluded = connecting.excluded(self._home, self._settings, is_connected=self._is_connected)
         if self._is_connected:
-            connecting.require_allowed(root, self._home)
+            connecting.require_still_allowed(root, self._home, self._settings)
             if not excluded.isdisjoint([root, *root.parents]):
                 raise Unavailable(
-                    "freehold.toml has this folder, or one around it, as another collection."
+                    "The settings have this folder, or one around it, as another collection."
                 )
         seen: dict[str, SourceEntry] = {}
         unreadable: dict[str, SourceEntry] = {}

@@ -12,16 +12,18 @@ import sqlalchemy as sa
 
 from freehold.accounts import people
 from freehold.cluster.bus import Bus
-from freehold.errors import FreeholdError, Unavailable
+from freehold.configuration.store import SettingsStore
+from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.knowledge import collections, connecting, documents, picking, sources
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.picking import ReadQueue
 from freehold.knowledge.reading import RETRY_SECONDS, DocumentReader
 from freehold.library import records
 from freehold.settings import Settings
+from freehold.settings.stores import CollectionSettings
 from freehold.store import origins
+from freehold.store.database import advisory_lock
 from freehold.store.schema import Row, new_id, now
-from freehold.vault import Vault
 
 #: Waits until background work may go on without slowing a chat.
 WaitForIdle = Callable[[], Awaitable[None]]
@@ -36,34 +38,32 @@ log = logging.getLogger(__name__)
 
 class Sync:
     def __init__(
-        self,
-        home: Path,
-        settings: Settings,
-        reading: DocumentReader,
-        vault: Vault,
-        bus: Bus,
-        until_idle: WaitForIdle,
+        self, store: SettingsStore, reading: DocumentReader, bus: Bus, until_idle: WaitForIdle
     ) -> None:
         self.reading, self._until_idle = reading, until_idle
-        self._home, self._settings, self._vault = home, settings, vault
-        self._configured = settings.collections
+        self._home, self._settings, self._vault = store.home, store.current, store.vault
         self._index, self._database, self._bus = reading.index, reading.library.database, bus
         #: The sources that this process follows, by the ids of their collections.
         self._sources: dict[str, sources.DocumentSource] = {}
         self._woken = defaultdict[str, asyncio.Event](asyncio.Event)
         #: How many loops are reading documents. A folder's pictures and recordings wait for them.
         self._busy = 0
+        #: The settings with which the sources were opened.
+        self._opened_with = self._settings
         bus.on("sync", self._wake)
+        store.follow(self._adopt, "collections", "roots", "backups")
 
     def open(self, tx: sa.Connection) -> None:
         """Make the collections match the settings. Dropping one does not touch its source."""
         table = collections.table
+        advisory_lock(tx, table.name)
+        configured = self._settings.collections
         for row in tx.execute(sa.select(table).where(collections.CONFIGURED)).all():
-            if row.name not in self._configured:
+            if row.name not in configured:
                 documents.remove(tx, self._index, documents.table.c.collection_id == row.id)
                 tx.execute(table.delete().filter_by(id=row.id))
-        for name in self._configured:
-            self._apply_settings(tx, name)
+        for name, given in configured.items():
+            self._apply_settings(tx, name, given)
         for collection in collections.synced(tx):
             if collection.folder:
                 self._remove_excluded(tx, collection.id, Path(collection.folder))
@@ -90,6 +90,12 @@ class Sync:
             loops.create_task(self._repeat(_LIBRARY, partial(self._read_documents, None)))
             for queue in _SLOW_QUEUES:
                 loops.create_task(self._repeat(queue, partial(self._read_slow, queue)))
+
+    async def _adopt(self, settings: Settings) -> None:
+        self._settings = settings
+        self._woken[_SOURCES].set()
+        await self._database.write(self.open)
+        self._woken[_SOURCES].set()
 
     def _remove_excluded(self, tx: sa.Connection, collection_id: str, folder: Path) -> None:
         """Remove excluded documents at once, since a sync removes none from a missing folder."""
@@ -129,9 +135,12 @@ class Sync:
         synced = {
             one.id: one
             for one in await self._database.read(collections.synced)
-            if one.folder or one.name in self._configured
+            if one.folder or one.name in self._settings.collections
         }
-        for gone in tasks.keys() - synced.keys():
+        # After a change every loop begins again, since what one source skips depends on the others.
+        kept = synced.keys() if self._opened_with is self._settings else set()
+        self._opened_with = self._settings
+        for gone in tasks.keys() - kept:
             tasks.pop(gone).cancel()
             del self._sources[gone]
         for new in synced.keys() - tasks.keys():
@@ -142,21 +151,26 @@ class Sync:
     def _open(self, collection: Collection) -> sources.DocumentSource:
         if collection.folder:
             return sources.FolderSource(
-                Path(collection.folder), self._home, self._settings, is_connected=True
+                collection.folder, self._home, self._settings, is_connected=True
             )
+        if collection.name not in self._settings.collections:
+            raise NotFound("There is no such collection.")
         return sources.open_source(self._home, collection.name, self._settings, self._vault)
 
     async def _sync(self, collection: Collection) -> float:
         seconds: float = _CONNECTED_SECONDS
         if not collection.folder:
-            seconds = self._configured[collection.name].seconds
-            collection = await self._database.write(self._apply_settings, collection.name)
+            if not (given := self._settings.collections.get(collection.name)):
+                return seconds
+            seconds = given.seconds
+            collection = await self._database.write(self._reapply, collection)
         if collection.id not in self._sources:  # A process with other settings had dropped it.
             self._wake(None)
             return seconds
+        source = self._sources[collection.id]
         known = await self._database.read(_versions, collection.id)
         try:
-            listing = await self._sources[collection.id].listing()
+            listing = await source.listing()
             entries = _keep_unreadable(listing, known)
             if known != {key: entry.version for key, entry in entries.items()}:
                 await self._database.write(self._apply_listing, collection, known, entries)
@@ -181,8 +195,16 @@ class Sync:
             change = table.update().filter_by(id=synced_id).values(status)
             await self._database.write(sa.Connection.execute, change)
 
-    def _apply_settings(self, tx: sa.Connection, name: str) -> Collection:
-        given, table = self._configured[name], collections.table
+    def _reapply(self, tx: sa.Connection, collection: Collection) -> Collection:
+        """Apply a collection's settings again, since its owner's account may be new."""
+        advisory_lock(tx, collections.table.name)
+        given = self._settings.collections.get(collection.name)
+        return self._apply_settings(tx, collection.name, given) if given else collection
+
+    def _apply_settings(
+        self, tx: sa.Connection, name: str, given: CollectionSettings
+    ) -> Collection:
+        table = collections.table
         owner = people.find(tx, given.owner) if given.owner else None
         fields = given.model_dump(include={"canonical", "data_class"}) | {
             "source": "folder" if given.folder else "paperless",
@@ -197,7 +219,7 @@ class Sync:
             if (row.data_class, row.source) != (given.data_class, fields["source"]):
                 in_collection = documents.table.c.collection_id == row.id
                 ids = tx.scalars(sa.select(documents.table.c.id).where(in_collection))
-                # The labels of the chats that have read these documents rise during this start.
+                # The labels of the chats that have read these documents rise next.
                 origins.record_raising(tx, [f"document:{one}" for one in ids], given.data_class)
                 documents.remove(tx, self._index, in_collection)
         return Collection.model_validate(tx.execute(same).one())

@@ -8,6 +8,7 @@ from pydantic import Field, PrivateAttr
 from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.chats.queries import get_chat
+from freehold.configuration.following import Current
 from freehold.errors import Conflict, NotFound
 from freehold.labels import Labels, up_to
 from freehold.learning.proposals import WRITER, Proposals
@@ -21,6 +22,7 @@ from freehold.runs import branch
 from freehold.runs.decisions import Principal
 from freehold.runs.state import RunState
 from freehold.runs.tables import UNFINISHED, chats, runs
+from freehold.settings.stores import SkillSettings
 from freehold.skills import format
 from freehold.skills.skills import Skills
 from freehold.store.schema import new_id
@@ -65,8 +67,7 @@ class ProposeSkill(Tool, frozen=True):
 class Reviews:
     proposals: Proposals
     skills: Skills
-    #: The number of steps with tools after which a chat is reviewed without being asked.
-    after: int
+    settings: Current[SkillSettings]
 
     def duties(self, started: RunStarted) -> list[Spec]:
         if started.agent != WRITER or started.root:
@@ -78,7 +79,8 @@ class Reviews:
         started = run.started
         if started.purpose or started.task or started.agent == WRITER or run.state != "done":
             return False
-        has_steps_to_count = self.after and run.tool_steps and started.origin in OWNERS_ORIGINS
+        after = self.settings().review_after
+        has_steps_to_count = after and run.tool_steps and started.origin in OWNERS_ORIGINS
         return bool(has_steps_to_count or run.asked_to_learn)
 
     def after_run(self, tx: sa.Connection, run: RunState) -> None:
@@ -86,7 +88,8 @@ class Reviews:
         of_chat = chats.update().filter_by(id=run.started.chat).returning(chats.c.practice)
         practice = tx.scalar(of_chat.values(practice=chats.c.practice + run.tool_steps))
         account = people.get(tx, run.started.owner)
-        is_due = practice is not None and (run.asked_to_learn or practice >= self.after)
+        after = self.settings().review_after
+        is_due = practice is not None and (run.asked_to_learn or practice >= after)
         if is_due and "skills" in account.grants:
             self.start(tx, Principal(account, run.started.origin), run.started.chat or "")
 

@@ -6,7 +6,6 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from functools import partial
 
 from freehold.cluster.semaphore import ClusterSemaphore
-from freehold.errors import FreeholdError
 
 
 class Gpus:
@@ -16,12 +15,8 @@ class Gpus:
         self._limits, self._semaphore = limits, semaphore
         self._local = {name: asyncio.Semaphore(limit) for name, limit in limits.items()}
 
-    def lock_for(
-        self, name: str | None, key: str
-    ) -> Callable[[], AbstractAsyncContextManager[None]]:
-        """Return a function that waits for this GPU. `key` names the setting in an error."""
-        if name is not None and name not in self._limits:
-            raise FreeholdError(f"{key}: {name} is not in the table [gpus].")
+    def lock_for(self, name: str | None) -> Callable[[], AbstractAsyncContextManager[None]]:
+        """Return a function that waits for this GPU."""
         return nullcontext if name is None else partial(self._acquire, name)
 
     @asynccontextmanager

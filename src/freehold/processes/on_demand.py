@@ -15,6 +15,8 @@ from freehold.processes.child import Child, Parent
 
 #: The errors that pass from the child to its caller, by their key in a reply.
 _ERRORS = {"invalid": Invalid, "too_large": TooLarge, "failed": ModelError}
+#: One job can be several requests, with a pause of up to this length between them.
+_PAUSE_SECONDS = 2
 
 
 @dataclass(eq=False)
@@ -38,6 +40,11 @@ class OnDemandProcess:
         self._task: asyncio.Task[Json] | None = None
         self._idle: asyncio.TimerHandle | None = None
         self._failure, self._retry_at = "", 0.0
+        self._busy_until = 0.0
+
+    @property
+    def is_busy(self) -> bool:
+        return self._lock.locked() or time.monotonic() < self._busy_until
 
     async def ask(self, **request: object) -> Json:
         """Send one request, after any that came before it, and return the reply.
@@ -92,6 +99,7 @@ class OnDemandProcess:
             task.exception()  # If its caller has gone, asyncio would log it as never retrieved.
         if self.idle_seconds is not None:
             self._idle = asyncio.get_running_loop().call_later(self.idle_seconds, self._unload)
+        self._busy_until = time.monotonic() + _PAUSE_SECONDS
         self._lock.release()
 
     def _unload(self) -> None:

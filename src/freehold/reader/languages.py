@@ -1,17 +1,15 @@
 """The languages that the household reads, and what OCR lacks for them."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
 
 import sqlalchemy as sa
-from filelock import FileLock
 from pydantic import BaseModel
 
 from freehold.accounts.people import accounts
-from freehold.errors import Invalid
-from freehold.home import write_atomically
+from freehold.configuration.following import Current
 from freehold.reader.parsers.ocr.languages import BUILT_IN, PACKS, installed_packs, language_of
 from freehold.reader.parsers.parts import needs_extra
 from freehold.store.database import Database
@@ -40,22 +38,11 @@ class Language(BaseModel):
 class Languages:
     """The languages for OCR: each person's own, and any that an admin has added."""
 
-    def __init__(self, home: Path, database: Database) -> None:
-        self._file, self._lock = home / "switches" / "languages", home / "languages.lock"
-        self._database = database
+    def __init__(self, database: Database, added: Current[Collection[str]]) -> None:
+        self._database, self._added = database, added
 
     async def tags(self) -> list[str]:
         return sorted({*await self._database.read(_spoken), *self._added()})
-
-    def add(self, tag: str) -> None:
-        if (code := language_of(tag)) not in KNOWN:
-            raise Invalid(f"Scans in {tag} cannot be read. Give a language's code, such as de.")
-        with FileLock(self._lock):
-            self._save({*self._added(), code})
-
-    def remove(self, tag: str) -> None:
-        with FileLock(self._lock):
-            self._save(set(self._added()) - {language_of(tag)})
 
     async def listing(self) -> list[Language]:
         spoken = set(map(language_of, await self._database.read(_spoken)))
@@ -67,16 +54,6 @@ class Languages:
             entry = Language(code=code, is_spoken=is_spoken, is_readable=readable, remedy=remedy)
             listed.append(entry)
         return listed
-
-    def _added(self) -> list[str]:
-        try:
-            return self._file.read_text().split()
-        except FileNotFoundError:
-            return []
-
-    def _save(self, codes: Iterable[str]) -> None:
-        self._file.parent.mkdir(exist_ok=True)
-        write_atomically(self._file, "\n".join(sorted(codes)).encode())
 
 
 def ocr_problem() -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from freehold.cluster.background import spawn
+from freehold.configuration.following import Current
 from freehold.errors import Invalid, TooLarge
 from freehold.reader import process
 from freehold.reader.extraction import (
@@ -74,7 +75,9 @@ class Encoding:
 
 
 class FileReader:
-    def __init__(self, sandbox: Sandbox, limits: KnowledgeSettings, languages: Languages) -> None:
+    def __init__(
+        self, sandbox: Sandbox, limits: Current[KnowledgeSettings], languages: Languages
+    ) -> None:
         self.sandbox = sandbox
         self._limits, self.languages = limits, languages
         self._slots = asyncio.Semaphore(_CONCURRENCY)
@@ -150,7 +153,7 @@ class FileReader:
         self, name: str, content: bytes, operation: str, tags: list[str], arguments: Message
     ) -> AsyncGenerator[Message]:
         request = {"name": name, "operation": operation, "languages": tags, "arguments": arguments}
-        return process.messages(self.sandbox, self._limits, request, content)
+        return process.messages(self.sandbox, self._limits(), request, content)
 
 
 async def _with_slot(

@@ -4,20 +4,18 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import webencodings
 
 from freehold.errors import Invalid, TooLarge, Unavailable
-from freehold.home import write_atomically
 from freehold.network.egress import Egress
 from freehold.reader.extraction import Transcribe
 from freehold.reader.reader import FileReader, parser_for
 from freehold.research import providers
 from freehold.research.download import MAX_PAGE_BYTES, Downloaded, Hops, download
 from freehold.research.providers import WebResult
-from freehold.settings.abilities import ResearchSettings
+from freehold.settings import Settings
 
 Provider = Literal["searxng", "tool", "duckduckgo"]
 
@@ -36,11 +34,8 @@ class WebPage:
 
 
 class Research:
-    def __init__(
-        self, home: Path, settings: ResearchSettings, egress: Egress, files: FileReader
-    ) -> None:
-        self.settings = settings
-        self._keyless_file = home / "switches" / "keyless-search"
+    def __init__(self, settings: Settings, egress: Egress, files: FileReader) -> None:
+        self.settings, self._is_keyless = settings.research, settings.keyless_search
         self._egress = egress
         self._files = files
         #: Pages are cached by chat and address, so that all parts come from the same text.
@@ -52,15 +47,7 @@ class Research:
             return "searxng"
         if self.settings.tool:
             return "tool"
-        return "duckduckgo" if self._keyless_file.exists() else None
-
-    def set_keyless(self, on: bool) -> None:
-        """Turn on or off searching with DuckDuckGo, which needs no key."""
-        self._keyless_file.parent.mkdir(exist_ok=True)
-        if on:
-            write_atomically(self._keyless_file, b"")
-        else:
-            self._keyless_file.unlink(missing_ok=True)
+        return "duckduckgo" if self._is_keyless else None
 
     def require_provider(self) -> None:
         if self.provider is None:

@@ -38,6 +38,10 @@ class _Encoder:
         self._name, self._service = name, settings
         self._access = ServiceAccess(name, settings, vault)
 
+    @property
+    def is_busy(self) -> bool:
+        return any(model.is_busy for model in self.embedded)
+
     async def close(self) -> None:
         for model in self.embedded:
             await model.close()

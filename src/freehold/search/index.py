@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import sqlalchemy as sa
 
@@ -88,18 +88,28 @@ def partition_of(place: str, data_class: DataClass) -> str:
     return hashlib.sha256(f"{data_class} {place}".encode()).hexdigest()[:24]
 
 
+class Encoders(Protocol):
+    """Has the embedder and the reranker that the settings name now."""
+
+    @property
+    def embedder(self) -> Embedder: ...
+
+    @property
+    def reranker(self) -> Reranker: ...
+
+
 class Index:
-    def __init__(
-        self, name: str, database: Database, embedder: Embedder, reranker: Reranker
-    ) -> None:
-        self.name, self.embedder = name, embedder
-        self._reranker, self._database = reranker, database
+    def __init__(self, name: str, database: Database, encoders: Encoders) -> None:
+        self.name, self._database, self._encoders = name, database, encoders
+        #: The embedder that the index was opened for. It is opened again after a change.
+        self.embedder = encoders.embedder
         self.chunks, self._table = TABLES[name]
         #: Why passages are not being embedded.
         self.problem: str | None = None
         self._vectors: Pgvector | InMemory | None = None
         self._width = 0
         self._woken, self._embedding = asyncio.Event(), asyncio.Lock()
+        self._replaced, self._reopening = asyncio.Event(), asyncio.Lock()
         self._loop = asyncio.get_running_loop()
 
     def open(self, tx: sa.Connection) -> None:
@@ -110,6 +120,25 @@ class Index:
             self._reset_vectors(tx, 0)
         else:
             self._width = width
+
+    def notice_embedder(self, settings: object) -> None:
+        """Begin to embed with a changed embedder. That can take long, so it is not awaited."""
+        self._woken.set()
+        self._replaced.set()
+
+    @property
+    def _is_ready(self) -> bool:
+        return self.embedder is self._encoders.embedder and self._width > 0
+
+    async def _follow_embedder(self) -> None:
+        async with self._reopening:
+            if (old := self.embedder) is not (new := self._encoders.embedder):
+                self.embedder, self._width = new, 0
+                try:
+                    await self._database.write(self.open)
+                except BaseException:
+                    self.embedder = old
+                    raise
 
     def put(
         self,
@@ -194,7 +223,7 @@ class Index:
 
     async def rerank(self, query: Query, hits: list[Hit], depth: int) -> list[Hit]:
         """Add the reranker's score to that of each top hit. The sum ranks better than either."""
-        top, reranker = hits[:depth], self._reranker
+        top, reranker = hits[:depth], self._encoders.reranker
         classes = {query.data_class, *(hit.data_class for hit in top)}
         texts = [_with_heading(hit.passage) for hit in top]
         usable = reranker.settings.enabled and reranker.understands([query.text, *texts])
@@ -218,6 +247,7 @@ class Index:
                 await self.embedder.embed_query("Hello")
         while True:
             self._woken.clear()
+            self._replaced.clear()
             try:
                 while await self._add_missing_forms() or await self._embed_batch():
                     await until_idle()
@@ -228,10 +258,12 @@ class Index:
                 if problem != self.problem:
                     log.warning(problem)
                 self.problem = problem
-                await asyncio.sleep(_RETRY_SECONDS)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._replaced.wait(), _RETRY_SECONDS)
 
     async def refresh(self) -> None:
         """Pick up the passages and vectors that another process has stored."""
+        await self._follow_embedder()
         width = await self._database.read(self._stored_width)
         self._width = width or 0
         self._woken.set()
@@ -249,7 +281,7 @@ class Index:
 
     async def _nearest(self, query: Query) -> dict[int, float]:
         embedder, vectors = self.embedder, self._vectors
-        if not (vectors and self._width and query.data_class in embedder.readable):
+        if not (vectors and self._is_ready and query.data_class in embedder.readable):
             return {}
         try:
             row, unrelated = await asyncio.wait_for(
@@ -257,6 +289,8 @@ class Index:
             )
         except (FreeholdError, TimeoutError) as error:
             log.warning("A search went by keyword only. %s", error)
+            return {}
+        if embedder is not self.embedder:
             return {}
         if len(row) != self._width:  # The server has another model under the same name.
             with suppress(Conflict):
@@ -286,6 +320,7 @@ class Index:
 
     async def _embed_batch(self, partitions: Sequence[str] | None = None) -> bool:
         """Embed one batch of pending passages. Return whether there were any."""
+        await self._follow_embedder()
         chunks = self.chunks
         pending = sa.select(chunks).where(chunks.c.embedder.is_(None)).limit(_BATCH)
         if partitions is not None:
@@ -294,28 +329,18 @@ class Index:
             return False
         async with self._embedding:
             batch: list[Any] = []
-            room = _BATCH_CHARACTERS if self.embedder.embedded else _REMOTE_BATCH_CHARACTERS
+            embedder = self.embedder
+            room = _BATCH_CHARACTERS if embedder.embedded else _REMOTE_BATCH_CHARACTERS
             for chunk in await self._database.read(lambda tx: tx.execute(pending).all()):
                 if room > 0:
                     batch.append(chunk)
                     room -= len(chunk.text)
-            sent = [chunk for chunk in batch if chunk.data_class in self.embedder.readable]
-            rows = await self._embed([_with_heading(chunk) for chunk in sent]) if sent else None
-            await self._database.write(self._store_vectors, batch, sent, rows)
+            sent = [chunk for chunk in batch if chunk.data_class in embedder.readable]
+            rows = await _embed(embedder, [*map(_with_heading, sent)]) if sent else None
+            async with self._reopening:
+                if embedder is self.embedder:
+                    await self._database.write(self._store_vectors, batch, sent, rows)
         return True
-
-    async def _embed(self, texts: list[str]) -> "np.ndarray":
-        """Embed the texts. If the server refuses them, retry with fewer or shorter ones."""
-        import numpy as np
-
-        try:
-            return await self.embedder.embed_passages(texts)
-        except Refused as error:
-            if half := len(texts) // 2:
-                return np.vstack([await self._embed(texts[:half]), await self._embed(texts[half:])])
-            if len(texts[0]) < 200:
-                raise ModelError(str(error)) from error
-            return await self._embed([texts[0][: len(texts[0]) // 2]])
 
     def _store_vectors(
         self, tx: sa.Connection, batch: list[Any], sent: list[Any], rows: "np.ndarray | None"
@@ -323,6 +348,8 @@ class Index:
         assert self._vectors
         if rows is not None:
             self._ensure_width(tx, rows.shape[1])
+        else:
+            self._require_own_vectors(tx)
         chunks = self.chunks
         done = chunks.update().where(
             chunks.c.id.in_([chunk.id for chunk in batch]), chunks.c.embedder.is_(None)
@@ -335,12 +362,18 @@ class Index:
 
     def _ensure_width(self, tx: sa.Connection, width: int) -> None:
         """Reset the vectors unless the stored width, which any process may change, is `width`."""
-        advisory_lock(tx, f"{embedders.name} {self.name}")
-        if (stored := self._stored_width(tx)) is None:
-            raise Conflict("The embedder was changed in another process. Restart this one.")
-        if stored != width:
+        if self._require_own_vectors(tx) != width:
             self._reset_vectors(tx, width)
         after_commit(tx, lambda: setattr(self, "_width", width))
+
+    def _require_own_vectors(self, tx: sa.Connection) -> int:
+        advisory_lock(tx, f"{embedders.name} {self.name}")
+        if (stored := self._stored_width(tx)) is None:
+            raise Conflict(
+                "The embedder was changed in another process. If that was in freehold.toml, "
+                "restart this one."
+            )
+        return stored
 
     def _stored_width(self, tx: sa.Connection) -> int | None:
         """Return the width of the stored vectors, or None if another embedder made them."""
@@ -356,6 +389,22 @@ class Index:
         tx.execute(embedders.delete().filter_by(name=self.name))
         tx.execute(embedders.insert().values(name=self.name, identity=self._identity, width=width))
         after_commit(tx, lambda: setattr(self, "_width", width))
+
+
+async def _embed(embedder: Embedder, texts: list[str]) -> "np.ndarray":
+    """Embed the texts. If the server refuses them, retry with fewer or shorter ones."""
+    import numpy as np
+
+    try:
+        return await embedder.embed_passages(texts)
+    except Refused as error:
+        if half := len(texts) // 2:
+            return np.vstack(
+                [await _embed(embedder, part) for part in (texts[:half], texts[half:])]
+            )
+        if len(texts[0]) < 200:
+            raise ModelError(str(error)) from error
+        return await _embed(embedder, [texts[0][: len(texts[0]) // 2]])
 
 
 def _with_heading(passage: Any) -> str:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI
 from starlette.middleware.sessions import SessionMiddleware
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from freehold.app import App
 from freehold.monitoring.metrics import Metrics
@@ -51,17 +52,22 @@ def build_api(app: App) -> FastAPI:
     api.router.routes.append(Route("/mcp", McpRoute()))
     app.cli_agents.mcp.set_result(partial(answer_cli_agent, app))
     if app.settings.oidc:
-        # This cookie holds only the state and nonce of a sign-in in progress.
-        api.add_middleware(
-            SessionMiddleware,
-            app.signing_key.hex(),
-            "freehold-oidc",
-            max_age=600,
-            path="/api/oidc",
-            https_only=(app.settings.public_url or "").startswith("https"),
-        )
+        api.add_middleware(_sign_on_cookie, app)
     api.add_middleware(storage.DiskReserveMiddleware, reserve=app.space.reserve)
-    api.add_middleware(HostGuard, settings=app.settings)
+    api.add_middleware(HostGuard, settings=lambda: app.settings)
     api.add_middleware(metrics.MetricsMiddleware, metrics=api.state.metrics)
     add_pages(api)
     return api
+
+
+def _sign_on_cookie(inner: ASGIApp, app: App) -> ASGIApp:
+    """Return middleware for the cookie that holds the state and nonce of a sign-in in progress."""
+    key = app.signing_key.hex()
+    cookie = partial(SessionMiddleware, inner, key, "freehold-oidc", max_age=600, path="/api/oidc")
+    plain, secure = cookie(), cookie(https_only=True)
+
+    async def with_cookie(scope: Scope, receive: Receive, send: Send) -> None:
+        is_secure = (app.settings.public_url or "").startswith("https")
+        await (secure if is_secure else plain)(scope, receive, send)
+
+    return with_cookie

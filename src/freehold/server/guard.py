@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from freehold.configuration.following import Current
 from freehold.server.failures import failure
 from freehold.settings import Settings
 
@@ -16,12 +17,11 @@ _ANY_HOST_PATHS = ("/healthz", "/metrics")
 
 
 class HostGuard:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, settings: Current[Settings]) -> None:
+        self._app, self._settings = app, settings
         machine = socket.gethostname().lower()
-        public = urlsplit(settings.public_url or "").hostname
-        self._names = {"localhost", machine, f"{machine}.local", public}
-        self._names.update(name.lower() for name in settings.allowed_hosts)
+        self._names = {"localhost", machine, f"{machine}.local"}
+        self._names.update(name.lower() for name in settings().allowed_hosts)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -44,6 +44,7 @@ class HostGuard:
         # address, or one of our names, as the host.
         try:
             name = urlsplit(f"//{host}").hostname or ""
-            return name in self._names or bool(ipaddress.ip_address(name))
+            public = urlsplit(self._settings().public_url or "").hostname
+            return name in self._names or name == public or bool(ipaddress.ip_address(name))
         except ValueError:
             return False

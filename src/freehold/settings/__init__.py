@@ -158,9 +158,7 @@ class Settings(ChannelTables):
     cloud: Annotated[
         CloudSettings,
         Stored("Cloud spending", "Limits"),
-        Field(
-            description="What cloud models may cost, and which of them a local model may ask for help."
-        ),
+        Field(description="What cloud models may cost, and which ones may be asked for help."),
     ] = CloudSettings()
     sandbox: SandboxSettings = SandboxSettings()
     runs: Annotated[
@@ -172,9 +170,7 @@ class Settings(ChannelTables):
     retention: Annotated[
         RetentionSettings,
         Stored("Deleting old data", "Limits"),
-        Field(
-            description="Whatever is older is deleted as soon as you save, and cannot be brought back."
-        ),
+        Field(description="Older data is deleted as soon as you save, and cannot be brought back."),
     ] = RetentionSettings()
     monitoring: MonitoringSettings = MonitoringSettings()
     network: NetworkSettings = NetworkSettings()
@@ -229,9 +225,7 @@ class Settings(ChannelTables):
     research: Annotated[
         ResearchSettings,
         Stored("Web search", "Abilities"),
-        Field(
-            description="Where searches go. For DuckDuckGo, which needs no server, see Admin, Research."
-        ),
+        Field(description="Where searches go. For DuckDuckGo, see Admin, Research."),
     ] = ResearchSettings()
     browser: Annotated[
         BrowserSettings,
@@ -258,9 +252,7 @@ class Settings(ChannelTables):
     gpus: Annotated[
         dict[Name, Annotated[PositiveInt, about("Jobs at once", "Further ones wait.")]],
         Stored("Shared GPUs", "Abilities"),
-        Field(
-            description="Name a GPU that speech and images share, with the jobs that it takes at once."
-        ),
+        Field(description="Name a GPU here, so that speech and images take turns on it."),
     ] = {}
     embeddings: Annotated[
         stores.EmbeddingSettings,
@@ -355,7 +347,8 @@ class Settings(ChannelTables):
         services = {output.service for output in self.outputs.values()}
         if (self.bots or any(CHANNELS[name].notifies for name in services)) and not self.public_url:
             raise ValueError(
-                "public_url is required, for the links in notifications. Set the Public address first"
+                "public_url is required, for the links in notifications. "
+                "Set the Public address first"
             )
         if missing := services.intersection(CHAT_SERVICES) - self.bots.keys():
             raise ValueError(f"an output to {min(missing)} needs the table [{min(missing)}]")

@@ -9,7 +9,8 @@ from freehold.labels import DataClass
 
 def about(title: str, description: str, **hints: Any) -> Any:
     """Describe a field. The hints are `advanced`, `choices`, `format` and `shown_if`."""
-    return Field(title=title, description=description, json_schema_extra=hints or None)
+    extra: dict[str, Any] = {"json_schema_extra": hints} if hints else {}
+    return Field(title=title, description=description, **extra)
 
 
 def advanced(title: str, description: str, **hints: Any) -> Any:

@@ -184,7 +184,9 @@ class CloudSettings(Table):
             "Models to ask for help", "Cloud models, in the order to try them.", choices="models"
         ),
     ] = []
-    task_dollars: Annotated[Dollars, about("Dollars for one job", "With all its subagents.")] = 5
+    task_dollars: Annotated[
+        Dollars, about("Dollars for one job", "A task or a request, with its subagents.")
+    ] = 5
     agent_dollars: Annotated[
         Dollars, about("Dollars a day for one agent", "For all who use it.")
     ] = 10

@@ -1,6 +1,7 @@
 """The settings of quotas, retention and nightly backups."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo
@@ -42,6 +43,8 @@ class QuotaSettings(Table):
 
 def _check_backup_folder(folder: str, info: ValidationInfo) -> str:
     limits = info.context
+    if not Path(folder).is_absolute():
+        raise ValueError("must be a whole path, such as /mnt/backup/freehold")
     if limits and not real_path(folder).is_relative_to(real_path(limits.home / "backups")):
         replace(limits, backup_folder=None, backup_files=()).require_allowed(folder)
     return folder

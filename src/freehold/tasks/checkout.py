@@ -16,6 +16,7 @@ from pathlib import Path
 
 from freehold.errors import FreeholdError, Invalid, NotFound, TooLarge
 from freehold.ledger.events import ChangedFile
+from freehold.settings.page import PagePath, path_for_use
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import Launch, Sandbox, kill, watched
 
@@ -26,10 +27,12 @@ _STORE = "store.git"
 _ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": "/dev/null",
     "GIT_CONFIG_NOSYSTEM": "1",
+    # A repository's own configuration can name a program to fetch with, or to watch its files.
+    "GIT_NO_LAZY_FETCH": "1",
     **{f"GIT_{role}_NAME": "Freehold" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "freehold@localhost" for role in ("AUTHOR", "COMMITTER")},
 }
-_ANY_OWNER = ("-c", "safe.directory=*")
+_ANY_OWNER = ("-c", "safe.directory=*", "-c", "core.fsmonitor=false")
 
 # In the store, `start` is the source's commit, and `base` is that with the hand-over.
 _PATCH = """
@@ -85,6 +88,19 @@ git bundle create -q - "start..$2"
 """
 
 log = logging.getLogger(__name__)
+
+
+def source_path(home: Path, given: str) -> Path:
+    """Return a repository's folder. One from the page must not lead to a repository elsewhere."""
+    source = path_for_use(home, given)
+    if isinstance(given, PagePath):
+        own = source / ".git" if os.path.lexists(source / ".git") else source
+        objects = own / "objects"
+        pointers = own / "commondir", objects / "info" / "alternates"
+        links = (own, objects, objects / "pack")
+        if own.is_file() or any(map(os.path.lexists, pointers)) or any(map(os.path.islink, links)):
+            raise Invalid("Its history is kept in another folder. Give an ordinary clone.")
+    return source
 
 
 async def resolve(source: Path, name: str, revision: str) -> str:

@@ -12,6 +12,7 @@ import aiohttp
 import orjson
 import sqlalchemy as sa
 
+from freehold.configuration.following import Current
 from freehold.errors import FreeholdError, Unanswered
 from freehold.home import resolve_path
 from freehold.network.signing import signature
@@ -39,7 +40,9 @@ class ReturnSender(OutboxSender):
     retry_seconds = (1, 5, 15, 60, 300)
     kept_detail = slice(-300, None)  # A command's error is at the end of its output.
 
-    def __init__(self, home: Path, addresses: Mapping[str, ReturnSettings], vault: Vault) -> None:
+    def __init__(
+        self, home: Path, addresses: Current[Mapping[str, ReturnSettings]], vault: Vault
+    ) -> None:
         super().__init__(vault, Poller())
         self._home, self._addresses = home, addresses
 
@@ -62,7 +65,7 @@ class ReturnSender(OutboxSender):
 
     async def _send(self, event: Row) -> str:
         name, thread = event.output, event.assignment["thread"] or ""
-        if (address := self._addresses.get(name)) is None:
+        if (address := self._addresses().get(name)) is None:
             raise FreeholdError(f"There is no longer a return address {name}.")
         try:
             async with asyncio.timeout(address.timeout):

@@ -14,8 +14,8 @@ from freehold.accounts.people import Account
 from freehold.chats import titles
 from freehold.chats.queries import get_chat
 from freehold.chats.service import Chats
+from freehold.configuration.store import SettingsStore
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound
-from freehold.home import resolve_path
 from freehold.labels import Labels, higher
 from freehold.needs import Needs
 from freehold.runs import idempotency
@@ -27,6 +27,7 @@ from freehold.store.database import Database
 from freehold.store.schema import first_id, new_id
 from freehold.tasks import checkout, records
 from freehold.tasks.assignment import Assignment, AssignmentFields, Submission
+from freehold.tasks.checkout import source_path
 from freehold.tasks.records import Task
 from freehold.tasks.slots import TaskSlots
 from freehold.tasks.tables import CLOSED, tasks
@@ -47,7 +48,7 @@ _EXPORT_CACHE_SECONDS = 120
 @dataclass
 class TaskService:
     home: Path
-    settings: Settings
+    store: SettingsStore
     database: Database
     chats: Chats
     workspaces: Workspaces
@@ -61,6 +62,10 @@ class TaskService:
     #: The latest export is cached for a caller that fetches it in parts.
     _exported: dict[tuple[str, str, Form], bytes] = field(default_factory=dict)
     _admitting: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def settings(self) -> Settings:
+        return self.store.current
 
     async def submit(
         self, person: Principal, given: Submission, key: idempotency.Key | None
@@ -226,7 +231,8 @@ class TaskService:
         needs = Needs(latency="background" if person.is_a_model else None) | given.needs
         try:
             if name := assignment.repository:
-                repository = self.settings.repositories[name]
+                if not (repository := self.settings.repositories.get(name)):
+                    raise NotFound(f"The repository {name} has just been removed.")
                 labels = Labels.of_stored(f"the repository {name}", repository.data_class)
                 labels |= Labels.of_untrusted(f"the repository {name}")
                 assignment.revision = await self.open_checkout(task_id, account.name).create(
@@ -270,7 +276,7 @@ class TaskService:
                 await asyncio.to_thread(self.workspaces.delete, task_id)
 
     def _path(self, repository: RepositorySettings) -> Path:
-        return resolve_path(self.home, repository.path)
+        return source_path(self.home, repository.path)
 
 
 def task_account(tx: sa.Connection, name: str) -> Account:

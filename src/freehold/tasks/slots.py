@@ -11,6 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from freehold.configuration.store import SettingsStore
 from freehold.errors import Conflict, TooMany
 from freehold.runs.live import Live
 from freehold.runs.tables import UNFINISHED, chats, runs
@@ -29,10 +30,17 @@ _TASK_OF = Statement(
 
 @dataclass(frozen=True)
 class TaskSlots:
-    slots: int
+    store: SettingsStore
     live: Live
     executor: Executor
     wake_sender: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self.store.follow(lambda settings: self.store.database.write(self.fill_slots), "tasks")
+
+    @property
+    def slots(self) -> int:
+        return self.store.current.tasks.slots
 
     def enqueue(self, tx: sa.Connection, run_id: str, ticket: int) -> None:
         if task_id := _TASK_OF.scalar(tx, run=run_id):

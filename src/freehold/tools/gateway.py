@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from freehold.configuration.following import Current
 from freehold.errors import Conflict, Forbidden, FreeholdError, Outage, Service, Unanswered
 from freehold.ledger import events as e
+from freehold.settings import RunSettings
 from freehold.store.schema import HOUR_MS, new_id, now
 from freehold.tools import outages
 from freehold.tools.calls import Call
@@ -62,7 +64,7 @@ class _Down:
 class Gateway:
     judge: Judge
     vault: Vault
-    approval_hours: float
+    settings: Current[RunSettings]
     home: Path
 
     async def carry_out(self, run: CallingRun) -> None:
@@ -151,7 +153,7 @@ class Gateway:
             reason=judged.ruling.reason,
             preview=await asyncio.to_thread(judged.tool_call.preview, judged.context),
             picture=await judged.tool_call.picture(judged.context),
-            expires_at=now() + int(self.approval_hours * HOUR_MS),
+            expires_at=now() + int(self.settings().approval_hours * HOUR_MS),
             can_stand=not judged.ruling.always_asks and judged.tool_call.effect != "lasting",
             scopes=list(run.started.scopes),
             destinations=judged.proposal.destinations,

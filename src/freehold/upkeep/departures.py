@@ -80,7 +80,7 @@ def from_memories(tx: sa.Connection, which: sa.ColumnElement[bool]) -> Iterator[
 
 def from_index(app: App, data_class: DataClass, item_id: str) -> Iterator[Transfer]:
     """Yield the cloud embedder, if it was sent this document or memory when that was added."""
-    readable = app.knowledge.index.embedder.readable
+    readable = app.embedder.readable
     if "local-only" not in readable and data_class in readable:
         yield Transfer("the cloud service that indexes texts for search", None, made_at(item_id))
 

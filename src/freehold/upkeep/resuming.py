@@ -21,6 +21,7 @@ async def resuming(app: App) -> AsyncIterator[None]:
     app.cleanups.work[erasure.ERASE_ACCOUNT] = partial(erasure.resume, app)
     app.cleanups.work[erasure.DELETE_FOLDERS] = partial(erasure.delete_folders, app)
     await _follow_raises(app)
+    app.settings_store.follow(lambda settings: _follow_raises(app), "collections")
     resumed = asyncio.create_task(app.cleanups.resume())
     try:
         await asyncio.wait([resumed], timeout=_STARTUP_WAIT_SECONDS)

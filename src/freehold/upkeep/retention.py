@@ -42,7 +42,10 @@ log = logging.getLogger(__name__)
 
 async def run_retention(app: App) -> None:
     """Remove old data once a day, until cancelled. Only one process may run this."""
+    changed = asyncio.Event()
+    app.settings_store.follow(lambda settings: changed.set(), "retention")
     while True:
+        changed.clear()
         try:
             async with app.space.reserve.borrowed():
                 if _is_clock_steady(app.home):
@@ -51,7 +54,8 @@ async def run_retention(app: App) -> None:
         except (FreeholdError, OSError) as error:
             log.warning("Old data could not be removed, and is tried again in an hour. %s", error)
             pause = 3600
-        await asyncio.sleep(pause)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(changed.wait(), pause)
 
 
 def _is_clock_steady(home: Path) -> bool:

@@ -1,18 +1,12 @@
 """How much a workspace and a person may hold, and what to say to someone who reaches that."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from filelock import FileLock
-from pydantic import BaseModel, Field, ValidationError
-
-from freehold.home import write_atomically
+from freehold.settings.upkeep import QuotaSettings
 from freehold.store.disk import amount
 
 WORKSPACE_BYTES, PERSON_BYTES = 20 << 30, 100 << 30
-
-Mebibytes = Annotated[int, Field(ge=1, le=1 << 40)]
 
 ASK_AN_ADMIN = "An admin can raise the quota on the page Admin > Storage."
 
@@ -54,28 +48,26 @@ class SpaceLimit:
         return "Freehold's disk is almost full. Delete files, or ask an admin to free some space."
 
 
-class Quotas(BaseModel):
+@dataclass(frozen=True)
+class Quotas:
     """What an admin has set. Where nothing is set, the default applies.
 
     A default is lowered to a share of the space that is left, so that on a small disk one
     workspace leaves room for the next, and one person for the others.
     """
 
-    workspace_mib: Mebibytes | None = None
-    person_mib: Mebibytes | None = None
-    #: Quotas for single accounts, by id. Each overrides `person_mib`.
-    people: dict[str, Mebibytes] = {}
+    given: QuotaSettings
 
     def of_workspace(self, used: int, taken: int, spare: int) -> SpaceLimit:
         """Return a workspace's limit. `taken` is its share of the disk, counting inodes too."""
-        if self.workspace_mib:
-            return SpaceLimit("workspace", used, self.workspace_mib << 20)
+        if self.given.workspace_mib:
+            return SpaceLimit("workspace", used, self.given.workspace_mib << 20)
         most = min(WORKSPACE_BYTES, _share(1 / 2, used, taken, spare))
         return SpaceLimit("workspace", used, most)
 
     def of_person(self, account_id: str, used: int, taken: int, spare: int | None) -> SpaceLimit:
         """Return a person's limit. `taken` omits S3, and `spare` is None for a write to S3."""
-        if mebibytes := self.people.get(account_id) or self.person_mib:
+        if mebibytes := self.given.people.get(account_id) or self.given.person_mib:
             return SpaceLimit("person", used, mebibytes << 20)
         if spare is None:
             return SpaceLimit("person", used, PERSON_BYTES)
@@ -85,32 +77,3 @@ class Quotas(BaseModel):
 def _share(fraction: float, used: int, taken: int, spare: int) -> int:
     """Return what `used` will be once its owner takes this fraction of the available space."""
     return max(0, used + int((spare + taken) * fraction) - taken)
-
-
-class QuotaFile:
-    """Stores the quotas in a file of the home, so that a change reaches every process at once."""
-
-    def __init__(self, home: Path) -> None:
-        self._path, self._lock = home / "switches" / "quotas", home / "quotas.lock"
-
-    def read(self) -> Quotas:
-        try:
-            return Quotas.model_validate_json(self._path.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return Quotas()
-
-    def change(self, **changes: int | None) -> None:
-        with FileLock(self._lock):
-            self._write(self.read().model_copy(update=changes))
-
-    def change_person(self, account_id: str, mebibytes: int | None) -> None:
-        with FileLock(self._lock):
-            quotas = self.read()
-            quotas.people.pop(account_id, None)
-            if mebibytes:
-                quotas.people[account_id] = mebibytes
-            self._write(quotas)
-
-    def _write(self, quotas: Quotas) -> None:
-        self._path.parent.mkdir(exist_ok=True)
-        write_atomically(self._path, quotas.model_dump_json().encode())

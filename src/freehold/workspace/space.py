@@ -17,10 +17,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from freehold.cluster.bus import Bus
+from freehold.configuration.following import Current
 from freehold.errors import DiskFull, TooLarge, Unavailable
+from freehold.settings.upkeep import QuotaSettings
 from freehold.store.disk import Disk, amount
 from freehold.store.reserve import Reserve
-from freehold.workspace.quotas import ASK_AN_ADMIN, QuotaFile, SpaceLimit
+from freehold.workspace.quotas import ASK_AN_ADMIN, Quotas, SpaceLimit
 from freehold.workspace.sizes import ENTRY_BYTES, TreeSize, measure
 
 #: The suffix of the evidence folder beside a task's workspace. The two are counted together.
@@ -79,8 +81,14 @@ class SpaceUsage:
 
 
 class Space:
-    def __init__(self, home: Path, holdings_of: Callable[[str], Holdings], bus: Bus) -> None:
-        self.reserve, self.quotas = Reserve(home), QuotaFile(home)
+    def __init__(
+        self,
+        home: Path,
+        holdings_of: Callable[[str], Holdings],
+        bus: Bus,
+        quotas: Current[QuotaSettings],
+    ) -> None:
+        self.reserve, self._quotas = Reserve(home), quotas
         self.folder = home / "workspaces"
         #: The workspace of each running sandbox, by process id.
         self.sandboxes: dict[int, str] = {}
@@ -91,6 +99,10 @@ class Space:
         self._latest = Disk.of(self.folder)
         self._disk_lock = threading.Lock()
         bus.on("counted", self._on_peer_count)
+
+    @property
+    def quotas(self) -> Quotas:
+        return Quotas(self._quotas())
 
     async def maintain_reserve(self) -> None:
         while True:
@@ -161,14 +173,14 @@ class Space:
 
     def workspace_limit(self, size: TreeSize, spare: int) -> SpaceLimit:
         """Return the limit of a workspace of this size. This does not block."""
-        return self.quotas.read().of_workspace(size.bytes, self._taken_by(size), spare)
+        return self.quotas.of_workspace(size.bytes, self._taken_by(size), spare)
 
     def person_limit(self, usage: SpaceUsage, spare: int | None) -> SpaceLimit:
         """Return the limit of an account with this usage. This does not block."""
         holdings = usage.holdings
         taken = sum(self._taken_by(count.size) for count in usage.counts.copy().values())
         taken += holdings.library - holdings.in_buckets
-        return self.quotas.read().of_person(holdings.account_id, usage.total, taken, spare)
+        return self.quotas.of_person(holdings.account_id, usage.total, taken, spare)
 
     def require_library_room(self, account: str, on_disk: bool) -> None:
         """Raise if an upload does not fit. Insert its row first, so that parallel ones count."""

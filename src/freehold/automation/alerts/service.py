@@ -13,6 +13,7 @@ from freehold.accounts.people import Account
 from freehold.automation.schedules.clock import TOLERANCE_MS
 from freehold.automation.tables import alerts, investigations
 from freehold.chats import titles
+from freehold.configuration.following import Current
 from freehold.settings.automation import AlertRoute, AlertSettings
 from freehold.store.database import advisory_lock, after_commit
 from freehold.store.schema import HOUR_MS, first_id, made_at, new_id, now
@@ -59,13 +60,13 @@ class Receipt(BaseModel):
 
 @dataclass(frozen=True)
 class Alerts:
-    settings: AlertSettings
+    settings: Current[AlertSettings]
     poller: Poller = field(default_factory=Poller)
 
     def take(self, tx: sa.Connection, owner: Account, message: Notification) -> Receipt:
         owner.require("inbox")
         advisory_lock(tx, alerts.name)
-        intake = _Intake(tx, self.settings, owner.id, message.alerts)
+        intake = _Intake(tx, self.settings(), owner.id, message.alerts)
         for alert in message.alerts:
             intake.add(alert)
         intake.finish(message.truncated)

@@ -12,6 +12,7 @@ from freehold.home import resolve_path
 from freehold.ledger.events import Json
 from freehold.models.apis.decoding import json_or_none
 from freehold.settings.automation import ProgramSettings
+from freehold.settings.page import path_for_use
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
@@ -37,7 +38,7 @@ class InstalledProgram:
         # An npm package's launcher finds the real program in a package beside its own.
         packages = [p for p in Path(program).resolve().parents if p.name == "node_modules"][-1:]
         readable = [path for path in readable if not any(map(Path(path).is_relative_to, packages))]
-        named = [resolve_path(home, path) for path in settings.mounts]
+        named = [path_for_use(home, path) for path in settings.mounts]
         if missing := [path for path in named if not path.exists()]:
             raise NotFound(f"Its mount {missing[0]} does not exist.")
         return cls([program, *arguments], [*readable, *map(str, [*packages, *named])])

@@ -7,7 +7,7 @@ from operator import or_
 from pathlib import Path
 from typing import ClassVar, Self
 
-from freehold.automation.cli_agents.program import SCRATCH, CliAgent, McpHandler
+from freehold.automation.cli_agents.program import ADAPTERS, SCRATCH, CliAgent, McpHandler
 from freehold.errors import Forbidden, FreeholdError
 from freehold.home import resolve_path
 from freehold.knowledge import knowledge
@@ -68,31 +68,30 @@ class RunProgram(Tool, frozen=True):
 
 
 class CliAgents:
-    def __init__(self, services: Services) -> None:
-        settings, catalogue = services.settings, services.catalogue
+    def __init__(self, services: Services, file: Settings) -> None:
+        self._services = services
         #: The server sets this, perhaps after a run that was queued before a restart needs it.
         self.mcp: asyncio.Future[McpHandler] = asyncio.get_running_loop().create_future()
-        self._specs: dict[str, Spec] = {}
-        for name, table in settings.programs.items():
-            _check_mounts(services.home, settings, name)
-            provider, model = settings.models[table.model], catalogue.models[table.model]
-            secret, setting = provider.api_key, f"models.{table.model}.api_key"
-            key = services.vault.reveal(secret, setting) if secret else None
-            self._offer(CliAgent(name, table, model, provider, key, services, self.mcp))
+        for name in file.programs:
+            self._spec(file, name)  # This shows a fault in the file at the start, and not in a run.
         # A crash may have left workspaces behind.
         services.workspaces.of(SCRATCH).delete()
 
     def duties(self, started: RunStarted) -> list[Spec]:
         wanted = started.terms.program if started.terms and not started.root else None
-        return [self._specs[wanted.name]] if wanted and wanted.name in self._specs else []
+        settings = self._services.settings
+        is_offered = wanted and wanted.name in settings.programs
+        return [self._spec(settings, wanted.name)] if wanted and is_offered else []
 
-    def _offer(self, program: CliAgent) -> None:
-        table, api = program.settings, program.kind.api_class.api
-        if program.provider.api != api:
-            raise FreeholdError(
-                f'programs.{program.name}.model: {table.kind} needs a model with api = "{api}".'
-            )
-        self._specs[program.name] = replace(
+    def _spec(self, settings: Settings, name: str) -> Spec:
+        services, table = self._services, settings.programs[name]
+        check_mounts(services.home, settings, name)
+        check_model(settings, name)
+        provider, model = settings.models[table.model], services.catalogue.models[table.model]
+        secret, setting = provider.api_key, f"models.{table.model}.api_key"
+        key = services.vault.reveal(secret, setting) if secret else None
+        program = CliAgent(name, table, model, provider, key, services, self.mcp)
+        return replace(
             RunProgram.spec_with(program=program),
             timeout_seconds=table.max_minutes * 60 + _GRACE_SECONDS,
             # An approval ends if the program would reach more, or send it elsewhere.
@@ -103,7 +102,15 @@ class CliAgents:
         )
 
 
-def _check_mounts(home: Path, settings: Settings, name: str) -> None:
+def check_model(settings: Settings, name: str) -> None:
+    table = settings.programs[name]
+    if settings.models[table.model].api != (api := ADAPTERS[table.kind].api_class.api):
+        raise FreeholdError(
+            f'programs.{name}.model: {table.kind} needs a model with api = "{api}".'
+        )
+
+
+def check_mounts(home: Path, settings: Settings, name: str) -> None:
     """Refuse mounts of the home or of local-only data, since a program sends what it reads."""
     folders = [
         *((s.path, s.data_class) for s in settings.services.values()),

@@ -14,6 +14,7 @@ from freehold.automation.tables import items as table
 from freehold.chats import titles
 from freehold.chats.queries import Chat, get_chat
 from freehold.chats.service import Chats
+from freehold.configuration.following import Current
 from freehold.errors import Conflict, TooMany
 from freehold.labels import Labels
 from freehold.ledger.events import Json, Unattended
@@ -81,13 +82,13 @@ def _add_item(
 class Inbox:
     chats: Chats
     outbox: Outbox
-    settings: InboxSettings
+    settings: Current[InboxSettings]
 
     def take(self, tx: sa.Connection, account: Account, work: Work) -> str:
         """Start or continue a run for work that someone sent, and return the run's id."""
         account.require("inbox")
         self.outbox.require(account, work.outputs or ())
-        backlog = self.settings.backlog
+        backlog = self.settings().backlog
         if len(items.unfinished(tx, owner_id=account.id)) >= backlog:
             raise TooMany(f"Your inbox has {backlog} unfinished items, which is its limit.", 60)
         addressed = self._addressed(work.text)
@@ -167,7 +168,7 @@ class Inbox:
         return agent.name if agent and agent.listed else None
 
     def _by_rule(self, text: str) -> str | None:
-        for rule in self.settings.rules:
+        for rule in self.settings().rules:
             if re.search(rule.match, text[:_MATCHED_CHARACTERS], re.IGNORECASE):
                 return rule.agent
         return None

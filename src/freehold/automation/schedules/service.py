@@ -20,6 +20,7 @@ from freehold.automation.outbox import Outbox
 from freehold.automation.tables import schedules as table
 from freehold.chats import titles
 from freehold.chats.service import Chats
+from freehold.configuration.following import Current
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound, describe
 from freehold.labels import DataClass, Labels, higher
 from freehold.ledger.events import Json, RunEnded
@@ -168,7 +169,7 @@ def change(tx: sa.Connection, /, schedule_id: str, **changes: Any) -> None:
 class Schedules:
     chats: Chats
     outbox: Outbox
-    settings: Settings
+    settings: Current[Settings]
     #: This ends whatever a cancelled run still has going. Any thread may call it.
     halt: Callable[[str], object]
     servers: Mapping[str, Server]
@@ -176,12 +177,12 @@ class Schedules:
 
     def zone_of(self, owner: Account) -> str:
         """Return the account's time zone, or the home's if the account has none."""
-        return owner.timezone or self._home_zone
+        return owner.timezone or self.settings().schedules.timezone or self._machine_zone
 
     @cached_property
-    def _home_zone(self) -> str:
+    def _machine_zone(self) -> str:
         try:
-            return self.settings.schedules.timezone or tzlocal.get_localzone_name() or "UTC"
+            return tzlocal.get_localzone_name() or "UTC"
         except (LookupError, ValueError) as error:
             raise Invalid(
                 "This machine's time zone has no name. Set schedules.timezone."
@@ -314,7 +315,7 @@ class Schedules:
     def programs(self, owner: Account) -> list[str]:
         models = self.chats.catalogue.models
         return [
-            n for n, one in self.settings.programs.items() if models[one.model].is_granted(owner)
+            n for n, one in self.settings().programs.items() if models[one.model].is_granted(owner)
         ]
 
     def describe(self, owner: Account, fields: Json) -> str:

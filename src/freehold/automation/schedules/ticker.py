@@ -73,7 +73,7 @@ class Ticker:
                 return
             failures = row.failures + 1
             service.change(tx, row.id, failures=failures)
-            if failures >= self.schedules.settings.schedules.max_failures:
+            if failures >= self.schedules.settings().schedules.max_failures:
                 times = f"{failures} times in a row" if failures > 1 else "once"
                 self.schedules.auto_pause(tx, row, f"It failed {times}.")
             return

@@ -30,12 +30,18 @@ class ImageClient:
         self._settings, self._vault = settings, vault
         self._session: aiohttp.ClientSession | None = None
         self._cleanups: set[asyncio.Task[None]] = set()
+        self._requests = 0
         self._access = ServiceAccess("images", settings, vault)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._requests > 0
 
     async def close(self) -> None:
         await asyncio.gather(*self._cleanups, return_exceptions=True)
-        if self._session:
-            await self._session.close()
+        session, self._session = self._session, None
+        if session:
+            await session.close()
 
     async def finish(self, work: Coroutine[None, None, None]) -> None:
         """Run the work to its end, even if the caller is cancelled or Freehold is shutting down."""
@@ -44,6 +50,7 @@ class ImageClient:
     async def send(self, method: str, path: str, **request: Any) -> tuple[int, bytes]:
         url = path if "://" in path else f"{self._settings.url}{path}"
         headers = await self._access.headers()
+        self._requests += 1
         try:
             async with (
                 self._access.guard(headers) if method == "POST" else nullcontext(),
@@ -68,6 +75,8 @@ class ImageClient:
         except aiohttp.ClientError as error:
             message = "The image server broke off its reply."
             raise errors.Outage(message, _SERVICE, is_certain=False, was_sent=True) from error
+        finally:
+            self._requests -= 1
         if reply.status == 401:
             raise unpaid("The image server refused the key. An admin can set images.api_key.")
         if reply.status != 200:

@@ -32,7 +32,8 @@ class Comfy:
     PING_PATH = "/system_stats"
 
     def __init__(self, home: Path, settings: ImageSettings, client: ImageClient) -> None:
-        self._paths = [resolve_path(home, path) for path in settings.workflows]
+        files = [resolve_path(home, path) for path in settings.workflows]
+        self._sources: list[workflows.Source] = [*files, *settings.pasted_workflows]
         self._size, self._client = settings.size, client
 
     async def make(
@@ -43,7 +44,7 @@ class Comfy:
             if (frames := source.picture.frames) > MAX_OUTPUTS:
                 raise Invalid(f"{source.name} is an animation of {frames} frames. Give one frame.")
         workflow = await asyncio.to_thread(
-            workflows.choose, self._paths, request.workflow, len(request.sources)
+            workflows.choose, self._sources, request.workflow, len(request.sources)
         )
         seed = secrets.randbits(32) if request.seed is None else request.seed
         width, height = self._output_size(request)
@@ -59,18 +60,19 @@ class Comfy:
         used = seed if "seed" in workflow.marks else None
         return ImageResult(made, Recipe(workflow=workflow.name, digest=workflow.digest, seed=used))
 
-    async def check(self) -> str:
+    async def check(self, *, may_run: bool) -> str:
         """Check the workflows, and run a job that needs no model, as loading one takes minutes."""
         stats = await self._client.json("GET", "/system_stats")
-        for path in self._paths:
-            await self._require_installed(await asyncio.to_thread(Workflow.read, path))
-        if not (busy := (await self._client.json("GET", "/queue"))["queue_running"]):
+        for source in self._sources:
+            await self._require_installed(await asyncio.to_thread(Workflow.read, source))
+        tried = "is busy" if (await self._client.json("GET", "/queue"))["queue_running"] else ""
+        if may_run and not tried:
+            tried = "made a test image"
             async with ComfyJob(self._client, "for the check", lambda text, share: None) as job:
                 await job.run(_TEST_GRAPH)
         version = self._client.quote(stats["system"].get("comfyui_version", ""))
-        names = ", ".join(path.stem for path in self._paths)
-        tried = "is busy" if busy else "made a test image"
-        return f"ComfyUI {version} {tried}, and has the nodes and models of {names}"
+        names = ", ".join(map(workflows.name_of, self._sources))
+        return f"ComfyUI {version} {tried or 'answers'}, and has the nodes and models of {names}"
 
     async def _require_installed(self, workflow: Workflow) -> None:
         for node in workflow.graph.values():

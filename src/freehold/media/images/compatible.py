@@ -53,7 +53,7 @@ class Compatible:
             made = [await result_of(await self._content(image)) for image in found]
         return ImageResult(made, Recipe(model=settings.model, seed=request.seed))
 
-    async def check(self) -> str:
+    async def check(self, *, may_run: bool) -> str:
         """Ask only for the list of models, which may be missing. An image could cost money."""
         status, _ = await self._client.send("GET", "/models")
         if status not in (200, 404, 405):

@@ -33,7 +33,7 @@ class ImageService:
     def __init__(self, home: Path, settings: ImageSettings, vault: Vault, gpus: Gpus) -> None:
         self.settings = settings
         self._home = home
-        self._gpu = gpus.lock_for(settings.gpu, "images.gpu")
+        self._gpu = gpus.lock_for(settings.gpu)
         self._client = ImageClient(settings, vault)
         self._backend: Comfy | Compatible = (
             Comfy(home, settings, self._client)
@@ -44,15 +44,19 @@ class ImageService:
         self.tariff = Tariff(vault.database, title, settings.dollars_per_image)
         self._jobs = 0
 
+    @property
+    def is_busy(self) -> bool:
+        return self._jobs > 0 or self._client.is_busy
+
     async def close(self) -> None:
         await self._client.close()
 
-    async def check(self) -> str | None:
+    async def check(self, *, may_pay: bool = True) -> str | None:
         """Return what the doctor says of the image server, or None if there is none."""
         if not self.settings.url:
             return None
         async with _deadline(_CHECK_SECONDS):
-            return await self._backend.check()
+            return await self._backend.check(may_run=may_pay or self.settings.location == "local")
 
     async def ping(self) -> None:
         """Raise `Outage` if the server is down. This sends nothing private, and costs nothing."""
@@ -64,7 +68,7 @@ class ImageService:
     def require_server(self) -> None:
         if not self.settings.url:
             raise NotFound(
-                "No image server is set up. An admin can name one under [images] in freehold.toml."
+                "No image server is set up. An admin can add one under Settings, Images."
             )
 
     def labels_of(self, request: ImageRequest) -> Labels:

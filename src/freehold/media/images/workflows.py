@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from freehold.errors import Invalid, Unavailable
 from freehold.media.images.orders import MAX_INPUTS
+from freehold.settings.images import PastedWorkflow
 
 IMAGES = [f"image{number}" for number in range(1, MAX_INPUTS + 1)]
 MARK = re.compile(r"\{\{\s*(\w+)\s*\}\}")
@@ -17,27 +18,30 @@ MARK = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _MARKS = ["prompt", "width", "height", "seed", *IMAGES]
 
 Graph = dict[str, dict[str, Any]]
+#: A workflow's file, or its text from the settings page.
+Source = Path | PastedWorkflow
 
 
 @dataclass(frozen=True)
 class Workflow:
     name: str
-    #: The SHA-256 of the workflow's file.
+    #: The SHA-256 of the workflow's text.
     digest: str
     graph: Graph
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        about = f"The workflow {path.name}"
+    def read(cls, source: Source) -> Self:
+        about = f"The workflow {source.name}"
         try:
-            graph = json.loads(content := path.read_bytes())
+            content = source.read_bytes() if isinstance(source, Path) else source.text.encode()
+            graph = json.loads(content)
         except OSError as error:
             raise Unavailable(f"{about} cannot be read: {error.strerror}.") from error
         except ValueError as error:
             raise Unavailable(f"{about} is not JSON: {error}. Put each mark in quotes.") from error
         if not isinstance(graph, dict) or not graph or not all(map(_is_node, graph.values())):
             raise Unavailable(f"{about} is not in the API format. In ComfyUI, use Export (API).")
-        workflow = cls(path.stem, hashlib.sha256(content).hexdigest(), graph)
+        workflow = cls(name_of(source), hashlib.sha256(content).hexdigest(), graph)
         if unknown := workflow.marks - {*_MARKS}:
             known = ", ".join(_MARKS)
             raise Unavailable(f"{about} has the unknown mark {min(unknown)}. The marks: {known}.")
@@ -80,16 +84,20 @@ class Workflow:
         }
 
 
-def choose(paths: Sequence[Path], name: str, inputs: int) -> Workflow:
+def name_of(source: Source) -> str:
+    return source.stem if isinstance(source, Path) else source.name
+
+
+def choose(sources: Sequence[Source], name: str, inputs: int) -> Workflow:
     """Return the first workflow that takes that many images. Broken ones are skipped."""
-    candidates = [path for path in paths if not name or path.stem == name]
+    candidates = [source for source in sources if not name or name_of(source) == name]
     if name and not candidates:
-        known = ", ".join(path.stem for path in paths)
+        known = ", ".join(map(name_of, sources))
         raise Invalid(f"There is no workflow {name!r}. Leave it out, or give one of: {known}.")
     takes, broken = [], []
-    for path in candidates:
+    for source in candidates:
         try:
-            workflow = Workflow.read(path)
+            workflow = Workflow.read(source)
         except Unavailable as error:
             broken.append(error)
             continue

@@ -20,7 +20,7 @@ class SpeechServer:
     def __init__(self, name: str, settings: SpeechService, vault: Vault, gpus: Gpus) -> None:
         self._name, self._settings = name, settings
         self._key = f"speech.{name}"
-        self._gpu = gpus.lock_for(settings.gpu, f"{self._key}.gpu")
+        self._gpu = gpus.lock_for(settings.gpu)
         self._access = ServiceAccess(self._key, settings, vault)
         title = f"{settings.model} ({name})"
         self.tariff = Tariff(vault.database, title, settings.dollars_per_unit)

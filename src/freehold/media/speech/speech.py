@@ -30,6 +30,10 @@ class Speech:
         transcript = await self.transcriber.transcribe(recording, Hints(), data_class, payer=payer)
         return transcript.text
 
+    @property
+    def is_busy(self) -> bool:
+        return self.transcriber.is_busy or self.synthesiser.is_busy
+
     async def close(self) -> None:
         await self.transcriber.close()
         await self.synthesiser.close()

@@ -92,6 +92,10 @@ class Synthesiser:
         """Return one piece as a whole MP3 file."""
         return b"".join([part async for part in self.speak([piece], voice, data_class, payer)])
 
+    @property
+    def is_busy(self) -> bool:
+        return self._worker.is_busy
+
     async def close(self) -> None:
         await self._worker.close()
 

@@ -99,6 +99,10 @@ class Transcriber:
             update={"text": transcript.text.strip(), "duration": checked["duration"]}
         )
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._jobs) or self._worker.is_busy
+
     async def close(self) -> None:
         await self._worker.close()
 

@@ -15,7 +15,9 @@ def checks(context: CheckContext) -> Iterator[Check]:
 async def _languages(context: CheckContext) -> str:
     if problem := ocr_problem():
         raise CheckNote(problem)
-    languages = await Languages(context.home, context.vault.database).listing()
+    languages = await Languages(
+        context.vault.database, lambda: context.settings.languages
+    ).listing()
     if missing := [one for one in languages if not one.is_readable]:
         problems = (f"{one.code} cannot be read. {one.remedy or ''}".strip() for one in missing)
         raise CheckNote("; ".join(problems))

@@ -5,6 +5,7 @@ import logging
 import re
 from typing import TYPE_CHECKING, Any
 
+from freehold.configuration import secrets
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
 from freehold.notifications.channels import base, text
@@ -14,6 +15,16 @@ if TYPE_CHECKING:
 
 # Apprise gives a service's status only in the words of a warning.
 _STATUS = re.compile(r"error=(\d{3})\b")
+
+#: These act on Freehold's own machine, so an address from the page may not use them.
+_LOCAL = {"blink1", "dbus", "gio", "glib", "gnome", "kde", "macosx", "qt", "syslog", "windows"}
+#: The options that an address from the page may have. Some of the others name a file to read.
+_PAGE_OPTIONS = {
+    *("avatar", "bcc", "cc", "channel", "cto", "emojis", "expire", "footer", "format", "from"),
+    *("image", "method", "mode", "name", "overflow", "pass", "port", "preview", "priority"),
+    *("region", "reply", "retry", "rto", "silent", "smtp", "sound", "tags", "thread", "to"),
+    *("token", "topic", "user", "verify"),
+}
 
 logging.getLogger("apprise").propagate = False
 
@@ -42,7 +53,10 @@ class Apprise(base.Channel):
             **named, image_url_mask="", image_url_logo="", async_mode=False
         )
         services = apprise.Apprise(asset=asset)
-        if not services.add(self.vault.reveal(output.settings.address, key)) or len(services) != 1:
+        address = self.vault.reveal(output.settings.address, key)
+        if secrets.is_from_page(output.settings.address):
+            _require_harmless(address)
+        if not services.add(address) or len(services) != 1:
             raise FreeholdError(f"{key}: it must be one address that Apprise knows.")
         return services
 
@@ -63,3 +77,14 @@ class Apprise(base.Channel):
         if (status := int(found[1])) == 429:
             raise base.RetryLater(reason, 300)
         raise base.RetryLater(reason) if status >= 500 else FreeholdError(reason)
+
+
+def _require_harmless(address: str) -> None:
+    schemes = re.findall(r"(\w+)://", address.lower())
+    # A name that begins with + - or : is a header or a parameter for the service itself.
+    options = re.findall(r"[?&;](?![-+:]\w)([^=?&;]*)=", address.lower())
+    if not _LOCAL.isdisjoint(schemes) or not _PAGE_OPTIONS.issuperset(options):
+        raise FreeholdError(
+            "That service, or one of its options, can be set only in freehold.toml, since it may "
+            "use Freehold's own machine or read its files."
+        )

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import yaml
 
-from freehold.home import resolve_path, write_atomically
+from freehold.home import write_atomically
 from freehold.notifications.channels import text
 from freehold.notifications.channels.base import Channel, OutgoingMessage, Output, Unreachable
+from freehold.settings.page import path_for_use
 from freehold.store.schema import time_of
 
 _NAMED_FENCE = re.compile(r"^([ >*+\d.)-]*+(?:`{3,}+(?!.*`)|~{3,}+)) *+(?=\S)", re.MULTILINE)
@@ -19,7 +20,7 @@ class NotesChannel(Channel):
     repeatable = True
 
     async def send(self, output: Output, message: OutgoingMessage) -> str:
-        folder = resolve_path(self.home, output.settings.path or "")
+        folder = path_for_use(self.home, output.settings.path or "")
         try:
             await asyncio.to_thread(_write, folder, message)
         except OSError as error:
@@ -27,7 +28,7 @@ class NotesChannel(Channel):
         return ""
 
     async def check(self, output: Output) -> str:
-        folder = resolve_path(self.home, output.settings.path or "")
+        folder = path_for_use(self.home, output.settings.path or "")
         if not os.access(folder if folder.exists() else folder.parent, os.W_OK):
             raise Unreachable(f"Cannot write to {folder}.")
         return f"notes go to {folder}"

@@ -8,17 +8,25 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, JsonValue
 
 from freehold.app import App
-from freehold.errors import Conflict, FreeholdError, Unavailable
+from freehold.configuration import secrets
+from freehold.configuration.editor import Edit
+from freehold.configuration.merging import page_limits
+from freehold.configuration.sections import section_named
+from freehold.configuration.store import SettingsStore
+from freehold.errors import Conflict, FreeholdError, Invalid, Unavailable
+from freehold.ledger.events import Json
 from freehold.server.inputs import Input
 from freehold.server.requests import AppDep, Caller, new_router
 from freehold.settings.automation import Zone
+from freehold.settings.upkeep import Keep, TimeOfDay
+from freehold.store import age
 from freehold.store.backup_history import changing_history, read_history
 from freehold.store.schema import now, to_datetime
 from freehold.upkeep.nightly import plan as plans
-from freehold.upkeep.nightly.plan import BackupPlan, Keep, TimeOfDay, is_in_place
+from freehold.upkeep.nightly.plan import BackupPlan, is_in_place
 
 T = TypeVar("T")
 
@@ -77,7 +85,7 @@ class Backups(BaseModel):
 @router.get("")
 async def get_backups(admin: Caller, app: AppDep) -> Backups:
     history = await asyncio.to_thread(read_history, app.home)
-    plan = await asyncio.to_thread(_readable_plan, app.home)
+    plan = _plan_in_force(app)
     listed = history.backups[::-1]
     with suppress(Unavailable):
         listed = await _in_disk_thread(lambda: [*filter(is_in_place, listed)], _LISTING_SECONDS)
@@ -95,29 +103,25 @@ async def get_backups(admin: Caller, app: AppDep) -> Backups:
 async def set_plan(given: NewPlan, admin: Caller, app: AppDep) -> Backups:
     """Switch nightly backups on, or change them. One is made at once, to show that it works."""
     admin.require_unlimited()
-    old, folder = await asyncio.to_thread(_readable_plan, app.home), Path(given.folder.strip())
-    sealed = None
-    if given.passphrase is not None:
-        sealed = plans.seal_passphrase(app.vault, given.passphrase)
-    elif old and "passphrase" not in given.model_fields_set:
-        sealed = old.sealed_passphrase
-    if old and old.folder == str(folder):
-        # The disk may be unmounted now, and the empty mount point must not be used instead.
-        mount_point = Path(old.mount_point)
-        await _in_disk_thread(old.remake_folder, _PREPARING_SECONDS)
-    else:
-        mount_point = await _in_disk_thread(
-            lambda: plans.prepare_folder(app.home, folder), _PREPARING_SECONDS
-        )
-    plan = BackupPlan(
-        folder=str(folder),
-        mount_point=str(mount_point),
-        time=given.time,
-        timezone=given.timezone or app.automation.schedules.zone_of(admin.account),
-        keep=given.keep,
-        sealed_passphrase=sealed,
-    )
-    await asyncio.to_thread(_request_backup, app, plan)
+    store, folder = app.settings_store, given.folder.strip()
+    old = _plan_in_force(app)
+    plan: Json = given.model_dump(include={"time", "keep"}) | {"folder": folder}
+    plan["timezone"] = given.timezone or app.automation.schedules.zone_of(admin.account)
+
+    def prepare() -> str:
+        # No folder may be made before the page's limits have allowed it.
+        section_named("backups").validate("", plan, page_limits(app.home, store.current))
+        if old and old.folder == folder:
+            # The disk may be unmounted now, and the empty mount point must not be used instead.
+            old.remake_folder()
+            return old.mount_point
+        return str(plans.prepare_folder(app.home, Path(folder)))
+
+    passphrase = _passphrase_of(given, store)
+    mount_point = await _in_disk_thread(prepare, _PREPARING_SECONDS)
+    plan |= {"mount_point": mount_point, "passphrase": passphrase}
+    await app.settings_editor.save({plans.KEY: Edit(plan)}, admin.account.name)
+    await asyncio.to_thread(_request_backup, app)
     return await get_backups(admin, app)
 
 
@@ -126,12 +130,13 @@ async def delete_plan(admin: Caller, app: AppDep) -> None:
     """Switch nightly backups off. Their files stay."""
     admin.require_unlimited()
 
-    def switch_off() -> None:
+    await app.settings_editor.save({plans.KEY: Edit(None)}, admin.account.name)
+
+    def forget_failure() -> None:
         with changing_history(app.home) as history:
-            (app.home / plans.PLAN).unlink(missing_ok=True)
             history.requested, history.failure = False, None
 
-    await asyncio.to_thread(switch_off)
+    await asyncio.to_thread(forget_failure)
 
 
 @router.post("")
@@ -142,19 +147,28 @@ async def back_up_now(admin: Caller, app: AppDep) -> Backups:
     return await get_backups(admin, app)
 
 
-def _request_backup(app: App, new_plan: BackupPlan | None = None) -> None:
+def _passphrase_of(given: NewPlan, store: SettingsStore) -> JsonValue:
+    if "passphrase" not in given.model_fields_set:
+        old = store.entries[plans.KEY].value if plans.KEY in store.entries else None
+        return old.get("passphrase") if isinstance(old, dict) else None
+    if given.passphrase is None:
+        return None
+    if age.check_passphrase(given.passphrase) != given.passphrase.strip():
+        raise Invalid("The passphrase must not begin or end with a space.")
+    return {secrets.NEW: given.passphrase}
+
+
+def _request_backup(app: App) -> None:
     with changing_history(app.home) as history:
-        if new_plan:
-            new_plan.save(app.home)
-        elif not _readable_plan(app.home):
+        if not _plan_in_force(app):
             raise Conflict("Choose a folder for the backups first.")
         history.requested = True
 
 
-def _readable_plan(home: Path) -> BackupPlan | None:
-    """Return the plan, or None if it is missing or damaged. Damage shows as the last failure."""
+def _plan_in_force(app: App) -> BackupPlan | None:
+    """Why a stored plan is not in force shows as the last failure."""
     with suppress(FreeholdError):
-        return plans.load_plan(home)
+        return plans.plan_in(app.settings_store)
     return None
 
 
@@ -168,7 +182,7 @@ async def _in_disk_thread(work: Callable[[], T], seconds: float) -> T:
 def _plan_view(plan: BackupPlan, home: Path) -> PlanView:
     return PlanView(
         **plan.model_dump(),
-        encrypted=bool(plan.sealed_passphrase),
+        encrypted=bool(plan.passphrase),
         next=to_datetime(plan.night_after(now())),
         on_home_disk=plan.mount_point == str(plans.mount_point_of(home)),
     )

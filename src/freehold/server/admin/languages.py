@@ -1,11 +1,15 @@
 """The languages in which scans and photos are read."""
 
-import asyncio
+from collections.abc import Callable
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
+from freehold.configuration.sections import Key
+from freehold.configuration.updating import update
+from freehold.errors import Invalid
 from freehold.knowledge import documents
 from freehold.reader.languages import KNOWN, Language
+from freehold.reader.parsers.ocr.languages import language_of
 from freehold.server.requests import AppDep, Caller, new_router
 
 router = new_router("/api/admin/languages", "admin")
@@ -27,7 +31,9 @@ async def list_languages(admin: Caller, app: AppDep) -> LanguageList:
 
 @router.put("/{code}")
 async def add_language(code: str, admin: Caller, app: AppDep) -> LanguageList:
-    await asyncio.to_thread(app.reader.languages.add, code)
+    if (language := language_of(code)) not in KNOWN:
+        raise Invalid(f"Scans in {code} cannot be read. Give a language's code, such as de.")
+    await _update(app, admin, lambda added: added | {language})
     await app.database.write(documents.retry_unread_scans)
     app.knowledge.sync.wake()
     return await list_languages(admin, app)
@@ -36,5 +42,12 @@ async def add_language(code: str, admin: Caller, app: AppDep) -> LanguageList:
 @router.delete("/{code}")
 async def remove_language(code: str, admin: Caller, app: AppDep) -> LanguageList:
     """Remove a language. It stays in use while it is the language of some account."""
-    await asyncio.to_thread(app.reader.languages.remove, code)
+    await _update(app, admin, lambda added: added - {language_of(code)})
     return await list_languages(admin, app)
+
+
+async def _update(app: AppDep, admin: Caller, change: Callable[[set[str]], set[str]]) -> None:
+    def changed(added: list[str] | None) -> JsonValue:
+        return [*sorted(change({*(added or ())}))] or None
+
+    await update(app.settings_editor, Key("languages"), changed, admin.account.name)

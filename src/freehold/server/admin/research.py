@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel
 
+from freehold.configuration.editor import Edit
+from freehold.configuration.sections import Key
 from freehold.research.research import Provider
 from freehold.server.inputs import Input
 from freehold.server.requests import AppDep, Caller, new_router
@@ -25,5 +27,6 @@ async def get_searching(admin: Caller, app: AppDep) -> SearchProvider:
 @router.put("")
 async def set_keyless(given: KeylessSearch, admin: Caller, app: AppDep) -> SearchProvider:
     """Turn search without an API key on or off. A provider in the settings takes precedence."""
-    app.research.set_keyless(given.keyless)
+    edits = {Key("keyless_search"): Edit(given.keyless or None)}
+    await app.settings_editor.save(edits, admin.account.name)
     return await get_searching(admin, app)

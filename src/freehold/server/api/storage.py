@@ -2,6 +2,7 @@
 
 import asyncio
 import heapq
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Literal
 
@@ -12,12 +13,15 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.app import App
+from freehold.configuration.sections import Key
+from freehold.configuration.updating import update
+from freehold.ledger.events import Json
 from freehold.runs.tables import chats, projects
 from freehold.server.inputs import Change, Id, Input
 from freehold.server.requests import AppDep, Caller, new_router
+from freehold.settings.upkeep import Mebibytes
 from freehold.store.disk import Disk
 from freehold.store.reserve import Reserve
-from freehold.workspace.quotas import Mebibytes
 
 router = new_router("/api/storage", "chats")
 admin = new_router("/api/admin/storage", "admin")
@@ -82,14 +86,14 @@ async def get_own_storage(person: Caller, app: AppDep) -> OwnStorage:
     sizes = space.cached_usage(account.name).workspaces
     return OwnStorage(
         **dict(storage),
-        workspace_quota=space.quotas.read().of_workspace(0, 0, space.disk().spare).most,
+        workspace_quota=space.quotas.of_workspace(0, 0, space.disk().spare).most,
         largest=await app.database.read(_largest, account.id, sizes),
     )
 
 
 @admin.get("")
 async def get_all_storage(person: Caller, app: AppDep) -> AllStorage:
-    quotas, disk = app.space.quotas.read(), Disk.of(app.home)
+    quotas, disk = app.settings.quotas, Disk.of(app.home)
     return AllStorage(
         total=disk.total,
         free=disk.free_bytes,
@@ -111,16 +115,22 @@ async def get_all_storage(person: Caller, app: AppDep) -> AllStorage:
 @admin.patch("", status_code=204)
 async def set_usual_quotas(given: DefaultQuotas, person: Caller, app: AppDep) -> None:
     """Set the default quotas. Null restores the built-in one. No files are deleted."""
-    async with app.space.reserve.borrowed():
-        await asyncio.to_thread(app.space.quotas.change, **given.changes)
+    await _change_quotas(app, person, lambda old: old | given.changes)
 
 
 @admin.patch("/{id}", status_code=204)
 async def set_own_quota(id: Id, given: AccountQuota, person: Caller, app: AppDep) -> None:
     """Give one account a quota of its own. Null gives it the usual one."""
     account = await app.database.read(people.get, id)
+    own = {account.id: given.quota_mib}
+    await _change_quotas(app, person, lambda old: old | {"people": old.get("people", {}) | own})
+
+
+async def _change_quotas(app: App, admin: Caller, change: Callable[[Json], Json]) -> None:
+    """The editor leaves out whatever `change` sets to None."""
+    editor, author = app.settings_editor, admin.account.name
     async with app.space.reserve.borrowed():
-        await asyncio.to_thread(app.space.quotas.change_person, account.id, given.quota_mib)
+        await update(editor, Key("quotas"), lambda old: change(old or {}), author)
 
 
 def warning_for(app: App, account: Account) -> str | None:

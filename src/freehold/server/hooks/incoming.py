@@ -39,7 +39,7 @@ def _add_chat_route(service: ChatService) -> None:
         body, channel = await body_of(request, MAX_BYTES), app.automation.channels.get(service)
         if not isinstance(channel, ChatChannel):
             raise Unauthenticated("That is not the token of this bot.")
-        token = await _secret(app, app.settings.bots[service].token)
+        token = await _secret(app, app.settings_store.current.bots[service].token)
         message = channel.parse(request.headers, body, token)
         return channel.respond(await _take_message(app, service, message))
 

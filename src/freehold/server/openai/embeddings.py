@@ -39,7 +39,7 @@ class Embeddings(BaseModel):
 @router.post("/embeddings")
 async def embed(given: EmbeddingRequest, person: RunStarter, app: AppDep) -> Embeddings:
     """Embed texts. Another model's name is refused, since its vectors would not be comparable."""
-    embedder = app.knowledge.index.embedder
+    embedder = app.embedder
     person.account.require("knowledge")
     if given.model not in ("default", embedder.model):
         raise Invalid(f"model: the embedder is {embedder.model}. Give that, or default.")

@@ -4,7 +4,6 @@ import base64
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import Request, Response
@@ -149,7 +148,7 @@ async def _respond(
     sources: Sequence[orders.SourceImage],
 ) -> Response:
     images = app.images
-    named = given.model in (PurePosixPath(path).stem for path in images.settings.workflows)
+    named = given.model in images.settings.workflow_names
     order = orders.ImageRequest(
         given.prompt,
         Labels(data_class="private", untrusted=bool(sources)),

@@ -1,49 +1,39 @@
-"""Where and when nightly backups are made, and which are kept. The plan is a file in the home."""
+"""Where and when nightly backups are made, and which are kept."""
 
 import os
-import secrets
 import tempfile
 from contextlib import suppress
 from datetime import datetime, time, timedelta
 from pathlib import Path
-from typing import Annotated
+from secrets import token_hex
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, Field, ValidationError
-
+from freehold.configuration import secrets
+from freehold.configuration.sections import Key
+from freehold.configuration.store import SettingsStore
 from freehold.errors import FreeholdError, Invalid
-from freehold.home import write_atomically
-from freehold.settings.automation import Zone
+from freehold.settings import upkeep
 from freehold.store import age
 from freehold.store.backup_history import CompletedBackup, changing_history, read_history
 from freehold.store.schema import to_milliseconds
 from freehold.upkeep.backup import check_folder
 from freehold.vault import Vault
 
-PLAN = "nightly-backups.json"
-
-TimeOfDay = Annotated[str, Field(pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$")]
-Keep = Annotated[int, Field(ge=1, le=365)]
-
-_PURPOSE = "backup passphrase"
+KEY = Key("backups")
 
 
-class BackupPlan(BaseModel):
-    folder: str
-    #: Where the folder's disk was mounted when the folder was chosen.
-    mount_point: str
-    time: TimeOfDay
-    timezone: Zone
-    keep: Keep
-    sealed_passphrase: str | None
+class BackupPlan(upkeep.BackupPlan):
+    """The plan in the settings, with what follows from it."""
 
-    def save(self, home: Path) -> None:
-        write_atomically(home / PLAN, self.model_dump_json(indent=2).encode())
-
-    def passphrase(self, vault: Vault) -> str | None:
-        if self.sealed_passphrase and not vault.can_unseal(self.sealed_passphrase, _PURPOSE):
-            raise FreeholdError("The passphrase was stored with a key that is lost. Set it again.")
-        return self.sealed_passphrase and vault.unseal(self.sealed_passphrase, _PURPOSE)
+    def read_passphrase(self, vault: Vault) -> str | None:
+        if not self.passphrase:
+            return None
+        try:
+            return age.check_passphrase(vault.reveal(self.passphrase, "backups.passphrase"))
+        except FreeholdError as error:
+            if not secrets.is_from_page(self.passphrase):
+                raise
+            raise FreeholdError("The passphrase is lost or too short. Set it again.") from error
 
     def night_before(self, at: int) -> int:
         """Return the latest time, up to `at`, at which a backup was due."""
@@ -56,8 +46,8 @@ class BackupPlan(BaseModel):
 
     def new_path(self, at: int) -> Path:
         """Return a path for a backup. A random part keeps it unique even if the clock is wrong."""
-        name = f"freehold_{self._local(at):%Y-%m-%d_%H%M}_{secrets.token_hex(3)}.tar.gz"
-        return Path(self.folder, name + age.SUFFIX if self.sealed_passphrase else name)
+        name = f"freehold_{self._local(at):%Y-%m-%d_%H%M}_{token_hex(3)}.tar.gz"
+        return Path(self.folder, name + age.SUFFIX if self.passphrase else name)
 
     def require_folder(self) -> None:
         """Raise unless the folder is on its disk. An unmounted disk leaves an empty folder."""
@@ -89,23 +79,16 @@ class BackupPlan(BaseModel):
         return to_milliseconds(due)
 
 
-def load_plan(home: Path) -> BackupPlan | None:
-    try:
-        return BackupPlan.model_validate_json((home / PLAN).read_bytes())
-    except FileNotFoundError:
-        return None
-    except (OSError, ValidationError) as error:
-        raise FreeholdError(f"{home / PLAN} cannot be read. Set the backups up again.") from error
-
-
-def seal_passphrase(vault: Vault, passphrase: str) -> str:
-    return vault.seal(age.check_passphrase(passphrase), _PURPOSE)
+def plan_in(store: SettingsStore) -> BackupPlan | None:
+    """Return the plan, or None if there is none. Raise if one is stored and not in force."""
+    if problem := store.problems.get(KEY):
+        raise FreeholdError(f"Their settings are not in force: {problem}")
+    plan = store.current.backups
+    return BackupPlan.model_construct(**dict(plan)) if plan else None
 
 
 def prepare_folder(home: Path, folder: Path) -> Path:
     """Make sure that backups can be written to a newly chosen folder. Return its mount point."""
-    if not folder.is_absolute():
-        raise Invalid("Give the folder's whole path, such as /mnt/backup/freehold.")
     try:
         check_folder(home, folder)
         # Its parents are not made, since a disk that is not mounted would be hidden that way.

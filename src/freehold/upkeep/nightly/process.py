@@ -4,13 +4,14 @@ import logging
 import os
 from pathlib import Path
 
+from freehold.configuration.store import SettingsStore
 from freehold.errors import Conflict, FreeholdError
 from freehold.processes.child import Parent
 from freehold.settings import load_settings
 from freehold.store.migrate import open_database
 from freehold.store.schema import now
 from freehold.upkeep.backup import Backup
-from freehold.upkeep.nightly.plan import BackupPlan, rotate
+from freehold.upkeep.nightly.plan import plan_in, rotate
 from freehold.vault import Vault
 
 _SHOWN_FAULTS = 3
@@ -25,7 +26,7 @@ def main() -> None:
     parent = Parent()
     os.nice(_NICENESS)
     try:
-        problem = _back_up(Path(parent.orders["home"]), BackupPlan(**parent.orders["plan"]))
+        problem = _back_up(Path(parent.orders["home"]))
         parent.report(written=True, problem=problem)
     except Conflict:
         parent.report(busy=True)
@@ -35,13 +36,16 @@ def main() -> None:
         parent.report(problem=f"It could not be written: {_described(error)}")
 
 
-def _back_up(home: Path, plan: BackupPlan) -> str | None:
+def _back_up(home: Path) -> str | None:
     """Write a backup and delete old ones. Return any problem that did not prevent the writing."""
-    plan.require_folder()
-    settings = load_settings(home)
-    with open_database(home, settings.database_url(home)) as database:
-        vault = Vault(home, database, settings.secrets_key)
-        passphrase = plan.passphrase(vault)
+    file = load_settings(home)
+    with open_database(home, file.database_url(home)) as database:
+        vault = Vault(home, database, file.secrets_key)
+        store = SettingsStore(home, file, vault)
+        if not (plan := plan_in(store)):
+            raise FreeholdError("Nightly backups have been switched off.")
+        plan.require_folder()
+        settings, passphrase = store.current, plan.read_passphrase(vault)
         job = Backup.of(home, settings, vault, log.warning, passphrase=passphrase, nightly=True)
         written = job.write(plan.new_path(now()))
     try:

@@ -13,7 +13,7 @@ from freehold.processes.child import Child
 from freehold.store.backup_history import Failure, changing_history, read_history
 from freehold.store.schema import now
 from freehold.upkeep.leftovers import remove_leftovers
-from freehold.upkeep.nightly.plan import PLAN, BackupPlan, load_plan
+from freehold.upkeep.nightly.plan import KEY, BackupPlan, plan_in
 from freehold.vault import INSTALLATION, mask_credentials
 
 _PROCESS, _LOG = "freehold.upkeep.nightly.process", "tmp/nightly-backup.log"
@@ -29,6 +29,7 @@ class BackupTimer:
     def __init__(self, app: App) -> None:
         self._app, self._home = app, app.home
         self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
+        self._plan: BackupPlan | None = None
 
     async def run_forever(self) -> None:
         """Make the nightly backups until cancelled. Only one process may run this."""
@@ -47,23 +48,26 @@ class BackupTimer:
 
     async def _poll(self) -> None:
         try:
-            plan = await asyncio.to_thread(load_plan, self._home)
+            plan = plan_in(self._app.settings_store)
         except FreeholdError as error:
             if time.monotonic() >= self._retry_at:
                 await self._update_history(requested=False)
                 await self._finish({"problem": str(error)}, night=None)
             return
+        # A new plan's own request comes a moment after it, and must not make a second backup.
+        is_new, self._plan = plan != self._plan, plan
         if plan is None:
             return
         history = await asyncio.to_thread(read_history, self._home)
         # A night that differs is due, even an earlier one: the clock may have been ahead.
         night = plan.night_before(now())
-        if history.requested or (night != history.night and time.monotonic() >= self._retry_at):
+        is_due = night != history.night and time.monotonic() >= self._retry_at
+        if history.requested or (is_due and not is_new):
             await self._update_history(requested=False, running=True)
-            await self._finish(await self._back_up(plan), night)
+            await self._finish(await self._back_up(), night)
 
-    async def _back_up(self, plan: BackupPlan) -> Json:
-        orders = {"home": str(self._home), "plan": plan.model_dump()}
+    async def _back_up(self) -> Json:
+        orders = {"home": str(self._home)}
         try:
             child = await Child.start(_PROCESS, orders, {}, self._home / _LOG)
         except OSError as error:
@@ -97,11 +101,13 @@ class BackupTimer:
         return pause
 
     async def _update_history(self, **changes: Any) -> None:
+        store = self._app.settings_store
+
         def change() -> None:
             with changing_history(self._home) as history:
                 for name, value in changes.items():
                     setattr(history, name, value)
-                if not (self._home / PLAN).exists():  # They were switched off meanwhile.
+                if not (store.current.backups or KEY in store.problems):  # They are off by now.
                     history.requested, history.failure = False, None
 
         await asyncio.to_thread(change)
