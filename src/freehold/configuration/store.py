@@ -14,6 +14,7 @@ from freehold.configuration import history
 from freehold.configuration.merging import Merged, locked_keys, merge
 from freehold.configuration.old_agents import import_agents
 from freehold.configuration.sections import SECTIONS, Key
+from freehold.configuration.switch_files import import_switch_files
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import operator_folder
 from freehold.settings import Settings
@@ -42,6 +43,7 @@ class SettingsStore:
         self._followers: list[tuple[Follower, set[str]]] = []
         self._applying = asyncio.Lock()
         import_agents(home, self.database)
+        import_switch_files(home, vault)
         with self.database.reading() as tx:
             self._version = self._adopt(*self._read(tx))
 
