@@ -1,4 +1,4 @@
-"""Three workers, each in a network namespace, carry runs through faults.
+"""Three workers, each with a network and a home of its own, carry runs through faults.
 
 Run as root, from the repository's root: python -m bench.faults [--help]
 """
@@ -16,7 +16,7 @@ from pathlib import Path
 import psycopg
 
 from tests.support.clock import Clock
-from tests.support.disk import on_a_small_disk
+from tests.support.disk import PrivateDisks
 from tests.support.installation import Installation
 from tests.support.model import ScriptedModel
 from tests.support.namespaces import IN_ISOLATION, Namespace
@@ -43,11 +43,11 @@ def main():
         return measure(options)
     if os.geteuid() != 0 or not shutil.which("ip"):
         parser.error("making network namespaces needs root, and ip from iproute2")
-    # The benchmark starts itself again, with a network that it can cut and a disk that it can fill.
+    # The benchmark starts itself again, with a network that it can cut and disks that it can fill.
     with tempfile.TemporaryDirectory() as folder:
-        (home := Path(folder, "home")).mkdir()
+        home = Path(folder, "home")
         again = [sys.executable, "-m", "bench.faults", *sys.argv[1:], "--home", str(home)]
-        command = [*IN_ISOLATION, *on_a_small_disk(home, DISK_MIB), *again]
+        command = [*IN_ISOLATION, *again]
         # Whatever a killed run leaves in a temporary folder goes with this one.
         sys.exit(subprocess.run(command, env=os.environ | {"TMPDIR": folder}).returncode)
 
@@ -67,6 +67,8 @@ def measure(options):
             return stack.enter_context(closing(thing))
 
         networks = [keep(Namespace(number)) for number in range(WORKERS)]
+        homes = [options.home, *(options.home.with_suffix(f".{n}") for n in range(WORKERS))]
+        disks = PrivateDisks(homes, DISK_MIB)
         (objects := options.home.with_name("objects")).mkdir()
         model, outside, postgres = keep(ScriptedModel()), keep(Outside()), keep(Postgres())
         gate = keep(Gate(keep(Seaweed(objects)).url))
@@ -75,18 +77,20 @@ def measure(options):
         admit_other_networks(freehold.database)
         clock = Clock(freehold)
         storm = Storm(
-            freehold, model, outside, postgres, gate, options.seed, lengths, clock, networks
+            freehold, model, outside, postgres, gate, options.seed, lengths, clock, networks, disks
         )
         began = time.monotonic()
         storm.blow(options.runs, options.faults)
         seconds = time.monotonic() - began
         print(f"{len(storm.done)} of {options.runs} requests done in {seconds:.0f} s")
         print(f"{len(storm.needed_retry)} runs needed the retry button")
-        for what, count in sorted(storm.seen.items()):
-            print(f"{count:6} {what}")
         print(*storm.notes, sep="\n")
         print(f"{sum(outside.hits.values())} hits on {len(outside.hits)} outward effects")
-        print(storm.check(), end="")
+        try:
+            print(storm.check(), end="")
+        finally:
+            for what, count in sorted(storm.seen.items()):
+                print(f"{count:6} {what}")
 
 
 if __name__ == "__main__":

@@ -46,6 +46,11 @@ from freehold.learning.proposals import Proposals
 from freehold.learning.reviews import Reviews
 from freehold.ledger.chain import Ledger
 from freehold.library.library import DELETE_FILES
+from freehold.machines import joining, keys
+from freehold.machines.bucket import WorkspaceBucket
+from freehold.machines.copies import Copies
+from freehold.machines.holds import Holds
+from freehold.machines.terminals import Terminals
 from freehold.media.fees import Payer
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
@@ -63,6 +68,7 @@ from freehold.store.cleanups import Cleanups
 from freehold.store.database import advisory_lock
 from freehold.store.migrate import open_database
 from freehold.tasks.checkout import Checkout
+from freehold.tasks.checkouts import Checkouts
 from freehold.tasks.returns import ReturnSender
 from freehold.tasks.service import TaskService
 from freehold.tasks.slots import TaskSlots
@@ -101,10 +107,12 @@ async def running(home: Path, file: Settings, role: Role) -> AsyncIterator["App"
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(home, file.database_url(home)))
+        keys.fetch(home, database, file.secrets_key)
         vault = Vault(home, database, file.secrets_key)
         vault.mask_logs()
         shared = OperatorFiles(home, vault)
         file = shared.join(file, is_worker=role == "worker")
+        joining.admit(home, database, file)
         store = SettingsStore(home, file, vault)
         settings = store.current
         agents = roster_of(store.agent_files, settings, BUILT_IN)
@@ -123,6 +131,7 @@ class App(Services):
     """Every service, with the parts that only a process which works on runs has."""
 
     agents: Roster
+    holds: Holds
     node: Node
     semaphore: ClusterSemaphore
     space: Space
@@ -214,6 +223,12 @@ class App(Services):
         holdings = partial(holdings_of, self.database)
         self.space = Space(self.home, holdings, self.node.bus, lambda: self.settings.quotas)
         self.database.wait_for_room = self.space.wait_for_commands
+        copies = Copies(
+            self.home, self.node, WorkspaceBucket(self.home, lambda: self.library.stores)
+        )
+        self.holds = self.closed_at_exit(Holds(self.home, self.node, self.workspaces, copies))
+        self.space.sizes_elsewhere = self.holds.sizes_elsewhere
+        await self.holds.notice_joiners()
         self.library.require_room = self.space.require_library_room
         self.cleanups = Cleanups(self.database, self.space.reserve)
         self.cleanups.work[DELETE_FILES] = self.library.remove_hidden
@@ -225,7 +240,15 @@ class App(Services):
     async def _build_tools(self) -> None:
         await self.sandbox.probe()
         self.egress.has_lease = lambda: self.node.has_lease
-        self.commands = self.closed_at_exit(Commands(self.sandbox, self.node.bus))
+        commands = Commands(self.sandbox, self.node.bus, self.holds.keep_for_program)
+        self.commands = self.closed_at_exit(commands)
+        self.terminals = Terminals(
+            self.node,
+            self.holds,
+            self.workspaces,
+            commands,
+            lambda *given: self.documents.equip(*given),
+        )
         # Building these now shows a fault in their settings at the start, and not in a run.
         _ = self.research, self.browser, self.documents, self.images, self.speech, self.photos
         servers = load_servers(self)
@@ -281,10 +304,10 @@ class App(Services):
             self.toolbox,
             self.node.bus,
             self.cleanups,
+            self.holds,
         )
-        self.moving = Moving(database, self.cleanups, self.workspaces, self.commands)
+        self.moving = Moving(database, self.cleanups, self.workspaces, self.commands, self.holds)
         self.tasks = TaskService(
-            home,
             store,
             database,
             self.chats,
@@ -292,7 +315,7 @@ class App(Services):
             self.commands,
             self.stopping.halt,
             slots,
-            self._open_checkout,
+            Checkouts(store, self.node.bus, self.holds, self._open_checkout),
         )
         self.automation = Automation(store, self.chats, self.stopping, halt)
         self.schedules = self.automation.schedules
@@ -308,7 +331,7 @@ class App(Services):
         ]
         toolsets = Toolsets(self, self.toolbox, features)
         gateway = Gateway(Judge(self.policy), self.vault, lambda: self.settings.runs, self.home)
-        affinity = NodeAffinity(self.node, self.commands, self.toolbox)
+        affinity = NodeAffinity(self.home, self.node, self.commands, self.toolbox, self.holds)
         self.host_mode = HostModeWatcher(self, self.journal)
         worker = Worker(
             self, self.journal, gateway, toolsets, affinity, self.host_mode, self.reviews

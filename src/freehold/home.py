@@ -13,6 +13,10 @@ from freehold.errors import FreeholdError
 
 #: Each running process keeps a file locked in this folder, to show that it is alive.
 NODES = "nodes"
+#: This folder tells a home from the others on its database. No backup holds it.
+MACHINE = "machine"
+#: With these two variables, an empty home joins an installation.
+DATABASE_VARIABLE, SECRET_VARIABLE = "FREEHOLD_DATABASE", "FREEHOLD_MACHINE_SECRET"
 #: A home that gets the operator's files from another keeps its copy in this folder.
 MIRROR = "mirror"
 
@@ -35,6 +39,10 @@ def open_home() -> Path:
 def operator_folder(home: Path) -> Path:
     """Return the folder that has the operator's files: the home, or its mirror of the main one."""
     return home / MIRROR if (home / MIRROR).exists() else home
+
+
+def machine_secret() -> str:
+    return os.environ.get(SECRET_VARIABLE, "").strip()
 
 
 def resolve_path(home: Path, path: str) -> Path:

@@ -21,6 +21,7 @@ from freehold.labels import Labels
 from freehold.ledger.events import Json
 from freehold.library.library import Library
 from freehold.library.stores import Stores
+from freehold.machines.holds import Holds
 from freehold.media.gpus import Gpus
 from freehold.media.images.photos import Photos
 from freehold.media.images.studio import ImageService
@@ -84,6 +85,7 @@ class Services(Following):
     schedules: Schedules
 
     # These are None in a command, which works without them.
+    holds: Holds | None = None
     node: Node | None = None
     semaphore: ClusterSemaphore | None = None
     space: Space | None = None
@@ -145,7 +147,12 @@ class Services(Following):
     @cached_property
     def browser(self) -> Browsers:
         browsers = Browsers(
-            lambda: self.settings.browser, self.sandbox, self.workspaces, self.egress, self.node
+            lambda: self.settings.browser,
+            self.sandbox,
+            self.workspaces,
+            self.egress,
+            self.node,
+            self.holds,
         )
         return self.closed_at_exit(browsers)
 

@@ -25,7 +25,10 @@ def test_the_status_page_shows_each_finding_as_it_comes_and_sends_only_when_aske
         return page.get_by_role("listitem").filter(has=page.get_by_text(title, exact=True))
 
     expect(page.get_by_text("Decisions waiting").locator("..")).to_have_text("Decisions waiting1")
-    expect(page.get_by_role("region", name="Processes")).to_contain_text("serve on ")
+    machines = page.get_by_role("region", name="Machines")
+    expect(machines).to_contain_text("serve on ")
+    machines.get_by_text("Add a machine").click()
+    expect(machines.get_by_text("freehold machine add")).to_be_visible()
     expect(row("Download")).to_contain_text("Works")
     expect(row("Model dead")).to_contain_text("To mend: See that its server is up")
     expect(row("Model slow")).to_contain_text("Trying")

@@ -1,5 +1,6 @@
-"""Two servers and a worker on one database. A lone run goes to the worker."""
+"""Two servers and a worker, each with a home of its own. A lone run goes to the worker."""
 
+import shutil
 import signal
 import threading
 import time
@@ -13,6 +14,7 @@ from freehold.accounts import groups
 from tests.support.house import House
 from tests.support.installation import Installation, error_of, eventually, table
 from tests.support.model import Reply, ScriptedModel, call, calls, shell, use
+from tests.support.seaweed import ENVIRONMENT, bucket_table
 from tests.support.serving import Serving, over_http
 from tests.support.shop import Shop
 from tests.support.tasks import REPORT, rested, submit
@@ -27,15 +29,19 @@ def narrow(keep):
 
 
 @pytest.fixture(scope="module")
-def site(keep, tmp_path_factory, model, narrow, postgres):
+def site(keep, tmp_path_factory, model, narrow, postgres, seaweed):
     house = keep(Serving(House(legacy=True).streamable_http_app))
     settings = table(model) + table(narrow, "narrow", "parallel = 1") + over_http("house", house)
     settings += "[cluster]\nlease_seconds = 10\ndrain_seconds = 60\n[tasks]\nslots = 1\n"
+    settings += bucket_table("s3", seaweed.url, "household")
     site = keep(Installation(tmp_path_factory.mktemp("home"), settings, postgres.new_database()))
+    site.environment |= ENVIRONMENT
     site.write("agents/surfer.md", "---\ntools: [browser]\n---\nBrowse.")
     with site.transaction() as tx:
         groups.put(tx, "surfers", ["browser"])
-    site.worker = site.another("worker").start()  # The first, so that it leads.
+    site.worker = site.start().another("worker").start()
+    site.stop()  # The worker then leads.
+    eventually(lambda: site.sql("SELECT 1 FROM pins WHERE name = 'automation'"))
     site.second = site.start().another("serve").start()
     return site
 
@@ -120,9 +126,11 @@ def test_tokens_stop_and_decisions_cross_between_processes(site, people, model, 
 def test_a_paused_worker_loses_its_runs_and_its_lead(site, people, model, outside):
     one, other = people
     effect = outside.reach("sent", "; touch began; sleep 500")
-    cut = one.ask(model.script(calls(effect), "Done."))
+    after = shell("echo newer > state; cat kept")
+    cut_script = model.script(shell("echo saved > kept"), calls(effect), after, "Done.")
+    cut = one.ask(cut_script)
     one.act(f"/api/decisions/{cut['pending'][0]['id']}", verdict="approve")
-    eventually((site.workspace(cut) / "began").exists)
+    eventually((site.worker.workspace(cut) / "began").exists)
     hold = threading.Event()
     replies = iter(
         [Reply(calls=[call("shell", command="touch stale")], hold=hold), "From the new."]
@@ -143,16 +151,21 @@ def test_a_paused_worker_loses_its_runs_and_its_lead(site, people, model, outsid
     item = eventually(lambda: one.read("/api/inbox", source=job["id"])["items"])[0]
     assert ended(one, item["id"])["state"] == "reported"
 
+    assert other.decide(other.run(cut["id"]), "happened")["answer"] == "Done."
+    assert "saved" in cut_script.results[-1]
+    (site.worker.workspace(cut) / "state").write_text("from the paused worker's command")
+
     counted = "SELECT count(*) FROM events WHERE run_id IN (:a, :b)"
     before = site.sql(counted, a=run["id"], b=cut["id"])
     site.worker.process.send_signal(signal.SIGCONT)
     assert site.worker.process.wait(60) == 1
     assert "taken over its runs" in site.worker.output
     assert site.sql(counted, a=run["id"], b=cut["id"]) == before
-    assert not (site.workspace(run) / "stale").exists()
+    assert not (site.worker.workspace(run) / "stale").exists()
     assert len(job_script.requests) == 1
-    assert other.decide(other.run(cut["id"]), "happened")["answer"] == "Done."
     start(site, site.worker)
+    one.ask(reading := model.script(shell("cat state"), "Read."), cut["chat_id"])
+    assert "newer" in reading.results[-1]
 
 
 def test_a_run_goes_to_its_command_and_stop_reaches_it(site, people, model):
@@ -196,7 +209,10 @@ def test_a_run_goes_to_its_browser_and_to_the_server_that_asked_it(site, people,
     assert one.put("/api/browser/hold").is_success
     assert other.get("/api/browser/screen", params={"tab": tab["id"]}).content[:2] == b"\xff\xd8"
     assert "no tab" in error_of(other.get("/api/browser/screen", params={"tab": 1 << 70}), 404)
+    profile = "SELECT 1 FROM saved_workspaces WHERE name LIKE '%browser' AND manifest IS NOT NULL"
+    eventually(lambda: site.sql(profile))
     assert other.delete("/api/browser").is_success
+    assert not site.sql(profile)
 
 
 def test_slots_and_rates_hold_for_all_processes_together(site, people, model, narrow):
@@ -239,17 +255,19 @@ def test_a_worker_that_is_told_to_stop_finishes_its_step_and_hands_on(site, peop
     effect = outside.reach("sent", "; touch began; until [ -e go ]; do sleep 0.1; done")
     run = one.ask(model.script(calls(effect), "Done."))
     one.act(f"/api/decisions/{run['pending'][0]['id']}", verdict="approve")
-    eventually((site.workspace(run) / "began").exists)
+    eventually((site.worker.workspace(run) / "began").exists)
     assert holder(site, run["id"]) == "worker"
     site.worker.process.send_signal(signal.SIGTERM)
     eventually(lambda: httpx.get(f"{site.worker.url}/healthz").status_code == 503)
     assert one.ask(model.script("Elsewhere."))["answer"] == "Elsewhere."
 
-    (site.workspace(run) / "go").touch()
+    (site.worker.workspace(run) / "go").touch()
     assert site.worker.process.wait(60) == 0
     assert one.rest(run["id"])["answer"] == "Done."
     assert [call["status"] for call in one.ledger(run["id"], "call.finished")] == ["ok"]
     assert len(one.ledger(run["id"], "run.released")) == 1
+    listed = one.read(f"/api/chats/{run['chat_id']}/workspace")["items"]
+    assert [entry["name"] for entry in listed] == ["began", "go"]
     start(site, site.worker)
 
 
@@ -294,8 +312,9 @@ def test_a_stream_at_v1_outlasts_a_drain_and_never_repeats_its_text(site, people
     assert "Said" not in rest
 
 
-def test_a_process_with_another_home_or_without_postgres_is_refused(site, install):
-    stranger = install(database=site.database)
-    assert "with another home" in stranger.run("worker", "--port", "0", expect=1).stderr
+def test_a_copy_of_a_home_and_a_worker_without_postgres_are_refused(site, install):
+    clone = site.another("worker")
+    shutil.copytree(site.worker.home / "machine", clone.home / "machine")
+    assert "this one is a copy" in clone.run("worker", "--port", "0", expect=1).stderr
     assert "needs PostgreSQL" in install().run("worker", "--port", "0", expect=1).stderr
     assert site.run("ask", "Hello").stdout == "Hello from the model.\n"

@@ -7,11 +7,13 @@ import pytest
 
 from freehold.configuration.sharing.service import NotPublished, OperatorFiles
 from freehold.settings import Settings
-from freehold.store.archive import KEYS
 from freehold.store.migrate import open_database
 from freehold.vault import Vault
 from tests.support.installation import Installation, eventually, table
 from tests.support.model import shell, use
+from tests.support.seaweed import ENVIRONMENT, bucket_table
+
+pytestmark = pytest.mark.xdist_group("cluster")
 
 SETTINGS = """api_key = { env = "MODEL_KEY" }
 [collections.notes]
@@ -22,20 +24,12 @@ SECRET = "only-on-the-main-machine"
 SKILL = "---\nname: greet\ndescription: Greets.\n---\nRun hello.sh."
 
 
-def empty_home(keep, main, folder, role, settings=""):
-    other = keep(Installation(folder, database=main.database))
-    other.role, other._provided = role, main._provided
-    other.write("freehold.toml", f'database = "{main.database}"\n{settings}')
-    for key in KEYS:
-        shutil.copy(main.home / key, other.home)
-    (other.home / "nodes").symlink_to(main.home / "nodes")
-    return other
-
-
-def test_the_main_homes_files_are_in_force_on_an_empty_one(keep, tmp_path, model, postgres):
-    settings = table(model, extra=SETTINGS)
+def test_the_main_homes_files_are_in_force_on_an_empty_one(
+    keep, tmp_path, model, postgres, seaweed
+):
+    settings = table(model, extra=SETTINGS) + bucket_table("s3", seaweed.url, "household")
     main = keep(Installation(tmp_path / "main", settings, postgres.new_database()))
-    main.environment["MODEL_KEY"] = SECRET
+    main.environment |= ENVIRONMENT | {"MODEL_KEY": SECRET}
     main.write("policies/house.cedar", 'forbid (principal, action, resource == Tool::"plan");')
     main.write("agents/poet.md", "---\ntools: [plan, shell]\n---\nRhyme.")
     main.write("instructions.md", "Be kind.")
@@ -46,7 +40,7 @@ def test_the_main_homes_files_are_in_force_on_an_empty_one(keep, tmp_path, model
     admin = main.start().user(admin=True)
     main.write("schedules/daily.md", f"---\nowner: {admin.name}\ncron: 0 7 1 1 *\n---\nGreet.")
     schedule = eventually(lambda: main.sql("SELECT id FROM schedules"))
-    other = empty_home(keep, main, tmp_path / "other", "serve").start()
+    other = main.another("serve").start()
     user, mirror = other.client(admin.key, admin.name), other.home / "mirror"
 
     main.write("policies/more.cedar", 'forbid (principal, action, resource == Tool::"shell");')
@@ -68,7 +62,7 @@ def test_the_main_homes_files_are_in_force_on_an_empty_one(keep, tmp_path, model
     [copy] = (tmp_path / "backup").rglob("freehold.db")
     assert b"operator-secret" not in copy.read_bytes()
 
-    rival = empty_home(keep, main, tmp_path / "rival", "worker")
+    rival = main.another("worker")
     rival.write("instructions.md", "Be rude.")
     refusal = rival.run("worker", "--port", "0", expect=1).stderr
     assert "differ from those of the main home: instructions.md" in refusal

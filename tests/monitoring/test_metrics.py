@@ -113,7 +113,7 @@ def test_processes_count_and_trace_their_own_work_and_agree_on_the_rest(
 ):
     traces = f'[monitoring.traces]\nurl = "{outside.url}"\n'
     freehold = install(extra=traces, database=postgres.new_database()).start()
-    worker, admin = freehold.another("worker").start(), freehold.user(admin=True)
+    worker, admin = freehold.another("worker", same_home=True).start(), freehold.user(admin=True)
     script = model.script(use("ask_user", question="Which?"), "Done.")
     run_ids = [admin.say(script) for _ in range(4)]
     waiting = [*map(admin.rest, run_ids)]

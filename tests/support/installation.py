@@ -64,11 +64,18 @@ class Installation:
         self._provided = set()
         self.configure(settings)
 
-    def another(self, role):
-        """A further process on the same home and database."""
+    def another(self, role, *, same_home=False):
+        """A further process. Its home is empty, and it is told only the database and the secret."""
         other = copy.copy(self)
         other.role, other.port, other.process, other._users, other._others = role, 0, None, [], []
         other._log = self._log.with_suffix(f".{len(self._others)}.output")
+        if not same_home:
+            other.home = self.home.with_name(f"{self.home.name}.{len(self._others)}")
+            other.environment = os.environ | {
+                "FREEHOLD_HOME": str(other.home),
+                "FREEHOLD_DATABASE": self.database,
+                "FREEHOLD_MACHINE_SECRET": (self.home / "secrets.key").read_text(),
+            }
         self._others.append(other)
         return other
 

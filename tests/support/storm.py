@@ -3,11 +3,12 @@
 import asyncio
 import itertools
 import random
+import shutil
 import signal
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -32,6 +33,7 @@ _IN_AN_EFFECT = """SELECT executor_id FROM dbos.workflow_status
 _UNFINISHED = "SELECT 1 FROM dbos.workflow_status WHERE status IN ('ENQUEUED', 'PENDING')"
 #: What the model reads of an outward effect that it need not make again.
 _HAPPENED = ("received", "confirms", "user refused")
+_WRONG = "WRONG-FILES"
 _DEFERRED = "SELECT id FROM runs WHERE deferred IS NOT NULL"
 
 
@@ -90,18 +92,34 @@ def settings_for(model, gate, lease):
 
 class Storm:
     def __init__(
-        self, freehold, model, outside, postgres, gate, seed, lengths=None, clock=None, networks=()
+        self,
+        freehold,
+        model,
+        outside,
+        postgres,
+        gate,
+        seed,
+        lengths=None,
+        clock=None,
+        networks=(),
+        disks=None,
     ):
         """`lengths` adds an `outage`, a full `disk` or a `clock` jump, once each, in seconds.
 
         With `networks`, each worker runs in one of those namespaces, and they are cut off too.
+        With `disks`, each home is on a small disk that no other process can see.
         """
         self.lengths, self.clock = lengths or {}, clock
         self.freehold, self.model, self.outside = freehold, model, outside
         self.postgres, self.gate, self.chance = postgres, gate, random.Random(seed)
         freehold.environment |= ENVIRONMENT
+        program, self.disks = freehold.program, disks
+        if disks:
+            freehold.program = [*disks.seeing_only(freehold.home), *program]
         self.user = freehold.start().user()
         self.workers = [freehold.another("worker") for _ in range(WORKERS)]
+        for worker in self.workers if disks else ():
+            worker.program = [*disks.seeing_only(worker.home), *program]
         self.networks = dict(zip(self.workers, networks, strict=False))
         for worker, network in self.networks.items():
             worker.program = [*network.enter, *worker.program]
@@ -109,9 +127,10 @@ class Storm:
             worker.start()
         #: The latest run of each request, by the request's number.
         self.runs, self.done, self.seen = {}, set(), Counter()
+        self.chats = {}
         self.needed_retry, self.notes = set(), []
         self._in_doubt = False
-        self._asked_at = {}
+        self._asked_at, self._homes = {}, {}
         self._connection = None
 
     def blow(self, runs, faults):
@@ -139,22 +158,49 @@ class Storm:
         for file in files:
             assert self.user.get(f"/api/files/{file['id']}/content").text == file["name"][:-4]
         assert {file["name"] for file in files} == {f"{n}.txt" for n in self.runs}
+        for number, chat in self.chats.items():
+            workspace = f"/api/chats/{chat}/workspace"
+            listed = self.user.read(workspace)["items"]
+            assert {entry["name"] for entry in listed} == {f"{number}.txt", "state"}
+            assert self.user.get(f"{workspace}/content", params={"path": "state"}).text == "new"
+        self.seen["workspaces changed or read in several homes"] = self._count_travelled()
+        for process in (self.freehold, *self.workers) if self.disks else ():
+            assert self.disks.seen_by(process.process.pid) == [process.home]
         eventually(lambda: not self._look(_UNFINISHED))
         self._connection.close()
         return self.freehold.run("ledger", "verify").stdout
 
+    def _count_travelled(self):
+        claims = """SELECT array_agg(DISTINCT body::json->>'node') FROM events
+            WHERE type = 'run.claimed' AND run_id = ANY(%s) GROUP BY run_id"""
+        found = self._look(claims, [*self.runs.values()])
+        return sum(len({self._homes.get(one) for one in ids} - {None}) > 1 for ids in found)
+
     def _start(self, number):
+        # Each approval lets another worker go on, which must find the files as they were left.
+        write = (
+            f"printf {number} > {number}.txt && printf old > state && touch gone && echo written"
+        )
+        change = "printf new > state && rm -f gone && echo changed"
+        has_file = f"grep -qx {number} {number}.txt"
         steps = [
+            (shell(write), ("written",)),
             (calls(self.outside.reach(f"{number}-a", "; sleep 0.5")), _HAPPENED),
-            (shell(f"printf {number} > {number}.txt && echo written"), ("written",)),
-            (use("library", action="publish", path=f"{number}.txt"), ("Published",)),
+            (shell(f"{has_file} || echo {_WRONG}; {change}"), ("changed",)),
             (calls(self.outside.reach(f"{number}-b", "; sleep 0.5")), _HAPPENED),
+            (
+                shell(f"grep -qx new state && ! [ -e gone ] && echo intact || echo {_WRONG}"),
+                ("intact",),
+            ),
+            (use("library", action="publish", path=f"{number}.txt"), ("Published",)),
         ]
 
         def reply(request):
             """It goes by the results alone, and makes a call again only if that call failed."""
             place = 0
             for result in (m["content"] for m in request["messages"] if m["role"] == "tool"):
+                if _WRONG in result:
+                    return f"The workspace was lost or stale at step {place}."
                 place += any(sign in result for sign in steps[place][1])
             return steps[place][0] if place < len(steps) else "Done."
 
@@ -165,7 +211,7 @@ class Storm:
 
             return eventually(sent)
 
-        chat = post("/api/chats")["id"]
+        self.chats[number] = chat = post("/api/chats")["id"]
         said = post(f"/api/chats/{chat}/messages", text=self.model.script(reply).text)
         self.runs[number] = said["run_id"]
 
@@ -180,6 +226,7 @@ class Storm:
                 assert "taken over its runs" in process.output, process.output
                 self.seen["given up"] += 1
                 process.start()
+        self._homes |= dict(self._look("SELECT ARRAY[id, home] FROM nodes"))
         open_ = {run_id: number for number, run_id in self.runs.items() if number not in self.done}
         at_rest = "SELECT id FROM runs WHERE id = ANY(%s) AND state NOT IN ('queued', 'running')"
         for number in (open_[run_id] for run_id in self._look(at_rest, [*open_])):
@@ -189,7 +236,7 @@ class Storm:
             for asked in run["pending"]:
                 self._decide(asked)
             if run["state"] == "done":
-                assert run["answer"] == "Done."
+                assert run["answer"] == "Done.", run["answer"]
                 self.done.add(number)
             elif run["state"] == "failed":
                 self.needed_retry.add(run["id"])
@@ -232,7 +279,7 @@ class Storm:
             time.sleep(0.05)
 
     def _node_id(self, worker):
-        folder = self.freehold.home / "nodes"
+        folder = worker.home / "nodes"
         files = psutil.Process(worker.process.pid).open_files()
         # It also opens the others' files for a moment, but only to read.
         own = (Path(file.path) for file in files if file.mode == "w")
@@ -245,7 +292,13 @@ class Storm:
             time.sleep(0.2)
 
     def _kill(self):
-        self._in_an_effect().crash()
+        """Every other time, the worker's home is lost with it."""
+        (worker := self._in_an_effect()).kill()
+        if self.seen["kill"] % 2 == 0:
+            for path in worker.home.iterdir():
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            self.seen["homes lost"] += 1
+        worker.start()
 
     def _pause(self):
         (worker := self._in_an_effect()).process.send_signal(signal.SIGSTOP)
@@ -310,7 +363,9 @@ class Storm:
         )
 
     def _disk(self):
-        with filled(self.freehold.home):
+        with ExitStack() as disks:
+            for process in (self.freehold, *self.workers):
+                disks.enter_context(filled(process.home))
             self._tend_for(self.lengths["disk"])
             self.notes.append(f"{len(self._look(_DEFERRED))} runs waited for room on the disk.")
 

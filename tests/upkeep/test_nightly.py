@@ -42,7 +42,7 @@ def test_backups_are_made_rotated_and_made_up(install, new_database, tmp_path):
     freehold = install(database=new_database()).start()
     admin, folder = freehold.user(admin=True), tmp_path / "backups"
     # On PostgreSQL, the requests go to the process that does not make the backups.
-    serving = freehold.another("serve").start() if freehold.database else freehold
+    serving = freehold.another("serve", same_home=True).start() if freehold.database else freehold
     admin = serving.client(admin.key)
     # Twelve hours away, so that no night falls due while this runs.
     plan = {"folder": str(folder), "time": f"{(datetime.now(UTC).hour + 12) % 24:02}:00"}

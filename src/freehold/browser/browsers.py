@@ -14,6 +14,7 @@ from freehold.browser.process import DriverProcess, find_program
 from freehold.cluster.node import Node
 from freehold.configuration.following import Current
 from freehold.errors import Unavailable
+from freehold.machines.holds import Holds
 from freehold.network.egress import Egress
 from freehold.settings.abilities import BrowserSettings
 from freehold.workspace.files import Workspace, Workspaces
@@ -38,12 +39,13 @@ class Browsers:
         workspaces: Workspaces,
         egress: Egress,
         node: Node | None,
+        holds: Holds | None,
     ) -> None:
         self._settings, self._sandbox = settings, sandbox
         self._workspaces, self._egress = workspaces, egress
         self._browsers: dict[str, Browser] = {}
         self._starting = asyncio.Lock()
-        self._node = node
+        self._node, self._holds = node, holds
         if node:
             node.bus.on("browser", self._run_command)
 
@@ -97,7 +99,15 @@ class Browsers:
         async def start() -> DriverProcess:
             if self._node and await self._node.pin(affinity_key(owner_id)) != self._node.id:
                 raise Unavailable("Another of Freehold's processes has this browser. Try again.")
-            return await self._start(folder)
+            if not self._holds:
+                return await self._start(folder)
+            hold = await self._holds.wait_for(folder.root.name)
+            try:
+                process = await self._start(folder)
+                process.when_ended(self._holds.keep_for_program(folder.root.name))
+                return process
+            finally:
+                hold.release()
 
         return self._browsers.setdefault(owner_id, Browser(folder, self._settings, start))
 
@@ -107,6 +117,9 @@ class Browsers:
             return {"tabs": [*map(asdict, await browser.tabs())], "held": browser.is_taken_over}
         if command == "hand_back":
             return browser.hand_back()
+        if command == "erase" and self._holds:
+            await browser.erase()
+            return await self._holds.delete(browser.folder.root.name)
         return await getattr(browser, command)(**details)
 
     async def _start(self, folder: Workspace) -> DriverProcess:

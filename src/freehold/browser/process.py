@@ -5,6 +5,7 @@ import importlib.util
 import itertools
 import shutil
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -88,6 +89,9 @@ class DriverProcess:
     @property
     def running(self) -> bool:
         return not self._listening.done()
+
+    def when_ended(self, callback: Callable[[], None]) -> None:
+        self._listening.add_done_callback(lambda _: callback())
 
     async def ask(self, command: str, /, **details: Any) -> Any:
         if not self.running:

@@ -20,6 +20,7 @@ from freehold.errors import Conflict, DiskFull, NotFound
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger import events as e
+from freehold.machines.holds import Holds
 from freehold.runs import projects, status
 from freehold.runs.tables import brought_files, chats, runs
 from freehold.runs.tables import projects as project_rows
@@ -40,8 +41,10 @@ class Moving:
     cleanups: Cleanups
     workspaces: Workspaces
     commands: Commands
+    holds: Holds
 
     def __post_init__(self) -> None:
+        self._move_files = self.holds.at_holder("join project", self._move_files_here)
         self.cleanups.work |= {"move chat": self._move, "delete project": self._empty_project}
 
     def begin(self, tx: sa.Connection, owner_id: str, before: Chat) -> Cleanup | None:
@@ -73,7 +76,7 @@ class Moving:
                 disk_full = error
         if disk_full:
             raise disk_full
-        await asyncio.to_thread(self.workspaces.delete, project_id)
+        await self.holds.delete(project_id)
 
     async def _move(
         self,
@@ -93,16 +96,17 @@ class Moving:
                 await self._leave(
                     owner_id, chat, self.workspaces.of(old, name), own, is_being_deleted
                 )
-            if new in chat.moves.pending:
-                await self._join(owner_id, chat_id, own, self.workspaces.of(new, name), move_id)
+            if new and new in chat.moves.pending:
+                await self._join(owner_id, name, chat_id, new, move_id)
         except NotFound:  # The chat was deleted meanwhile.
-            await asyncio.to_thread(own.delete)
+            await self.holds.delete(chat_id)
 
     async def _leave(
         self, owner_id: str, chat: Chat, shared: Workspace, own: Workspace, is_being_deleted: bool
     ) -> None:
         """Copy a chat's files out of a project. They stay there too, for its other chats."""
         paths, opened = await self.database.read(_paths_of, chat)
+        await self.holds.refresh(shared.root.name)
         paths |= await asyncio.to_thread(lambda: {path for path in opened if shared.has(path)})
         # A file that was renamed to make room gets its name back, unless the chat has used both.
         back = {
@@ -111,9 +115,10 @@ class Moving:
             if not any(path in (".", old) or path.startswith(f"{old}/") for path in paths)
         }
         new_path_of = partial(renamed_path, renames=back)
-        await asyncio.to_thread(
-            copy_files, shared, own, paths, new_path_of, source_will_be_deleted=is_being_deleted
-        )
+        async with self.holds.changing(chat.id):
+            await asyncio.to_thread(
+                copy_files, shared, own, paths, new_path_of, source_will_be_deleted=is_being_deleted
+            )
 
         def finish(tx: sa.Connection) -> None:
             tx.execute(brought_files.delete().filter_by(chat_id=chat.id))
@@ -123,7 +128,18 @@ class Moving:
         await self.database.write(finish)
 
     async def _join(
-        self, owner_id: str, chat_id: str, own: Workspace, shared: Workspace, move_id: str
+        self, owner_id: str, name: str, chat_id: str, project_id: str, move_id: str
+    ) -> None:
+        await self.commands.stop_workspace(self.workspaces.of(chat_id))
+        project = await self.database.read(projects.get, owner_id, project_id)
+        if project.labels.data_class == "local-only":
+            await self.commands.take_offline(self.workspaces.of(project_id))
+        await self._move_files(project_id, owner_id, name, chat_id, move_id)
+        await self.holds.delete(chat_id)
+        await self.database.write(_finish_with, owner_id, chat_id, project_id)
+
+    async def _move_files_here(
+        self, project_id: str, owner_id: str, name: str, chat_id: str, move_id: str
     ) -> None:
         def record(tx: sa.Connection, moves: list[FileMove]) -> None:
             renamed = {move.path: move.new_path for move in moves if move.new_path != move.path}
@@ -131,16 +147,12 @@ class Moving:
             paths = [move.new_path for move in moves]
             tx.execute(brought_files.insert(), {"chat_id": chat_id, "paths": paths})
 
-        await self.commands.stop_workspace(own)
-        project = await self.database.read(projects.get, owner_id, shared.root.name)
-        if project.labels.data_class == "local-only":
-            await self.commands.take_offline(shared)
+        own, shared = self.workspaces.of(chat_id, name), self.workspaces.of(project_id, name)
+        await self.holds.detach(chat_id)
         await asyncio.to_thread(own.unlock)
         while moves := await asyncio.to_thread(plan_moves, own, shared):
             await self.database.write(record, moves)
             await asyncio.to_thread(make_moves, own, shared, moves)
-        await asyncio.to_thread(own.delete)
-        await self.database.write(_finish_with, owner_id, chat_id, project.id)
 
 
 def _delete(tx: sa.Connection, owner_id: str, project_id: str) -> Cleanup:

@@ -10,6 +10,7 @@ from freehold.app import App, running
 from freehold.cli.installation import Installation, ServerProcess
 from freehold.cli.terminal import download_bar, tell
 from freehold.cluster import presence
+from freehold.cluster.background import in_background
 from freehold.cluster.nodes import Role
 from freehold.errors import FreeholdError
 from freehold.models.added import load_added
@@ -17,6 +18,7 @@ from freehold.models.catalogue import Catalogue
 from freehold.monitoring.logs import start_logging
 from freehold.monitoring.watching import monitored
 from freehold.server.listen import address_of, serving
+from freehold.upkeep.homes.tending import look_after_homes
 from freehold.upkeep.integrity import require_model_keys
 from freehold.upkeep.leftovers import remove_leftovers
 from freehold.upkeep.resuming import resuming
@@ -40,6 +42,7 @@ async def hosting(
         running(installation.home, installation.file, role) as app,
         monitored(app),
         resuming(app),
+        in_background(look_after_homes(app)),
         serving(app, listener),
     ):
         app.executor.ready.set()

@@ -58,6 +58,10 @@ class Installation:
 
         url = self.file.database_url(self.home)
         with Reserve(self.home).lent(), open_database(self.home, url) as database:
+            if url:
+                from freehold.machines import keys
+
+                keys.fetch(self.home, database, self.file.secrets_key)
             yield database
 
     @contextmanager

@@ -24,6 +24,7 @@ cli.add_typer(policy.policy, name="policy")
 cli.add_typer(secrets.secret, name="secret")
 cli.add_typer(ledger.ledger, name="ledger")
 cli.add_typer(library.library, name="library")
+cli.add_typer(upkeep.machine, name="machine")
 
 
 @cli.callback(invoke_without_command=True)

@@ -54,6 +54,7 @@ def delete(name: Name, user: User = None) -> None:
 @secret.command()
 def reset() -> None:
     """Go on after the key of the secrets is lost. This deletes those that cannot be read."""
+    from freehold.machines import records
     from freehold.models.added import load_added
     from freehold.vault import Vault
 
@@ -64,6 +65,8 @@ def reset() -> None:
         vault = Vault(home, database, key, checked=False)
         with database.writing() as tx:
             lost = vault.drop_unreadable(tx)
+            if not database.is_sqlite:  # The next start encrypts the other keys anew.
+                records.change_sharing(tx, sealed_keys=None)
     for added in load_added(home):
         if added.sealed_key and not vault.can_unseal(added.sealed_key, added.name):
             added.model_copy(update={"sealed_key": None}).save(home)

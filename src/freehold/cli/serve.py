@@ -19,6 +19,7 @@ from freehold.cluster.node import LEAD
 from freehold.cluster.nodes import Role
 from freehold.configuration.sharing.service import NotPublished, OperatorFiles
 from freehold.errors import FreeholdError
+from freehold.machines.joining import NotCopiedYet, admit
 from freehold.server.listen import address_of, bind
 from freehold.store.reserve import Reserve
 from freehold.upkeep.nightly.timer import BackupTimer
@@ -30,11 +31,12 @@ def serve(host: str, port: int, role: Role = "serve") -> None:
     if role == "worker" and not installation.file.database:
         raise FreeholdError(
             "A worker needs PostgreSQL. On SQLite, freehold serve does all the work itself. "
-            "To change over, see: freehold move --help"
+            "To change over, see: freehold move --help. To join an installation from here, set the "
+            "two variables that freehold machine add prints there."
         )
     _join(installation)
     if installation.file.database:
-        _wait_for_operator_files(installation, role)
+        _wait_for_first_home(installation, role)
     with bind(host, port) as listener, ExitStack() as starting:
         starting.enter_context(Reserve(installation.home).lent())
         is_outdated = asyncio.run(_serve(installation, listener, role, starting.close))
@@ -44,18 +46,18 @@ def serve(host: str, port: int, role: Role = "serve") -> None:
         os.execv(sys.executable, [sys.executable, *arguments])
 
 
-def _wait_for_operator_files(installation: Installation, role: Role) -> None:
-    told = False
+def _wait_for_first_home(installation: Installation, role: Role) -> None:
+    """Wait until the operator's files and the workspaces can reach this home."""
+    told = ""
     with installation.vault() as vault:
         while True:
             try:
                 files = OperatorFiles(installation.home, vault)
                 installation.file = files.join(installation.file, is_worker=role == "worker")
-                return
-            except NotPublished as error:
-                if not told:
-                    tell(str(error))
-                told = True
+                return admit(installation.home, vault.database, installation.file)
+            except (NotPublished, NotCopiedYet) as error:
+                if told != str(error):
+                    tell(told := str(error))
             time.sleep(0.5)
 
 
@@ -88,7 +90,7 @@ async def _serve(
         async with (
             node.run_as_leader(LEAD, app.automation.run_forever),
             node.run_as_leader("retention", lambda: run_retention(app)),
-            node.run_as_leader("backups", BackupTimer(app).run_forever),
+            node.run_as_leader(f"backups {node.home_id}", BackupTimer(app).run_forever),
         ):
             gc.freeze()
             gc.enable()

@@ -1,11 +1,13 @@
-"""`freehold backup`, `freehold restore` and `freehold move`."""
+"""`freehold backup`, `freehold restore`, `freehold move` and `freehold machine`."""
 
 import getpass
 import os
+import shlex
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 from rich.filesize import decimal
@@ -13,7 +15,10 @@ from rich.filesize import decimal
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import inert, tell
 from freehold.errors import FreeholdError
-from freehold.home import open_home, read_text
+from freehold.home import DATABASE_VARIABLE, SECRET_VARIABLE, open_home, read_text
+from freehold.settings.values import is_loopback
+
+machine = typer.Typer(help="Run Freehold on several machines.", no_args_is_help=True)
 
 _VARIABLE = "FREEHOLD_BACKUP_PASSPHRASE"
 
@@ -136,6 +141,34 @@ def move(
         print(inert(destination.lines))
     tell(f"The old data is still in {DATABASE} and library/. Delete it once all is well.")
     _raise_for_faults(job.faults)
+
+
+@machine.command()
+def add() -> None:
+    """Print the two variables with which another machine joins. They are secret."""
+    from freehold.machines import joining, keys, records
+
+    installation = Installation()
+    if not (database := installation.file.database_url(installation.home)):
+        raise FreeholdError(
+            "Several machines need PostgreSQL and a bucket. To change over, see: "
+            "freehold move --help"
+        )
+    with installation.vault() as vault, vault.database.reading() as tx:
+        sealed = records.read_sharing(tx).sealed_keys
+    home, file = installation.home, installation.file
+    if not (bucket := file.library.s3):
+        raise FreeholdError(joining.NEEDS_A_BUCKET)
+    if not sealed:
+        raise FreeholdError("Start Freehold here once, which puts its keys in the database.")
+    keys.unsealed(home, sealed, secret := keys.secret_of(home, file.secrets_key))
+    print(f"{DATABASE_VARIABLE}={shlex.quote(database)}")
+    print(f"{SECRET_VARIABLE}={shlex.quote(secret)}")
+    tell("Set these on the new machine, and run freehold worker or freehold serve there.")
+    tell("Whoever has them can read all of Freehold's data, and rewrite its ledger.")
+    for what, address in (("database", database), ("bucket", bucket.url)):
+        if is_loopback(address) or not urlsplit(address).hostname:
+            tell(f"The {what}'s address works only on this machine. Give one that all can reach.")
 
 
 class _InstallationWithoutSettings(Installation):

@@ -42,6 +42,7 @@ class Node:
         self.id, self.role, self.database = new_id(), role, database
         #: Other processes may use the database too.
         self.is_shared = not database.is_sqlite
+        self.home_id = presence.home_id(home) if self.is_shared else ""
         self.bus = Bus(self.id)
         #: The processes that the latest heartbeat found, the oldest first.
         self.members: list[Member] = []
@@ -142,15 +143,16 @@ class Node:
     def _join(self, tx: sa.Connection) -> list[Member]:
         self._remove_dead_nodes(tx)
         for other in nodes.alive(tx):
-            if other.silent_ms < self._lease * 1000 and not presence.is_known(self._home, other.id):
+            is_rival = other.home == self.home_id and not presence.is_known(self._home, other.id)
+            if is_rival and other.silent_ms < self._lease * 1000:
                 raise FreeholdError(
-                    f"A process on {other.machine} uses this database with another home. All must "
-                    "share one, which holds their keys and workspaces. If that process has just "
+                    f"A process on {other.machine} uses this database with another home, of which "
+                    "this one is a copy. Give each machine an empty home. If that process has just "
                     f"been stopped, try again in {self._lease:g} seconds."
                 )
         about = {"role": self.role, "machine": presence.machine(), "version": version("freehold")}
         times = dict.fromkeys(("started_at", "seen_at"), nodes.clock(tx))
-        tx.execute(tables.nodes.insert().values(id=self.id, **about, **times))
+        tx.execute(tables.nodes.insert().values(id=self.id, home=self.home_id, **about, **times))
         return nodes.alive(tx)
 
     def _remove_dead_nodes(self, tx: sa.Connection) -> None:

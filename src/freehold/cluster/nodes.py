@@ -18,6 +18,8 @@ class Member(BaseModel):
     id: str
     role: Role
     machine: str
+    #: The id of its home, which is empty on SQLite.
+    home: str
     version: str
     started_at: int
     #: The time since its latest heartbeat. It is 0 on SQLite, where there are none.

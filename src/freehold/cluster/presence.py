@@ -1,16 +1,25 @@
 """Each process keeps a file in the home locked, so that others see at once when it dies."""
 
 import fcntl
+import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from freehold.home import NODES, is_file_locked
+from freehold.home import MACHINE, NODES, is_file_locked, write_atomically
 
 
 def machine() -> str:
     return socket.gethostname()
+
+
+def home_id(home: Path) -> str:
+    """Return the id that tells this home from those of other machines."""
+    if not (path := home / MACHINE / "id").exists():
+        path.parent.mkdir(exist_ok=True)
+        write_atomically(path, secrets.token_hex(8).encode(), replace=False)
+    return path.read_text().strip()
 
 
 @contextmanager

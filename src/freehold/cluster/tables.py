@@ -17,6 +17,7 @@ nodes = sa.Table(
     *(sa.Column(name, sa.Text, nullable=False) for name in ("role", "machine", "version")),
     *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("started_at", "seen_at")),
     flag("draining"),
+    sa.Column("home", sa.Text, nullable=False, server_default=""),
 )
 
 # These nodes were removed for their silence, so they may still be running.

@@ -16,6 +16,7 @@ from freehold.configuration.store import SettingsStore
 from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.knowledge import collections, connecting, documents, picking, sources
 from freehold.knowledge.collections import Collection
+from freehold.knowledge.elsewhere import FolderOnAnyMachine, FoldersForPeers
 from freehold.knowledge.picking import ReadQueue
 from freehold.knowledge.reading import RETRY_SECONDS, DocumentReader
 from freehold.library import records
@@ -50,6 +51,7 @@ class Sync:
         self._busy = 0
         #: The settings with which the sources were opened.
         self._opened_with = self._settings
+        self._for_peers = FoldersForPeers(bus, self._open_here)
         bus.on("sync", self._wake)
         store.follow(self._adopt, "collections", "roots", "backups")
 
@@ -93,6 +95,7 @@ class Sync:
 
     async def _adopt(self, settings: Settings) -> None:
         self._settings = settings
+        self._for_peers.forget()
         self._woken[_SOURCES].set()
         await self._database.write(self.open)
         self._woken[_SOURCES].set()
@@ -149,6 +152,9 @@ class Sync:
             self._wake_slow_queues()
 
     def _open(self, collection: Collection) -> sources.DocumentSource:
+        return FolderOnAnyMachine(self._open_here(collection), collection, self._bus)
+
+    def _open_here(self, collection: Collection) -> sources.DocumentSource:
         if collection.folder:
             return sources.FolderSource(
                 collection.folder, self._home, self._settings, is_connected=True

@@ -50,7 +50,7 @@ class Stores:
     async def put(self, store: str, key: str, source: Iterator[bytes]) -> None:
         await asyncio.to_thread(self.write, store, key, source)
 
-    def write(self, store: str, key: str, source: Iterator[bytes]) -> None:
+    def write(self, store: str, key: str, source: Iterator[bytes] | bytes) -> None:
         with self._using(store) as objects:
             obstore.put(objects, key, source, chunk_size=_PART, max_concurrency=1)
             if store == FOLDER:
@@ -85,8 +85,20 @@ class Stores:
                     unfinished.unlink()
 
     async def keys(self, store: str) -> list[str]:
+        """Return the keys of the library's files. Workspaces are in a folder beside them."""
         with self._using(store) as objects:
-            return [item["path"] for item in await asyncio.to_thread(obstore.list(objects).collect)]
+            found = await asyncio.to_thread(obstore.list_with_delimiter, objects)
+            return [item["path"] for item in found["objects"]]
+
+    def keys_under(self, store: str, folder: str) -> list[str]:
+        """This blocks."""
+        with self._using(store) as objects:
+            return [item["path"] for item in obstore.list(objects, folder).collect()]
+
+    def delete_all(self, store: str, keys: list[str]) -> None:
+        """Delete many objects of a bucket in few requests. This blocks."""
+        with self._using(store) as objects:
+            obstore.delete(objects, keys)
 
     @contextmanager
     def _using(self, store: str) -> Iterator[LocalStore | S3Store]:

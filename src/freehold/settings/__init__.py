@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from freehold.errors import FreeholdError, describe
-from freehold.home import MIRROR
+from freehold.home import DATABASE_VARIABLE, MIRROR, machine_secret
 from freehold.settings import automation, sharing, stores
 from freehold.settings.abilities import BrowserSettings, DocumentSettings, ResearchSettings
 from freehold.settings.channels import CHANNELS, CHAT_SERVICES, ChannelTables
@@ -413,7 +413,10 @@ def load_settings(home: Path) -> Settings:
     """Read `freehold.toml`. A home that has a mirror takes most of it from the main home's."""
     path = home / SETTINGS_FILE
     with settings_errors(path):
-        settings = Settings.model_validate(own := sharing.read(path))
+        own = sharing.read(path)
+        if machine_secret():
+            own.setdefault("database", {"env": DATABASE_VARIABLE})
+        settings = Settings.model_validate(own)
     if not (home / MIRROR).exists():
         return settings
     with settings_errors(path := home / MIRROR / SETTINGS_FILE):

@@ -131,6 +131,13 @@ class Skills:
         for version in versions:
             shutil.rmtree(self._copies / version.id, ignore_errors=True)
 
+    def drop_deleted(self, tx: sa.Connection) -> None:
+        """Delete the cached files of versions that were deleted through another machine."""
+        known = {*tx.scalars(sa.select(personal.versions.c.id))}
+        for folder in self._copies.glob("[0-9a-f]*"):
+            if folder.name not in known:
+                shutil.rmtree(folder, ignore_errors=True)
+
     def _copy(self, tx: sa.Connection, version: Version) -> Path | None:
         """Write a version's files to the cache unless they are there, and return their folder."""
         if version.files_of is None:

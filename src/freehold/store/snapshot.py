@@ -21,7 +21,11 @@ from freehold.store.schema import now
 
 DATABASE = "freehold.db"
 #: These tables hold only the state of live processes. `holds` is in schemas before 0018.
-DISPOSABLE = ("nodes", "silent_nodes", "holds", "pins", "turns", "rates")
+DISPOSABLE = (
+    *("nodes", "silent_nodes", "holds", "pins", "turns", "rates"),
+    # A backup has the keys and the workspaces themselves, and these only say where they are.
+    *("sharing", "saved_workspaces", "workspace_holds"),
+)
 
 Rows = list[tuple[Any, ...]]
 

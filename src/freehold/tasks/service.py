@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Literal, TypeVar
 
 import sqlalchemy as sa
@@ -15,7 +14,7 @@ from freehold.chats import titles
 from freehold.chats.queries import get_chat
 from freehold.chats.service import Chats
 from freehold.configuration.store import SettingsStore
-from freehold.errors import Conflict, Forbidden, Invalid, NotFound
+from freehold.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
 from freehold.labels import Labels, higher
 from freehold.needs import Needs
 from freehold.runs import idempotency
@@ -25,13 +24,12 @@ from freehold.settings import Settings
 from freehold.settings.tasks import RepositorySettings, ReturnSettings
 from freehold.store.database import Database
 from freehold.store.schema import first_id, new_id
-from freehold.tasks import checkout, records
+from freehold.tasks import records
 from freehold.tasks.assignment import Assignment, AssignmentFields, Submission
-from freehold.tasks.checkout import source_path
+from freehold.tasks.checkouts import Checkouts
 from freehold.tasks.records import Task
 from freehold.tasks.slots import TaskSlots
 from freehold.tasks.tables import CLOSED, tasks
-from freehold.tasks.tools import OpenCheckout
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
 
@@ -47,7 +45,6 @@ _EXPORT_CACHE_SECONDS = 120
 
 @dataclass
 class TaskService:
-    home: Path
     store: SettingsStore
     database: Database
     chats: Chats
@@ -56,7 +53,7 @@ class TaskService:
     #: This ends whatever a cancelled run still has going, in any process.
     halt: Callable[[str], Awaitable[object]]
     board: TaskSlots
-    open_checkout: OpenCheckout
+    checkouts: Checkouts
     #: These submissions are still getting their checkouts, and each has a slot reserved.
     _preparing: set[str] = field(default_factory=set)
     #: The latest export is cached for a caller that fetches it in parts.
@@ -156,13 +153,14 @@ class TaskService:
             raise Forbidden("This task is local-only, and this key counts as a cloud model's.")
         if not (branch := task.assignment.branch):
             raise Conflict("This task has no repository, and so no diff. Its files are listed.")
-        work = self.open_checkout(task_id, task.assignment.account)
+        work = self.checkouts.open(task_id, task.assignment.account)
         if not (commit := commit or (task.evidence.commit if task.evidence else None)):
             # The data class can rise during the snapshot, so access is checked again.
-            commit, _ = await work.snapshot("Unfinished work")
+            commit = await self.checkouts.snapshot(task_id, task.assignment.account)
             return await self.export(person, task_id, form, commit)
         key = task_id, commit, form
         if (content := self._exported.get(key)) is None:
+            await self.checkouts.holds.refresh(task_id)
             if form == "bundle":
                 content = await work.bundle(commit, branch)
             else:
@@ -213,7 +211,7 @@ class TaskService:
             account.require("workspace")
             repository = _named(self.repositories(person.account), "repository", name)
             revision = given.revision or repository.revision
-            assignment.revision = await checkout.resolve(self._path(repository), name, revision)
+            assignment.revision = await self.checkouts.resolve(name, revision)
             assignment.branch = f"freehold/{task_id[-8:]}"
         return assignment
 
@@ -235,9 +233,10 @@ class TaskService:
                     raise NotFound(f"The repository {name} has just been removed.")
                 labels = Labels.of_stored(f"the repository {name}", repository.data_class)
                 labels |= Labels.of_untrusted(f"the repository {name}")
-                assignment.revision = await self.open_checkout(task_id, account.name).create(
+                assignment.revision = await self.checkouts.create(
+                    task_id,
+                    account.name,
                     name,
-                    self._path(repository),
                     assignment.revision or "",
                     assignment.branch or "",
                     given.handover if given.patch is None else given.patch.encode(),
@@ -273,10 +272,8 @@ class TaskService:
         finally:
             self._preparing.discard(task_id)
             if started != task_id:
-                await asyncio.to_thread(self.workspaces.delete, task_id)
-
-    def _path(self, repository: RepositorySettings) -> Path:
-        return source_path(self.home, repository.path)
+                with suppress(Unavailable):  # A later sweep of the bucket finds the rest.
+                    await self.checkouts.holds.delete(task_id)
 
 
 def task_account(tx: sa.Connection, name: str) -> Account:

@@ -76,6 +76,7 @@ class Gateway:
             await run.require_this_node()
             await self._advance(run, run.calls.first)
         if run.calls.pending:
+            await run.require_workspace()
             await self._open_later_approvals(run)
 
     async def _advance(self, run: CallingRun, call: Call) -> None:
@@ -113,8 +114,11 @@ class Gateway:
             await run.record(*judged.events, await self._approval(run, judged))
         else:
             execution = _Execution(run, call, judged, self.vault)
-            snapshot = await execution.prepare()
-            outcome = await execution.execute()
+            async with run.using_server(judged.spec.server, judged.context.owner):
+                snapshot = await execution.prepare()
+                outcome = await execution.execute()
+            if not judged.spec.server:
+                await run.save_workspace()
             await execution.finalise(outcome, snapshot)
 
     async def _open_later_approvals(self, run: CallingRun) -> None:
@@ -203,6 +207,7 @@ class _Execution:
                 else:
                     outcome = await tool_call.run(context)
             if isinstance(outcome, Delegation):
+                await self.run.save_workspace()
                 await self.run.delegate(self.call.id, outcome)
             return outcome
         except TimeoutError:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -54,6 +54,15 @@ class CallingRun(Protocol):
 
     async def require_this_node(self) -> None:
         """Raise if another process must make the next call."""
+
+    async def require_workspace(self) -> None:
+        """Get the workspace's files onto this machine, or raise if another is using them."""
+
+    async def save_workspace(self) -> None:
+        """Return once every machine can get what has changed in the workspace."""
+
+    def using_server(self, name: str | None, owner: Account) -> AbstractAsyncContextManager[None]:
+        """Have a tool server's own files on this machine during a call, and save them after it."""
 
     async def provenance(self) -> Provenance: ...
 

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from freehold.accounts.people import accounts
 from freehold.errors import DiskFull, FreeholdError, Invalid, Unavailable
+from freehold.home import MACHINE
 from freehold.library.records import files
 from freehold.library.stores import ObjectMissing, Stores
 from freehold.runs.tables import chats, projects, runs
@@ -22,6 +23,7 @@ from freehold.store.disk import Disk
 from freehold.store.migrate import BACKUPS, HALF_RESTORED
 from freehold.store.schema import Row
 from freehold.upkeep import leftovers, objects, outside_secrets, trees
+from freehold.upkeep.homes.reading import LOST, WorkspaceReader
 from freehold.upkeep.integrity import LOST_FILES, broken_chains, require_model_keys
 from freehold.vault import Vault
 
@@ -158,7 +160,7 @@ class Backup:
             raise DiskFull("The backup would fill the disk that Freehold runs on. Free some space.")
 
     def _note(self, name: str, reason: str) -> None:
-        self.tell(f"{name!r}: {reason}.")
+        (self.faults.append if reason == LOST else self.tell)(f"{name!r}: {reason}.")
 
     def _fail(self, path: str, reason: str) -> None:
         raise FreeholdError(f"Cannot back up {self.home / path}: {reason}.")
@@ -167,7 +169,7 @@ class Backup:
         added_apart = (LIBRARY, WORKSPACES, outside_secrets.FILE)
         for top in sorted(self.home.iterdir()):
             name = top.name
-            if not (is_disposable(name) or is_database(name) or name in added_apart):
+            if not (is_disposable(name) or is_database(name) or name in (*added_apart, MACHINE)):
                 for entry, content in trees.walk(top.resolve(), name, self._fail):
                     self._add(writer, entry, content)
 
@@ -181,10 +183,10 @@ class Backup:
     def _add_workspaces(self, writer: ArchiveWriter, copy: Database) -> None:
         """Add the workspaces. They are newer than the snapshot, so they hold all that it names."""
         writer.add(ArchiveEntry(WORKSPACES, "folder", mode=0o700))
-        for root in sorted((self.home / WORKSPACES).glob("*")):
-            owner = root.name.partition(".")[0]
-            if not root.name.endswith(BROWSER) and _is_in_snapshot(copy, owner):
-                for entry, content in trees.walk(root, f"{WORKSPACES}/{root.name}", self._note):
+        reader = WorkspaceReader(self.home, self.database, self.stores)
+        for name in reader.folders():
+            if not name.endswith(BROWSER) and has_owner(copy, name):
+                for entry, content in reader.walk(name, f"{WORKSPACES}/{name}", self._note):
                     self._add(writer, entry, content)
 
     def _add_library(self, writer: ArchiveWriter, copy: snapshot.DatabaseSnapshot) -> None:
@@ -224,9 +226,10 @@ def _can_be_replaced(path: Path, passphrase: str | None) -> bool:
         return False
 
 
-def _is_in_snapshot(copy: Database, owner: str) -> bool:
+def has_owner(database: Database, workspace: str) -> bool:
     """Return whether a workspace's owner exists. One without an owner could never be erased."""
-    with copy.reading() as tx:
+    owner = workspace.partition(".")[0]
+    with database.reading() as tx:
         # A project that is being deleted may still hold the files of its chats.
         if any(owner == cleanup.about.get("project_id") for cleanup in cleanups.unfinished(tx)):
             return True

@@ -15,6 +15,7 @@ from freehold.errors import Conflict, FreeholdError, NotFound, Unavailable
 from freehold.knowledge import collections, documents
 from freehold.ledger.chain import events
 from freehold.library.records import files
+from freehold.machines import records as saved_workspaces
 from freehold.memory import forgetting, records
 from freehold.memory.tables import memories, uses
 from freehold.runs import tables as run
@@ -95,6 +96,8 @@ class Erasure:
             await asyncio.to_thread(delete_migration_backups, app.home, now())
             if cleanup := await app.database.write(self._erase_the_rest):
                 await self._carry_out(cleanup)
+                if app.holds.is_needed.is_set():
+                    await app.node.bus.ask_all("tidy home")
                 return await asyncio.to_thread(remove_leftovers, app.home)
         raise Conflict("Something keeps starting work for this account.")
 
@@ -132,6 +135,7 @@ class Erasure:
                 disconnect(account)
         # These hold the browser's profile and the tool servers' data.
         names = [path.name for path in (app.home / "workspaces").glob(f"{account.id}.*")]
+        names += await app.database.read(saved_workspaces.names, f"{account.id}.")
         cleanup = await app.database.write(cleanups.record, DELETE_FOLDERS, names=names)
         await self._carry_out(cleanup)
         for name in await app.database.read(personal.current, account):
@@ -203,7 +207,7 @@ async def resume(app: App, account_id: str) -> None:
 
 async def delete_folders(app: App, names: list[str]) -> None:
     for name in names:
-        await asyncio.to_thread(app.workspaces.of(name).delete)
+        await app.holds.delete(name)
 
 
 def _why_kept(collection: Row) -> str:

@@ -30,7 +30,8 @@ from freehold.runs import tables as run
 from freehold.skills import personal
 from freehold.store.database import Database
 from freehold.store.schema import Row, time_of
-from freehold.upkeep import objects, ownership, trees
+from freehold.upkeep import objects, ownership
+from freehold.upkeep.homes.reading import WorkspaceReader
 
 Member = tuple[str, Iterable[bytes]]
 
@@ -65,6 +66,9 @@ class Export:
     #: The paths in use, each with the last number that was given to another of that name.
     _taken: dict[str, int] = field(default_factory=dict)
     _left_out: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._workspaces = WorkspaceReader(self.home, self.database, self.stores)
 
     def zipped(self) -> Iterator[bytes]:
         sink = _Sink()
@@ -125,7 +129,7 @@ class Export:
         """Yield a workspace's files, but no links, since whoever unpacks might follow them."""
         top = f"{folder}/workspace"
         folders = {folder: folder}
-        for entry, content in trees.walk(self.home / "workspaces" / workspace_id, top, self._note):
+        for entry, content in self._workspaces.walk(workspace_id, top, self._note):
             outer, _, name = entry.path.rpartition("/")
             if entry.kind == "link":
                 self._note(entry.path, f"it is a link to {entry.target!r}")

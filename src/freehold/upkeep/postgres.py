@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from freehold.cluster import nodes
+from freehold.cluster import tables as cluster_tables
 from freehold.errors import FreeholdError
 from freehold.search.tables import TABLES, embedders
 from freehold.search.vectors import Pgvector, open_vectors
@@ -35,12 +36,14 @@ def require_no_live_nodes(tx: sa.Connection, cluster: ClusterSettings) -> None:
     """Raise if a process works on this database. One of another home holds no lock in ours."""
     if not sa.inspect(tx).has_table("nodes"):
         return
-    for member in nodes.alive(tx):
-        if member.silent_ms < cluster.lease_seconds * 1000:
-            raise FreeholdError(
-                f"Freehold on {member.machine} is still at work on that PostgreSQL database. "
-                f"Stop it first. If it has just died, wait {cluster.lease_seconds:g} seconds."
-            )
+    # The database may have an older schema, so only columns that every version has are read.
+    column = cluster_tables.nodes.c
+    is_live = nodes.clock(tx) - column.seen_at < cluster.lease_seconds * 1000
+    if machine := tx.scalar(sa.select(column.machine).where(is_live).limit(1)):
+        raise FreeholdError(
+            f"Freehold on {machine} is still at work on that PostgreSQL database. "
+            f"Stop it first. If it has just died, wait {cluster.lease_seconds:g} seconds."
+        )
 
 
 def set_aside(tx: sa.Connection, name: str) -> str | None:

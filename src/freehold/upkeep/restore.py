@@ -10,12 +10,14 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from freehold.cluster import presence
 from freehold.configuration.sharing.service import AGREED
 from freehold.errors import FreeholdError, Unavailable
-from freehold.home import resolve_path, write_atomically
+from freehold.home import MACHINE, resolve_path, write_atomically
 from freehold.ledger.chain import Ledger
 from freehold.library.records import files
 from freehold.library.stores import FOLDER, Stores
+from freehold.machines import joining
 from freehold.policy.files import LAST_GOOD, OLD_LAST_GOOD
 from freehold.settings import Settings, load_settings
 from freehold.store import revisions, snapshot
@@ -31,7 +33,7 @@ from freehold.upkeep.new_machine import SettingsEditor
 from freehold.vault import Vault
 
 #: A start makes these, even if nobody ever signs in.
-_MADE_BY_STARTING = (*KEYS, LAST_GOOD, OLD_LAST_GOOD, AGREED)
+_MADE_BY_STARTING = (*KEYS, LAST_GOOD, OLD_LAST_GOOD, AGREED, MACHINE)
 _HOW = "Nothing was changed. With --replace, what is there is set aside first."
 
 
@@ -74,6 +76,7 @@ class Restore:
                 self.held_back = pending_work.hold_back(tx, Ledger.open(tx, stage), taken_at)
             if whole:
                 self._fill_library(stage, staged, _stores(stage, staged, settings))
+            home_id = presence.home_id(stage) if whole and target else None
             new = {path.name for path in stage.iterdir() if not is_database(path.name)} - kept
             if target is None:
                 staged.close()
@@ -81,9 +84,10 @@ class Restore:
                 return
             with staged.reading() as source, target.writing() as tx:
                 self._require_free(tx, settings)
-                if schema := postgres.set_aside(tx, aside):
-                    self.set_aside.append(f"the schema {schema} of the database")
-                postgres.fill(tx, source)
+                with joining.restoring(tx, home_id):
+                    if schema := postgres.set_aside(tx, aside):
+                        self.set_aside.append(f"the schema {schema} of the database")
+                    postgres.fill(tx, source)
                 # It is undone if the transaction does not commit.
                 stack.enter_context(self._exchanged(stage, new, kept, aside))
 

@@ -22,7 +22,7 @@ def walk(
 
     With `folder`, which is an open folder's descriptor, `root` is a name in it.
     """
-    if path.count("/") > _MAX_DEPTH or len(os.fsencode(path)) > _MAX_PATH_BYTES:
+    if is_too_long(path):
         return report(path, "its path is too long")
     with ExitStack() as stack:
         try:
@@ -47,6 +47,10 @@ def walk(
         for inner in inside:
             yield from walk(inner, f"{path}/{inner}", report, handle)
     return None
+
+
+def is_too_long(path: str) -> bool:
+    return path.count("/") > _MAX_DEPTH or len(os.fsencode(path)) > _MAX_PATH_BYTES
 
 
 def _has_content(info: os.stat_result) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 from freehold.accounts.people import Account
@@ -28,7 +29,7 @@ from freehold.tools.provenance import Provenance
 from freehold.tools.tool import Delegation, ToolContext
 from freehold.tools.toolbox import RunTools
 from freehold.worker import subagents
-from freehold.worker.affinity import NodeAffinity
+from freehold.worker.affinity import NodeAffinity, RunHolds
 from freehold.worker.claim import Claim
 from freehold.worker.model_caller import ModelCaller
 from freehold.worker.prompt.fitting import Overflows
@@ -54,6 +55,7 @@ class ActiveRun:
         self.router = Router(claim, services)
         self.caller = ModelCaller(claim, self.router, services)
         self.overflows = Overflows()
+        self.holds = RunHolds(claim, affinity)
         self._affinity = affinity
 
     @property
@@ -88,6 +90,17 @@ class ActiveRun:
     async def require_this_node(self) -> None:
         """Raise `MoveToNode` if the run's next step must be taken in another process."""
         await self._affinity.require_this_node(self.claim.state)
+        if self._affinity.needs_workspace(self.claim.state):
+            await self.require_workspace()
+
+    async def require_workspace(self) -> None:
+        await self.holds.take()
+
+    async def save_workspace(self) -> None:
+        await self.holds.save()
+
+    def using_server(self, name: str | None, owner: Account) -> AbstractAsyncContextManager[None]:
+        return self.holds.folder_of_server(name, owner)
 
     async def provenance(self) -> Provenance:
         return await self.claim.read(branch.provenance_of, self.claim.state.id)
@@ -119,7 +132,6 @@ class ActiveRun:
         caps = self.services.settings.cloud
         if raised := state.routing.task_dollars:
             caps = caps.model_copy(update={"task_dollars": raised})
-        workspace_id = started.project or started.chat or state.id
         return ToolContext(
             services=self.services,
             run_id=state.id,
@@ -129,7 +141,7 @@ class ActiveRun:
             payer=Payer(owner, caps, started.agent or "", state.job),
             labels=state.labels | origins_of(started),
             readable=readable,
-            workspace=self.services.workspaces.of(workspace_id, owner.name),
+            workspace=self.services.workspaces.of(self.holds.workspace_id, owner.name),
             proxy=partial(Proxy, self.services.egress, self._note_host),
             finder=self.tools(owner, readable),
             skills=await self._skills(owner, readable),

@@ -49,6 +49,7 @@ class _Step:
             run.caller,
             endpoint,
             setup.context.workspace,
+            run.save_workspace,
             setup.instructions,
             setup.declarations,
             run.overflows,
@@ -66,13 +67,13 @@ class _Step:
             return None
         constraint = ReplyConstraint()
         if self._is_guided():
-            await copy_attachments(self._claim, context)
+            await copy_attachments(self._run, context)
             guide = Guide(self._run.caller, context, self._setup.tools)
             if await guide.prepare(endpoint):
                 return None
             constraint = await guide.constraint(endpoint)
         while True:  # A message that arrives during a compaction may bring more attachments.
-            await copy_attachments(self._claim, context)
+            await copy_attachments(self._run, context)
             if prepared := await self._fitter.fit():
                 return self._constrained(constraint, prepared)
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from freehold.chats.queries import get_chat
 from freehold.cluster.bus import Bus
 from freehold.errors import Conflict
+from freehold.machines.holds import Holds
 from freehold.memory import records
 from freehold.models.local.prefixes.tiers import Tiers
 from freehold.policy import standing
@@ -35,6 +36,7 @@ class RunStopper:
     toolbox: Toolbox
     bus: Bus
     cleanups: Cleanups
+    holds: Holds
 
     def __post_init__(self) -> None:
         #: End whatever is still going on, in any process, for runs that have ended.
@@ -77,7 +79,7 @@ class RunStopper:
         await self.halt(*run_ids)  # A project's workspace stays, so stop their commands by run.
         await self._forget(chat_id, run_ids)
         await self.services.commands.stop_workspace(self.services.workspaces.of(chat_id))
-        await asyncio.to_thread(self.services.workspaces.delete, chat_id)
+        await self.holds.delete(chat_id)
 
     async def _halt_here(self, *run_ids: str) -> None:
         for run_id in run_ids:

@@ -89,6 +89,7 @@ class Worker:
         finally:
             self.journal.live.drafts.pop(claim.state.id, None)
             run.router.leave()
+            run.holds.release()
 
     @asynccontextmanager
     async def _failing_on_error(self, run: ActiveRun) -> AsyncIterator[None]:

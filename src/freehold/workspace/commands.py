@@ -4,6 +4,7 @@ import asyncio
 import math
 import secrets
 import signal
+from collections.abc import Callable
 from dataclasses import replace
 
 from freehold.cluster.bus import Bus
@@ -65,6 +66,9 @@ class Command:
     async def wait(self, seconds: float | None = None) -> None:
         await asyncio.wait([self._collector], timeout=seconds)
 
+    def when_ended(self, callback: Callable[[], None]) -> None:
+        self._collector.add_done_callback(lambda _: callback())
+
     def stop(self, reason: str) -> None:
         if self._process.returncode is None:
             self.stopped = self.stopped or reason
@@ -106,9 +110,14 @@ class Command:
 
 
 class Commands:
-    def __init__(self, sandbox: Sandbox, bus: Bus) -> None:
-        """Commands can run in any process. Processes identify a workspace by its folder's name."""
-        self.sandbox, self._bus = sandbox, bus
+    def __init__(
+        self, sandbox: Sandbox, bus: Bus, keep: Callable[[str], Callable[[], None]]
+    ) -> None:
+        """Commands can run in any process. Processes identify a workspace by its folder's name.
+
+        `keep` holds a workspace on this machine until the function that it returns is called.
+        """
+        self.sandbox, self._bus, self._keep = sandbox, bus, keep
         self._known: dict[str, Command] = {}
         self._offline: set[str] = set()
         self.stop_run = bus.broadcast("stop run", self.stop_locally, _STOP_TIMEOUT_SECONDS)
@@ -134,6 +143,7 @@ class Commands:
         process = await self.sandbox.start_unwatched(workspace, launch)
         command = Command(process, workspace, run_id, self.sandbox, proxy, watch)
         self._known[command.id] = command
+        command.when_ended(self._keep(workspace.root.name))
         if proxy and workspace.root.name in self._offline:
             command.stop(_OFFLINE)
         for old in list(self._known.values())[:-_MAX_REMEMBERED]:

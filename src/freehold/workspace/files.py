@@ -128,6 +128,12 @@ class Workspace:
                 "in it is read-only, run this in the terminal first: chmod -R u+rwX ."
             )
 
+    def remove_given(self, path: str) -> None:
+        """Delete a path as a person gave it. A link goes, and its target stays."""
+        if (given := PurePosixPath(path)).name == "..":
+            raise Invalid(f"{path} does not name a file or a folder.")
+        self.remove(str(PurePosixPath(self.resolve(str(given.parent)), given.name)))
+
     def require_room(self, path: str, size: int) -> None:
         """Raise TooLarge if a file of this size at `path` would go past a quota."""
         if self.meter and (growth := size - self.size_of(path)) > 0:

@@ -95,6 +95,8 @@ class Space:
         #: The sum of every fall in the disk's free space that `disk` has seen.
         self.consumed = 0
         self._home, self._holdings_of, self._bus = home, holdings_of, bus
+        #: Given the ids after which workspaces are named, this sizes those in other homes.
+        self.sizes_elsewhere: Callable[[frozenset[str]], dict[str, TreeSize]] = lambda ids: {}
         self._usages: dict[str, SpaceUsage] = {}
         self._latest = Disk.of(self.folder)
         self._disk_lock = threading.Lock()
@@ -212,10 +214,16 @@ class Space:
         usage = self.cached_usage(account)
         folders = (path.name.removesuffix(EVIDENCE) for path in self.folder.glob("*"))
         owned = {name for name in folders if name.partition(".")[0] in usage.holdings.ids}
-        for name in usage.counts.copy().keys() - owned:
+        try:
+            elsewhere = self.sizes_elsewhere(usage.holdings.ids)
+        except Unavailable:
+            return
+        for name, size in elsewhere.items():
+            usage.counts[name] = Count(size, time.monotonic(), self.consumed)
+        for name in usage.counts.copy().keys() - owned - elsewhere.keys():
             if not (self.folder / name).exists():
                 usage.counts.pop(name, None)
-        for name in owned:
+        for name in owned - elsewhere.keys():
             if (count := usage.counts.get(name)) is None or count.is_old:
                 self.count(account, name)
 

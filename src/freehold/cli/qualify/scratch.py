@@ -18,6 +18,7 @@ from freehold.accounts import people, tokens
 from freehold.cli.client import Client, client_at
 from freehold.cli.qualify.house import READ_ONLY, House, open_house
 from freehold.errors import FreeholdError
+from freehold.home import SECRET_VARIABLE
 from freehold.ledger.events import Json
 from freehold.settings.values import MEMBERS
 from freehold.store.database import Database
@@ -83,7 +84,12 @@ async def open_scratch(
             with await asyncio.to_thread(log.open, "wb") as output:
                 server = await asyncio.create_subprocess_exec(
                     *(sys.executable, "-P", "-m", "freehold", "serve", "--port", "0"),
-                    env={**os.environ, **environment, "FREEHOLD_HOME": str(home)},
+                    env={
+                        **os.environ,
+                        **environment,
+                        "FREEHOLD_HOME": str(home),
+                        SECRET_VARIABLE: "",
+                    },
                     stdin=asyncio.subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,

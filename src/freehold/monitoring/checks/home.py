@@ -76,8 +76,9 @@ def _processes(context: CheckContext) -> str:
     with context.vault.database.reading() as tx:
         known = nodes.alive(tx)
     # One that crashed keeps its row until another process notices.
-    here = presence.machine()
-    living = [n for n in known if n.machine != here or presence.is_locked(context.home, n.id)]
+    home, here = context.home, presence.machine()
+    near = {n.id for n in known if n.machine == here and presence.is_known(home, n.id)}
+    living = [n for n in known if n.id not in near or presence.is_locked(home, n.id)]
     if not living:
         raise CheckNote("none is running. Start one with: freehold serve")
     for node in living:

@@ -100,6 +100,8 @@ async def get_status(person: Caller, app: AppDep) -> Status:
         notices += [*app.agents.faults_of(app.settings.named_agents), app.operator_files.problem]
         notices += app.automation.files.problems.values()
         notices.append(read_history(app.home).problem)
+        unsaved = sorted({*app.holds.problems.values()})
+        notices += [f"A workspace is not saved to the bucket yet. {why}" for why in unsaved]
         stuck = sorted({*app.cleanups.problems.values()})
         notices += [f"A deletion or move is unfinished. {why}" for why in stuck]
     found = Status(model=name, mode=catalogue.switches.mode, notices=[])

@@ -4,13 +4,15 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from freehold.app import App
 from freehold.errors import FreeholdError
+from freehold.home import MIRROR
 from freehold.ledger.events import Json
 from freehold.processes.child import Child
-from freehold.store.backup_history import Failure, changing_history, read_history
+from freehold.store.backup_history import BackupHistory, Failure, changing_history, read_history
 from freehold.store.schema import now
 from freehold.upkeep.leftovers import remove_leftovers
 from freehold.upkeep.nightly.plan import KEY, BackupPlan, plan_in
@@ -32,7 +34,7 @@ class BackupTimer:
         self._plan: BackupPlan | None = None
 
     async def run_forever(self) -> None:
-        """Make the nightly backups until cancelled. Only one process may run this."""
+        """Make the nightly backups until cancelled. Only one process of a home may run this."""
         history = await asyncio.to_thread(read_history, self._home)
         if history.running or history.failure:
             # Freehold stopped in the middle of one, or the restart was meant to mend a failure.
@@ -59,12 +61,22 @@ class BackupTimer:
         if plan is None:
             return
         history = await asyncio.to_thread(read_history, self._home)
+        if self._app.holds.is_needed.is_set() and not await self._is_for_this_home(plan, history):
+            return
         # A night that differs is due, even an earlier one: the clock may have been ahead.
         night = plan.night_before(now())
         is_due = night != history.night and time.monotonic() >= self._retry_at
         if history.requested or (is_due and not is_new):
             await self._update_history(requested=False, running=True)
             await self._finish(await self._back_up(), night)
+
+    async def _is_for_this_home(self, plan: BackupPlan, history: BackupHistory) -> bool:
+        """The folder is on the machine where the plan was saved, or else on the main home's."""
+        if history.requested or history.night or history.failure:
+            return True
+        is_in_file = KEY in self._app.settings_store.locked
+        is_main_home = not (self._home / MIRROR).exists()
+        return is_main_home and (is_in_file or await asyncio.to_thread(Path(plan.folder).is_dir))
 
     async def _back_up(self) -> Json:
         orders = {"home": str(self._home)}

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import math
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,6 +44,7 @@ class Fitter:
     caller: ModelCaller
     endpoint: Endpoint
     workspace: Workspace
+    save_workspace: Callable[[], Awaitable[None]]
     #: Today's instructions and tools. A compaction is the moment to put them in the prompt.
     instructions: str
     tools: list[Json]
@@ -136,6 +138,7 @@ class Fitter:
         path = f".freehold/messages/{hashlib.sha256(content).hexdigest()[:8]}.txt"
         try:
             await asyncio.to_thread(self.workspace.write, path, content)
+            await self.save_workspace()
         except FreeholdError as error:
             return f"It could not be saved ({error}) The history tool has it."
         if self._offers(ReadFile.name):

@@ -20,7 +20,6 @@ from freehold.tools.builtin.stores import Recall, UseSkill
 from freehold.tools.tool import ToolContext
 from freehold.tools.toolbox import RunTools
 from freehold.worker.active_run import ActiveRun
-from freehold.worker.claim import Claim
 from freehold.worker.prompt import recall
 from freehold.worker.toolsets import detail_for
 
@@ -68,9 +67,9 @@ async def threshold_of(model: Model) -> float:
     return Budget.of(model.window, model.offer.max_output).threshold if model.window else math.inf
 
 
-async def copy_attachments(claim: Claim, context: ToolContext) -> None:
+async def copy_attachments(run: ActiveRun, context: ToolContext) -> None:
     """Make a working copy of each new attachment, unless the chat already has one."""
-    services, workspace = context.services, context.workspace
+    claim, services, workspace = run.claim, context.services, context.workspace
     for attached in list(claim.prompt.attachments):
         with suppress(NotFound):  # It has been deleted. The model finds that out if it looks.
             file = await services.database.read(records.get, context.started.owner, attached.id)
@@ -79,6 +78,7 @@ async def copy_attachments(claim: Claim, context: ToolContext) -> None:
             try:
                 if not workspace.has(attached.path):
                     await copy_in(services.library, file, workspace, attached.path)
+                    await run.save_workspace()
             except TooLarge as error:
                 # The run goes on, so that the model can delete files and then fetch it.
                 claim.prompt.attachments.remove(attached)

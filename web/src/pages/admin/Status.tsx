@@ -1,30 +1,10 @@
-import type { ClusterNode } from "../../types";
 import { usePoll } from "../../ui/usePoll";
 import { useResource } from "../../ui/useResource";
-import { count, dollars, duration, moment } from "../parts/format";
+import { count, dollars } from "../parts/format";
 import { Loaded } from "../parts/Loaded";
-import { Row } from "../parts/Rows";
-import { Figures, Section, Tag } from "../parts/Sheet";
+import { Figures, Section } from "../parts/Sheet";
 import { Checks } from "./Checks";
-
-/** Each says every second that it is alive. */
-const SILENT_MS = 5000;
-
-function Process({ id, role, machine, version, started_at, silent_ms, draining }: ClusterNode) {
-  return (
-    <Row
-      title={`${role} on ${machine}`}
-      tags={
-        silent_ms > SILENT_MS ? (
-          <Tag tone="bad">Silent for {duration(silent_ms)}</Tag>
-        ) : (
-          draining && <Tag tone="wary">Stopping</Tag>
-        )
-      }
-      facts={[`Version ${version}`, `since ${moment(new Date(started_at).toISOString())}`, id]}
-    />
-  );
-}
+import { Machines } from "./Machines";
 
 export function Status() {
   const survey = useResource("/admin/status");
@@ -50,15 +30,7 @@ export function Status() {
         </Loaded>
       </Section>
       <Checks />
-      {survey.data && (
-        <Section title="Processes">
-          <ul class="sheet-rows">
-            {survey.data.nodes.map((node) => (
-              <Process key={node.id} {...node} />
-            ))}
-          </ul>
-        </Section>
-      )}
+      {survey.data && <Machines nodes={survey.data.nodes} />}
     </>
   );
 }

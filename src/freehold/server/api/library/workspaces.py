@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated
 
@@ -15,10 +14,11 @@ from freehold.accounts import people
 from freehold.app import App
 from freehold.chats.queries import get_chat
 from freehold.cluster.background import cancel_and_wait
-from freehold.errors import FreeholdError, Invalid
+from freehold.errors import FreeholdError
 from freehold.library import filetypes
 from freehold.library.filetypes import FileType
 from freehold.library.records import File
+from freehold.machines.terminals import RemoteTerminal
 from freehold.reader.preview import Part, Preview, ranges_of
 from freehold.runs.decisions import Principal
 from freehold.server.api.chats import labels_of_chat
@@ -28,7 +28,7 @@ from freehold.server.inputs import Id, Input
 from freehold.server.requests import AppDep, Caller, identify, new_router, refuse_other_sites
 from freehold.store.schema import Page
 from freehold.workspace.files import Entry, Workspace
-from freehold.workspace.terminal import Terminal, open_terminal
+from freehold.workspace.terminal import Terminal
 
 router = new_router("/api/chats/{id}", "chats")
 
@@ -47,10 +47,18 @@ class TerminalSize(BaseModel):
 
 
 async def workspace_of(app: App, person: Principal, chat_id: str) -> Workspace:
+    """Return a chat's workspace for reading, as it is now, whichever machine last changed it."""
+    name, account_name = await _names_of(app, person, chat_id)
+    await app.holds.refresh(name)
+    return app.workspaces.of(name, account_name)
+
+
+async def _names_of(app: App, person: Principal, chat_id: str) -> tuple[str, str]:
+    """Return the names of a chat's workspace, and of the account that it belongs to."""
     chat = await app.database.read(get_chat, person.account.id, chat_id)
     person.account.require("workspace")
     account = await app.database.read(people.get, chat.account_id or person.account.id)
-    return app.workspaces.of(chat.workspace_id, account.name)
+    return chat.workspace_id, account.name
 
 
 @router.get("/workspace")
@@ -62,15 +70,7 @@ async def list_workspace(id: Id, person: Caller, app: AppDep, path: InnerPath = 
 @router.delete("/workspace", status_code=204)
 async def delete_from_workspace(id: Id, path: InnerPath, person: Caller, app: AppDep) -> None:
     """Delete a file, a link or a whole folder. The path `.` empties the workspace."""
-    workspace, given = await workspace_of(app, person, id), PurePosixPath(path)
-    if given.name == "..":
-        raise Invalid(f"{path} does not name a file or a folder.")
-
-    def delete() -> None:
-        # The last name is left unresolved, so that a link is deleted and its target is not.
-        workspace.remove(str(PurePosixPath(workspace.resolve(str(given.parent)), given.name)))
-
-    await asyncio.to_thread(delete)
+    await app.holds.remove_path(*await _names_of(app, person, id), path)
 
 
 @router.get("/workspace/content", response_class=StreamingResponse)
@@ -137,14 +137,14 @@ async def publish(id: Id, given: Publication, person: Caller, app: AppDep) -> Fi
 async def terminal(id: Id, socket: WebSocket) -> None:
     app: App = socket.app.state.app
 
-    async def authorize() -> Workspace:
+    async def authorize() -> tuple[str, str]:
         refuse_other_sites(socket)
         person = await identify(socket, "chats")
-        workspace = await workspace_of(app, person, id)
+        name, account_name = await _names_of(app, person, id)
         labels = await app.database.write(app.chats.share_labels, person, id)
         if labels.data_class == "local-only":
-            await app.commands.take_offline(workspace)
-        return workspace
+            await app.commands.take_offline(app.workspaces.of(name))
+        return name, account_name
 
     async def current_grants() -> list[str]:
         return [*(await identify(socket, "chats")).account.grants]
@@ -159,9 +159,8 @@ async def terminal(id: Id, socket: WebSocket) -> None:
     await socket.accept()
     with suppress(WebSocketDisconnect, RuntimeError):  # Starlette raises either on a disconnect.
         try:
-            workspace, grants = await authorize(), await current_grants()
-            equip = partial(app.documents.equip, grants=grants)
-            async with open_terminal(app.commands, workspace, equip) as shell:
+            names, grants = await authorize(), await current_grants()
+            async with app.terminals.open(*names, grants) as shell:
                 work = [
                     asyncio.create_task(_send_output(shell, socket)),
                     asyncio.create_task(_receive_input(socket, shell)),
@@ -177,13 +176,13 @@ async def terminal(id: Id, socket: WebSocket) -> None:
         await socket.close()
 
 
-async def _send_output(shell: Terminal, socket: WebSocket) -> None:
+async def _send_output(shell: Terminal | RemoteTerminal, socket: WebSocket) -> None:
     while data := await shell.read():
         await socket.send_bytes(data)
         await asyncio.sleep(0)  # A command that never stops printing must not hold the loop.
 
 
-async def _receive_input(socket: WebSocket, shell: Terminal) -> None:
+async def _receive_input(socket: WebSocket, shell: Terminal | RemoteTerminal) -> None:
     with suppress(OSError):
         while (message := await socket.receive())["type"] == "websocket.receive":
             await shell.write(message.get("bytes") or b"")

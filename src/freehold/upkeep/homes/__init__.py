@@ -1,0 +1,1 @@
+"""Upkeep of workspaces that may be in any of several homes."""
