@@ -240,11 +240,11 @@ def test_an_admin_reads_the_policy_saves_a_draft_and_keeps_secrets(household, de
     page.get_by_label("Name").fill("strict")
     press(page, "Add")
     rule = '@id("no-writes")\nforbid (principal, action, resource == Tool::"write_file");'
-    field(page, "strict").fill(f"{rule}\nforbid (nonsense);")
+    page.get_by_label("strict").fill(f"{rule}\nforbid (nonsense);")
     press(page, "Replay")
     draft = page.get_by_role("region", name="Change the rules")
     expect(draft.get_by_role("alert")).to_contain_text(re.compile(r"line 3.*nonsense\);", re.S))
-    field(page, "strict").fill(rule)
+    page.get_by_label("strict").fill(rule)
     press(page, "Replay")
     expect(draft).to_contain_text(re.compile(r"1 of \d+ outcomes? would change"))
     expect(draft).to_contain_text("Deny a call to write_file.")

@@ -7,8 +7,7 @@ import pytest
 
 from freehold.configuration.sharing.service import NotPublished, OperatorFiles
 from freehold.settings import Settings
-from freehold.store.archive import KEYS
-from freehold.store.migrate import open_database
+from freehold.store.migrate import KEYS, open_database
 from freehold.vault import Vault
 from tests.support.installation import Installation, eventually, table
 from tests.support.model import shell, use
@@ -62,7 +61,7 @@ def test_the_main_homes_files_are_in_force_on_an_empty_one(keep, tmp_path, model
     assert user.ask(script, user.chat(agent="poet"))["answer"] == "Done."
     assert [result.startswith("Denied") for result in script.results] == [True, True]
     assert "Be kind.\n\nRhyme." in script.requests[0]["messages"][0]["content"]
-    assert script.headers[0]["authorization"] == f"Bearer {SECRET}"
+    assert model.headers[-1]["authorization"] == f"Bearer {SECRET}"
     assert other.holds(SECRET) == []
     shutil.unpack_archive(tmp_path / "backup.tar.gz", tmp_path / "backup", filter="data")
     [copy] = (tmp_path / "backup").rglob("freehold.db")

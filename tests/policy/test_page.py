@@ -86,7 +86,8 @@ def test_saving_a_rule_first_does_not_let_a_replay_read_others_calls(in_process,
     assert not replay()["only_own_calls"]
     assert save(admin, a=rule).is_success
     assert replay()["only_own_calls"]
-    assert "Denied" in result_of(member := in_process.user(), model, "echo plums")
+    member = in_process.user()
+    assert "Denied" in result_of(member, model, "echo plums")
     assert save(admin).is_success
     [change] = [one for one in replay()["changes"] if one["owner"] == member.name]
     assert change["rules_before"] == ["page"]

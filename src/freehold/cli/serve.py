@@ -36,9 +36,9 @@ def serve(host: str, port: int, role: Role = "serve") -> None:
     if installation.file.database:
         _wait_for_operator_files(installation, role)
     with bind(host, port) as listener, ExitStack() as starting:
+        port = listener.getsockname()[1]
         starting.enter_context(Reserve(installation.home).lent())
         is_outdated = asyncio.run(_serve(installation, listener, role, starting.close))
-        port = listener.getsockname()[1]
     if is_outdated:
         arguments = "-m", "freehold", role, "--host", host, "--port", str(port)
         os.execv(sys.executable, [sys.executable, *arguments])

@@ -113,10 +113,10 @@ class OperatorFiles:
                 is_current, self.problem = await asyncio.to_thread(self._poll, file), None
             except Unavailable:
                 continue
-            except (FreeholdError, OSError) as error:
+            except Exception as error:  # Whatever it is, the polling must not end unnoticed.
                 problem = f"The operator's files are not the same on every machine. {error}"
                 if problem != self.problem:
-                    log.error(problem)
+                    log.error(problem, exc_info=not isinstance(error, FreeholdError | OSError))
                 # A process that cannot keep its mirror must not go on with old policies.
                 is_current, self.problem = not self._is_mirroring, problem
             took = time.monotonic() - began
