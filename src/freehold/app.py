@@ -159,7 +159,7 @@ class App(Services):
         """Publish the operator's files or mirror them, now and from now on."""
         self.operator_files, file = files, self.settings_store.file
         await asyncio.to_thread(files.publish_at_start, file)
-        self._in_background(files.keep_in_step(file))
+        self._in_background(files.keep_in_step(file, self.policy))
 
     async def tool_names(self) -> ToolNames:
         return ToolNames.for_admins(self.toolbox.servers, await self.database.read(people.everyone))

@@ -26,7 +26,7 @@ from freehold.configuration.sharing.own import (
 from freehold.configuration.sharing.published import Listing, digest_of, listing_of
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import MIRROR, write_atomically
-from freehold.policy.files import was_started
+from freehold.policy.files import WatchedPolicy, was_started
 from freehold.settings import Settings, load_settings, sharing
 from freehold.settings.values import Secret
 from freehold.store.database import advisory_lock, after_commit
@@ -104,12 +104,14 @@ class OperatorFiles:
                 self._publish(tx, listing_of(files), files)
                 self._publish_secrets(tx, self._read_secrets(file), delete_others=True)
 
-    async def keep_in_step(self, file: Settings) -> None:
+    async def keep_in_step(self, file: Settings, policy: WatchedPolicy) -> None:
         took = 0.0
         while self.is_needed and not self.outdated.is_set():
             await asyncio.sleep(min(max(_POLL_SECONDS, took * _IDLE_FACTOR), _LONGEST_POLL_SECONDS))
             began = time.monotonic()
             try:
+                # If a file then gets an error, the last good policy is the one that was published.
+                await policy.current()
                 is_current, self.problem = await asyncio.to_thread(self._poll, file), None
             except Unavailable:
                 continue
