@@ -90,7 +90,8 @@ export function AgentPage({ name }: { name: string }) {
       hint={agent?.description}
       back={["/admin/agents", "Agents"]}
       actions={
-        agent?.own_file && !agent.locked && (
+        agent?.own_file &&
+        !agent.locked && (
           <Confirm
             label={agent.built_in ? "Go back to the built-in" : "Delete"}
             title={`Delete your ${name}?`}
@@ -112,8 +113,14 @@ export function AgentPage({ name }: { name: string }) {
               <AgentTags agent={agent} />
             </div>
             <Problem text={missingInWords(agent)} />
-            <Problem text={agent.problem && `It can do nothing until this is mended. ${agent.problem}`} />
-            {agent.locked ? <LockedText agent={agent} /> : <Editor agent={agent} onSaved={loaded.reload} />}
+            <Problem
+              text={agent.problem && `It can do nothing until this is mended. ${agent.problem}`}
+            />
+            {agent.locked ? (
+              <LockedText agent={agent} />
+            ) : (
+              <Editor agent={agent} onSaved={loaded.reload} />
+            )}
           </>
         )}
       </Loaded>

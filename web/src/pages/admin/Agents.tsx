@@ -24,7 +24,11 @@ export function AgentTags({ agent }: { agent: Agent }) {
   const own = agent.built_in ? `${from}, in place of the built-in` : from;
   return (
     <>
-      {agent.own_file ? <Tag tone={agent.locked ? undefined : "good"}>{own}</Tag> : <Tag>Built in</Tag>}
+      {agent.own_file ? (
+        <Tag tone={agent.locked ? undefined : "good"}>{own}</Tag>
+      ) : (
+        <Tag>Built in</Tag>
+      )}
       {!agent.listed && <Tag>Unlisted</Tag>}
       {agent.data_class === "local-only" && <ClassTag of={agent.data_class} />}
       {agent.problem && <Tag tone="bad">Has an error</Tag>}

@@ -68,7 +68,12 @@ export function Draft(props: { inForce: PolicyInForce; onSaved: () => Promise<vo
   );
   const [files, setFiles] = useState(first.files);
   const [rival, setRival] = useState<Texts>();
-  const [last, setLast] = useState<{ policies: Texts; files: Texts; days: number; replay: Replay }>();
+  const [last, setLast] = useState<{
+    policies: Texts;
+    files: Texts;
+    days: number;
+    replay: Replay;
+  }>();
   const triesFiles = Object.entries(files).some(([name, text]) => text !== first.files[name]);
   const stale = last?.policies !== policies || last.files !== files;
 
@@ -131,7 +136,11 @@ export function Draft(props: { inForce: PolicyInForce; onSaved: () => Promise<vo
           {Object.keys(files).length > 0 && (
             <details>
               <summary>Try a change to the locked files</summary>
-              <Editors texts={files} onChange={setFiles} hint="It can be replayed, but not saved." />
+              <Editors
+                texts={files}
+                onChange={setFiles}
+                hint="It can be replayed, but not saved."
+              />
             </details>
           )}
           <Choice
