@@ -56,7 +56,7 @@ def test_the_main_homes_files_are_in_force_on_an_empty_one(
     assert user.ask(script, user.chat(agent="poet"))["answer"] == "Done."
     assert [result.startswith("Denied") for result in script.results] == [True, True]
     assert "Be kind.\n\nRhyme." in script.requests[0]["messages"][0]["content"]
-    assert script.headers[0]["authorization"] == f"Bearer {SECRET}"
+    assert model.headers[-1]["authorization"] == f"Bearer {SECRET}"
     assert other.holds(SECRET) == []
     shutil.unpack_archive(tmp_path / "backup.tar.gz", tmp_path / "backup", filter="data")
     [copy] = (tmp_path / "backup").rglob("freehold.db")
