@@ -11,6 +11,21 @@ spec:
     metadata:
       labels: { app: freehold, role: serve }
     spec:
+      # Only these pods have the settings. The workers get them through the database.
+      initContainers:
+        - name: settings
+          image: freehold
+          command: [install, -D, -m, "600", /settings/freehold.toml, /data/home/freehold.toml]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: home, mountPath: /data }
+            - { name: settings, mountPath: /settings }
+      volumes:
+        - name: settings
+          configMap: { name: settings }
       containers:
         - name: freehold
           args: [serve, --host, 0.0.0.0]

@@ -3,7 +3,6 @@ kind: Kustomization
 namespace: freehold
 resources:
   - namespace.yaml
-  - home.yaml
   - deployments.yaml
   - network.yaml
 patches:
@@ -22,6 +21,6 @@ configMapGenerator:
   - name: settings
     files: [freehold.toml]
 secretGenerator:
-  # DATABASE_URL, S3_ACCESS_KEY and S3_SECRET_KEY, one NAME=value to a line.
+  # FREEHOLD_DATABASE, FREEHOLD_MACHINE_SECRET, S3_ACCESS_KEY and S3_SECRET_KEY, as NAME=value lines.
   - name: secrets
     envs: [secrets.env]

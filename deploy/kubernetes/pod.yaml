@@ -14,38 +14,20 @@ spec:
         runAsUser: 8420
         runAsGroup: 8420
         fsGroup: 8420
-        # Otherwise each start would open every file of the home to the group.
-        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: { type: RuntimeDefault }
-      initContainers:
-        # The home is a folder in the volume, because Freehold must own it. The settings are
-        # renamed into it, because other pods may be reading them.
-        - name: settings
-          image: freehold
-          command:
-            - sh
-            - -ec
-            - |
-              umask 077
-              mkdir -p /data/home
-              cp /settings/freehold.toml "/data/$(hostname).toml"
-              mv -f "/data/$(hostname).toml" /data/home/freehold.toml
-          securityContext: &confined
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
-          volumeMounts:
-            - { name: home, mountPath: /data }
-            - { name: settings, mountPath: /settings }
       containers:
         - name: freehold
           image: freehold
           env:
+            # The home is a folder in the volume, because Freehold must own it.
             - { name: FREEHOLD_HOME, value: /data/home }
             - { name: HOME, value: /tmp }
           envFrom:
             - secretRef: { name: secrets }
-          securityContext: *confined
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
           resources:
             requests: { cpu: 500m, memory: 1Gi }
           # Half an hour, for a migration or a model's first download.
@@ -66,9 +48,8 @@ spec:
             - { name: home, mountPath: /data }
             - { name: tmp, mountPath: /tmp }
       volumes:
+        # It holds only copies of what is in the database and the bucket.
         - name: home
-          persistentVolumeClaim: { claimName: home }
-        - name: settings
-          configMap: { name: settings }
+          emptyDir: {}
         - name: tmp
           emptyDir: {}

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from freehold.home import DATABASE_VARIABLE, SECRET_VARIABLE
 from freehold.settings import load_settings
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -35,4 +36,6 @@ def test_compose_trusts_its_own_network_and_sets_each_secret(name):
     ]
     assert load_settings(folder).trusted_proxies == subnets
     named = re.findall(r'env = "(\w+)"', (folder / "freehold.toml").read_text())
-    assert {*named} == {*compose["services"]["freehold"].get("environment", ())}
+    joining = {*compose["services"].get("worker", {}).get("environment", ())}
+    assert joining == ({DATABASE_VARIABLE, SECRET_VARIABLE} if name == "cluster" else set())
+    assert {*named, *joining} == {*compose["services"]["freehold"].get("environment", ())}

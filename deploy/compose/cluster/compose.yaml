@@ -1,26 +1,32 @@
-# Freehold and its workers on PostgreSQL and S3, behind Caddy. It needs two passwords in .env.
+# Freehold and its workers on PostgreSQL and S3, behind Caddy. It needs three secrets in .env.
 name: freehold
 
 x-node: &node
   extends: { file: ../common.yaml, service: freehold }
-  environment:
-    DATABASE_URL: postgresql://freehold:${POSTGRES_PASSWORD:?Set it in .env}@postgres/freehold
-    S3_ACCESS_KEY: freehold
-    S3_SECRET_KEY: ${S3_SECRET_KEY:?Set it in .env}
-  volumes:
-    - home:/var/lib/freehold
-    - backups:/var/backups/freehold
-    - ./freehold.toml:/var/lib/freehold/freehold.toml:ro
+  environment: &joining
+    FREEHOLD_DATABASE: postgresql://freehold:${POSTGRES_PASSWORD:?Set it in .env}@postgres/freehold
+    FREEHOLD_MACHINE_SECRET: ${FREEHOLD_MACHINE_SECRET:?Set it in .env}
   depends_on:
     postgres: { condition: service_healthy }
     s3: { condition: service_healthy }
 
 services:
-  freehold: *node
+  freehold:
+    <<: *node
+    environment:
+      <<: *joining
+      S3_ACCESS_KEY: freehold
+      S3_SECRET_KEY: ${S3_SECRET_KEY:?Set it in .env}
+    volumes:
+      - home:/var/lib/freehold
+      - backups:/var/backups/freehold
+      - ./freehold.toml:/var/lib/freehold/freehold.toml:ro
 
   worker:
     <<: *node
     command: [worker, --host, 0.0.0.0, --port, "8420"]
+    # Each worker has a home of its own, which holds only copies.
+    volumes: [/var/lib/freehold]
     deploy: { replicas: 2 }
 
   caddy:
