@@ -12,6 +12,7 @@ import pytest
 from obstore.store import S3Store
 from websockets.sync.client import connect
 
+from tests.support.embedder import searching
 from tests.support.installation import Installation, eventually, table
 from tests.support.model import shell, use
 from tests.support.seaweed import ENVIRONMENT, bucket_table
@@ -46,7 +47,7 @@ server.run()
 
 @pytest.fixture(scope="module")
 def first(keep, tmp_path_factory, model, postgres, seaweed):
-    settings = table(model) + SETTINGS
+    settings = table(model) + searching(model) + SETTINGS
     settings += f"[mcp.counter]\ncommand = {json.dumps([sys.executable, '-c', COUNTER])}\n"
     settings += 'groups = ["members"]\nread_only = ["next"]\n'
     first = keep(Installation(tmp_path_factory.mktemp("home"), settings, postgres.new_database()))
@@ -127,7 +128,7 @@ def test_a_workspace_follows_its_runs_and_leaves_nothing_behind(first, people, m
     saved = objects()
     assert not any(b"plainly" in content for content in saved.values())
 
-    result = did(other, model, chat, shell("cat a files/given.txt; echo again > a; rm b"))
+    result = did(other, model, chat, shell("cat a files/*/given.txt; echo again > a; rm b"))
     assert "plainly\nattached" in result
     added = [content for key, content in objects().items() if key not in saved]
     assert sum(map(len, added)) < 2000

@@ -10,6 +10,7 @@ import json
 import os
 import re
 import struct
+import subprocess
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -61,6 +62,9 @@ class Copies:
             if is_real:
                 return False
             has_changed = self._place(name, row.manifest)
+            if row.manifest:
+                # After a power cut, a file that had not reached the disk would be saved as deleted.
+                subprocess.run(["sync", "-f", self._folder], check=False)
             with self._database.writing() as tx:
                 records.change_if_held(tx, name, node_id, home=home_id)
             return has_changed
@@ -158,9 +162,6 @@ class Copies:
                 raise DiskFull(NO_ROOM) from error
             reason = error.strerror
             raise Unavailable(f"The workspace cannot be copied here: {reason}.") from error
-        if placing.has_changed:
-            # After a power cut, a file that looks whole and is not would be saved as a change.
-            os.sync()
         self._write_state(name, manifest, placing.stamps)
         return placing.has_changed
 

@@ -75,7 +75,8 @@ class Scan:
     def _add(self, folder: int, name: str, path: str) -> None:
         try:
             info = os.lstat(name, dir_fd=folder)
-            self.size.add(info)
+            if "/" in path:
+                self.size.add(info)
             if stat.S_ISLNK(info.st_mode):
                 self.tree[path] = Entry("link", target=os.readlink(name, dir_fd=folder))
             elif stat.S_ISDIR(info.st_mode):
