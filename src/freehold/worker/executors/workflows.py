@@ -113,7 +113,7 @@ class WorkflowExecutor(Executor):
     async def start(self, advance: Advance, journal: Journal) -> None:
         self._advance, self._journal = advance, journal
         await self._launch()
-        self._node.bus.on("queued", self._wake)
+        self._node.bus.on("queued", self._on_queued)
         self._node.on_missed_messages.append(partial(self._wake, *self._queues))
         self._node.on_heartbeat.append(self._recover)
         # This comes before any queue is woken, so that interrupted runs keep their places.
@@ -201,6 +201,13 @@ class WorkflowExecutor(Executor):
             self._wake(queue)
         else:
             self._node.bus.notify("queued", queue, to=node_id)
+
+    def _on_queued(self, queue: str) -> None:
+        """The sender learns only at its next heartbeat that this process has begun to drain."""
+        if self._node.draining and not queue.startswith(_OF_NODE):
+            self._announce(queue)
+        else:
+            self._wake(queue)
 
     def _wake(self, *queues: str) -> None:
         if self._is_launched and not self._node.draining:
