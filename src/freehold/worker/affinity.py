@@ -139,10 +139,10 @@ class RunHolds:
     async def folder_of_server(self, name: str | None, owner: Account) -> AsyncIterator[None]:
         """Hold the folder in which a program keeps a person's data, for one call to it."""
         server = self._toolbox.servers.get(name or "")
-        if not (server and isinstance(server.settings, McpSettings) and server.settings.command):
+        if not (folder := server and server.folder_of(owner)):
             yield
             return
-        hold = await self._taken(self._holds.wait_for, folder := f"{owner.id}.{name}")
+        hold = await self._taken(self._holds.wait_for, folder)
         try:
             if hold.has_changed and (disconnect := getattr(server, "disconnect", None)):
                 disconnect(owner)  # A program that is running may remember what was there before.

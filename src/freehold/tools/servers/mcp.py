@@ -217,8 +217,14 @@ class McpServer(Server):
         connection.holder.add_done_callback(lambda _: self._all.discard(connection))
         return connection
 
+    def folder_of(self, owner: Account) -> str | None:
+        return self._folder_name(owner) if self.settings.command else None
+
+    def _folder_name(self, owner: Account) -> str:
+        return f"{owner.id}.{self.name}"
+
     def _over_stdio(self, owner: Account, environment: dict[str, str], fail: stdio.Fail) -> Any:
-        folder = self.services.workspaces.of(f"{owner.id}.{self.name}", owner.name)
+        folder = self.services.workspaces.of(self._folder_name(owner), owner.name)
         launch = stdio.launch_of(self.name, self.settings, environment, self.services)
         return stdio.transport(self.services, folder, launch, fail)
 

@@ -185,6 +185,10 @@ class Server(ABC):
     def release(self, run_id: str) -> None:  # noqa: B027
         """Let go of whatever is held for a run that has ended."""
 
+    def folder_of(self, owner: Account) -> str | None:
+        """Return the name of the workspace in which it keeps a person's data, if it has one."""
+        return None
+
     def holds(self, run_id: str) -> bool:
         """Return whether a connection in this process waits for the run's answer to a question."""
         return False
