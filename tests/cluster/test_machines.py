@@ -1,5 +1,6 @@
 """Two servers and a worker, each with a home of its own. A lone run goes to the worker."""
 
+import secrets
 import shutil
 import signal
 import threading
@@ -35,7 +36,8 @@ def site(keep, tmp_path_factory, model, narrow, postgres, seaweed):
     settings += "[cluster]\nlease_seconds = 10\ndrain_seconds = 60\n[tasks]\nslots = 1\n"
     settings += bucket_table("s3", seaweed.url, "household")
     site = keep(Installation(tmp_path_factory.mktemp("home"), settings, postgres.new_database()))
-    site.environment |= ENVIRONMENT
+    # As in a container, the first home is given its secret too.
+    site.environment |= ENVIRONMENT | {"FREEHOLD_MACHINE_SECRET": secrets.token_hex(32)}
     site.write("agents/surfer.md", "---\ntools: [browser]\n---\nBrowse.")
     with site.transaction() as tx:
         groups.put(tx, "surfers", ["browser"])

@@ -95,7 +95,7 @@ class Copies:
                 with self._database.reading() as tx:
                     row, only_home = records.find(tx, name), records.read_sharing(tx).only_home
                 if self._is_real(name, row, only_home):
-                    return None
+                    return
                 version = (row.turn, row.manifest) if row else ("", None)
                 with suppress(FileNotFoundError):
                     if row and self._matched.get(name) == version:
@@ -104,7 +104,7 @@ class Copies:
                 try:
                     self._place(name, version[1])
                     self._matched[name] = version
-                    return None
+                    return
                 except ObjectMissing:  # Its holder may have saved it again meanwhile.
                     if not tries_left:
                         raise
