@@ -1,4 +1,4 @@
-"""Build everything once from the settings, and start the work that goes on in the background."""
+"""Build everything from the settings, and start the work that goes on in the background."""
 
 import asyncio
 import logging
@@ -25,7 +25,15 @@ from freehold.chats.service import Chats
 from freehold.cluster.node import LEAD, Node
 from freehold.cluster.nodes import Role
 from freehold.cluster.semaphore import ClusterSemaphore
+from freehold.configuration.agents_and_policies import (
+    AGENTS,
+    IMPORTED,
+    POLICIES,
+    policies_of,
+    roster_of,
+)
 from freehold.configuration.editor import SettingsEditor
+from freehold.configuration.sharing.service import OperatorFiles
 from freehold.configuration.store import SettingsStore
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, Unavailable
@@ -38,6 +46,11 @@ from freehold.learning.proposals import Proposals
 from freehold.learning.reviews import Reviews
 from freehold.ledger.chain import Ledger
 from freehold.library.library import DELETE_FILES
+from freehold.machines import joining, keys
+from freehold.machines.bucket import WorkspaceBucket
+from freehold.machines.copies import Copies
+from freehold.machines.holds import Holds
+from freehold.machines.terminals import Terminals
 from freehold.media.fees import Payer
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
@@ -48,7 +61,6 @@ from freehold.policy.files import WatchedPolicy
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
 from freehold.runs.relay import Relay
-from freehold.search.encoders import Embedder, Reranker
 from freehold.search.index import Index
 from freehold.services import Services
 from freehold.settings import Settings
@@ -56,6 +68,7 @@ from freehold.store.cleanups import Cleanups
 from freehold.store.database import advisory_lock
 from freehold.store.migrate import open_database
 from freehold.tasks.checkout import Checkout
+from freehold.tasks.checkouts import Checkouts
 from freehold.tasks.returns import ReturnSender
 from freehold.tasks.service import TaskService
 from freehold.tasks.slots import TaskSlots
@@ -64,7 +77,7 @@ from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
 from freehold.tools.missing import ToolNames, in_words, missing_tools
 from freehold.tools.registry import BUILT_IN
-from freehold.tools.servers.load import load_servers, names_of
+from freehold.tools.servers.load import load_servers
 from freehold.tools.toolbox import Toolbox
 from freehold.vault import Vault
 from freehold.worker import handover
@@ -94,17 +107,23 @@ async def running(home: Path, file: Settings, role: Role) -> AsyncIterator["App"
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(home, file.database_url(home)))
+        keys.fetch(home, database, file.secrets_key)
         vault = Vault(home, database, file.secrets_key)
         vault.mask_logs()
+        shared = OperatorFiles(home, vault)
+        file = shared.join(file, is_worker=role == "worker")
+        joining.admit(home, database, file)
         store = SettingsStore(home, file, vault)
         settings = store.current
-        agents = Roster(home, BUILT_IN, names_of(settings), settings.named_agents)
-        policy = WatchedPolicy(home, rules_of(agents))
+        agents = roster_of(store.agent_files, settings, BUILT_IN)
+        agents.require(file.named_agents)
+        policy = WatchedPolicy(home, rules_of(agents), policies_of(settings))
         node = Node(home, database, settings.cluster, role)
         await stack.enter_async_context(node.joined())
         app = App(store, node, agents, policy)
         stack.push_async_callback(app.close)
         await app.start()
+        await app.share(shared)
         yield app
 
 
@@ -112,6 +131,7 @@ class App(Services):
     """Every service, with the parts that only a process which works on runs has."""
 
     agents: Roster
+    holds: Holds
     node: Node
     semaphore: ClusterSemaphore
     space: Space
@@ -124,10 +144,9 @@ class App(Services):
         self.settings_editor = SettingsEditor(store, announce=partial(node.bus.ask_all, "settings"))
         store.follow(self._adopt_settings)
         self.node, self.agents, self.policy = node, agents, policy
-        self.layers = Layers.load(self.home, self.settings.schedules.timezone)
+        store.follow(self._adopt_agents_and_policies, AGENTS, IMPORTED, POLICIES)
+        self.layers = Layers.load(self.home, lambda: self.settings.schedules.timezone)
         self.semaphore, self.live = ClusterSemaphore(node), Live()
-        #: For each agent, the tools that it names and their servers lack.
-        self.missing_tools: dict[str, list[str]] = {}
 
     async def start(self) -> None:
         ledger = await self.database.write(self._open_ledger)
@@ -144,34 +163,34 @@ class App(Services):
         self.node.bus.on("settings", self.settings_store.refresh)
         self._in_background(self.settings_store.refresh_forever())
 
+    async def share(self, files: OperatorFiles) -> None:
+        """Publish the operator's files or mirror them, now and from now on."""
+        self.operator_files, file = files, self.settings_store.file
+        await asyncio.to_thread(files.publish_at_start, file)
+        self._in_background(files.keep_in_step(file, self.policy))
+
     async def tool_names(self) -> ToolNames:
         return ToolNames.for_admins(self.toolbox.servers, await self.database.read(people.everyone))
 
     async def check_agents(self) -> None:
-        """Note and log the tools that agents name and no tool server has."""
+        """Log the tools that agents name and no tool server has."""
         accounts = await self.database.read(people.everyone)
         found = await missing_tools(self.agents.values(), self.toolbox.servers, accounts)
-        self.missing_tools = dict(found)
         for problem in in_words(found):
             log.error(problem)
 
     async def catch_up(self) -> None:
-        """Reload the models and agents, which an admin may have changed while the app started."""
+        """Reload the models, which an admin may have changed while the app started."""
         self.catalogue.read_added()
-        async with self.policy.turn:
-            agents = self.agents.on_disk()
-            with self.policy.with_agents(rules_of(agents)):
-                self.agents.adopt(agents)
 
-    async def follow_agent(self, name: str, text: str | None) -> None:
-        """Apply an agent's file that another process has saved, or deleted if `text` is None."""
-        async with self.policy.turn:
-            agents = self.agents.with_file(name, text)
-            with self.policy.with_agents(rules_of(agents)):
-                self.agents.adopt(agents)
+    async def _adopt_agents_and_policies(self, settings: Settings) -> None:
+        files = self.settings_store.agent_files
+        agents = await asyncio.to_thread(roster_of, files, settings, BUILT_IN)
+        adopt_agents = partial(self.agents.adopt, agents)
+        await self.policy.change(rules_of(agents), policies_of(settings), adopt_agents)
 
     async def _adopt_settings(self, settings: Settings) -> None:
-        self.settings = settings
+        self.adopt(settings)
         await asyncio.to_thread(self.vault.mask_settings, settings)
 
     def _open_ledger(self, tx: sa.Connection) -> Ledger:
@@ -201,8 +220,15 @@ class App(Services):
         self._in_background(self.catalogue.locate_forever())
 
     async def _build_storage(self) -> None:
-        self.space = Space(self.home, partial(holdings_of, self.database), self.node.bus)
+        holdings = partial(holdings_of, self.database)
+        self.space = Space(self.home, holdings, self.node.bus, lambda: self.settings.quotas)
         self.database.wait_for_room = self.space.wait_for_commands
+        copies = Copies(
+            self.home, self.node, WorkspaceBucket(self.home, lambda: self.library.stores)
+        )
+        self.holds = self.closed_at_exit(Holds(self.home, self.node, self.workspaces, copies))
+        self.space.sizes_elsewhere = self.holds.sizes_elsewhere
+        await self.holds.notice_joiners()
         self.library.require_room = self.space.require_library_room
         self.cleanups = Cleanups(self.database, self.space.reserve)
         self.cleanups.work[DELETE_FILES] = self.library.remove_hidden
@@ -214,21 +240,28 @@ class App(Services):
     async def _build_tools(self) -> None:
         await self.sandbox.probe()
         self.egress.has_lease = lambda: self.node.has_lease
-        self.commands = self.closed_at_exit(Commands(self.sandbox, self.node.bus))
+        commands = Commands(self.sandbox, self.node.bus, self.holds.keep_for_program)
+        self.commands = self.closed_at_exit(commands)
+        self.terminals = Terminals(
+            self.node,
+            self.holds,
+            self.workspaces,
+            commands,
+            lambda *given: self.documents.equip(*given),
+        )
         # Building these now shows a fault in their settings at the start, and not in a run.
         _ = self.research, self.browser, self.documents, self.images, self.speech, self.photos
         servers = load_servers(self)
         self.toolbox = self.closed_at_exit(Toolbox(servers, self.settings.tools.prompt_tokens))
 
     async def _build_search(self) -> None:
-        home, settings, vault, database = self.home, self.settings, self.vault, self.database
-        embedder = self.closed_at_exit(Embedder(home, settings.embeddings, vault))
-        reranker = self.closed_at_exit(Reranker(home, settings.rerank, vault))
+        store, vault, database = self.settings_store, self.vault, self.database
         until_idle = self.live.wait_for_first_tokens
-        documents = Index("knowledge", database, embedder, reranker)
-        facts = Index("memory", database, embedder, reranker)
+        documents, facts = Index("knowledge", database, self), Index("memory", database, self)
+        for index in (documents, facts):
+            store.follow(index.notice_embedder, "embeddings")
         reading = DocumentReader(documents, self.library, self.reader, self._transcribe)
-        sync = Sync(home, settings, reading, vault, self.node.bus, until_idle)
+        sync = Sync(store, reading, self.node.bus, until_idle)
         self.knowledge = Knowledge(database, documents, sync)
         self.memories = Memories(database, facts, vault)
         self.packs = Packs(self.memories, self.knowledge, self.policy)
@@ -249,18 +282,18 @@ class App(Services):
         await self._as_leader(_INDEXING_JOB, keep_indexing)
 
     async def _build_runs(self, ledger: Ledger) -> None:
-        home, settings, database = self.home, self.settings, self.database
+        home, store, database = self.home, self.settings_store, self.database
         loop = asyncio.get_running_loop()
 
         def halt(run_id: str) -> None:
             """Stop what a cancelled run still has going. Any thread may call this."""
             asyncio.run_coroutine_threadsafe(self.stopping.halt(run_id), loop)
 
-        returns = ReturnSender(home, settings.returns, self.vault)
+        returns = ReturnSender(home, lambda: self.settings.returns, self.vault)
         await self._as_leader("returns", returns.run_forever)
         self.node.on_heartbeat.append(returns.on_heartbeat)
-        self.executor = _executor_for(self.node, settings.runs.concurrency)
-        slots = TaskSlots(settings.tasks.slots, self.live, self.executor, returns.poller.wake)
+        self.executor = _executor_for(self.node, self.settings.runs.concurrency)
+        slots = TaskSlots(store, self.live, self.executor, returns.poller.wake)
         self.journal = Journal(ledger, self.live, slots, halt)
         self.chats = Chats(self.journal, self.catalogue, self.agents, self.layers)
         self.stopping = RunStopper(
@@ -271,23 +304,23 @@ class App(Services):
             self.toolbox,
             self.node.bus,
             self.cleanups,
+            self.holds,
         )
-        self.moving = Moving(database, self.cleanups, self.workspaces, self.commands)
+        self.moving = Moving(database, self.cleanups, self.workspaces, self.commands, self.holds)
         self.tasks = TaskService(
-            home,
-            settings,
+            store,
             database,
             self.chats,
             self.workspaces,
             self.commands,
             self.stopping.halt,
             slots,
-            self._open_checkout,
+            Checkouts(store, self.node.bus, self.holds, self._open_checkout),
         )
-        self.automation = Automation(home, settings, self.vault, self.chats, self.stopping, halt)
+        self.automation = Automation(store, self.chats, self.stopping, halt)
         self.schedules = self.automation.schedules
-        self.cli_agents = CliAgents(self)
-        self.reviews = Reviews(Proposals(self.chats), self.skills, settings.skills.review_after)
+        self.cli_agents = CliAgents(self, store.file)
+        self.reviews = Reviews(Proposals(self.chats), self.skills, lambda: self.settings.skills)
 
     async def _start_worker(self) -> None:
         features: list[FeatureTools] = [
@@ -297,9 +330,8 @@ class App(Services):
             partial(handover.tools_for, self.agents),
         ]
         toolsets = Toolsets(self, self.toolbox, features)
-        hours = self.settings.runs.approval_hours
-        gateway = Gateway(Judge(self.policy), self.vault, hours, self.home)
-        affinity = NodeAffinity(self.node, self.commands, self.toolbox)
+        gateway = Gateway(Judge(self.policy), self.vault, lambda: self.settings.runs, self.home)
+        affinity = NodeAffinity(self.home, self.node, self.commands, self.toolbox, self.holds)
         self.host_mode = HostModeWatcher(self, self.journal)
         worker = Worker(
             self, self.journal, gateway, toolsets, affinity, self.host_mode, self.reviews
@@ -336,7 +368,6 @@ class App(Services):
         node.on_heartbeat.append(on_heartbeat)
         for cleanup in (spending.close_abandoned, drop_full_buckets):
             node.on_node_lost.append(partial(self.database.write, cleanup))
-        node.bus.on("agent", self.follow_agent)
         node.bus.on("endpoint", self.catalogue.follow)
         node.bus.on("schedule files", partial(setattr, files, "problems"))
         node.bus.on("index", partial(setattr, index, "problem"))

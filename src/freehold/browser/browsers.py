@@ -12,7 +12,9 @@ from freehold.browser.browser import Browser
 from freehold.browser.pages import web_address
 from freehold.browser.process import DriverProcess, find_program
 from freehold.cluster.node import Node
+from freehold.configuration.following import Current
 from freehold.errors import Unavailable
+from freehold.machines.holds import Holds
 from freehold.network.egress import Egress
 from freehold.settings.abilities import BrowserSettings
 from freehold.workspace.files import Workspace, Workspaces
@@ -32,17 +34,18 @@ def affinity_key(owner_id: str) -> str:
 class Browsers:
     def __init__(
         self,
-        settings: BrowserSettings,
+        settings: Current[BrowserSettings],
         sandbox: Sandbox,
         workspaces: Workspaces,
         egress: Egress,
         node: Node | None,
+        holds: Holds | None,
     ) -> None:
         self._settings, self._sandbox = settings, sandbox
         self._workspaces, self._egress = workspaces, egress
         self._browsers: dict[str, Browser] = {}
         self._starting = asyncio.Lock()
-        self._node = node
+        self._node, self._holds = node, holds
         if node:
             node.bus.on("browser", self._run_command)
 
@@ -62,7 +65,7 @@ class Browsers:
         if self._sandbox.problem:
             raise Unavailable(f"The browser needs the sandbox. {self._sandbox.problem}")
         self._sandbox.require(folder)
-        find_program(self._settings)
+        find_program(self._settings())
 
     async def reachable(self, text: str) -> str:
         """Return the URL, or raise with the reason that the proxy would refuse it."""
@@ -77,9 +80,9 @@ class Browsers:
     async def check(self) -> str | None:
         """Test the browser for `doctor`. Its absence is a fault only if the settings ask for it."""
         try:
-            program = find_program(self._settings)
+            program = find_program(self._settings())
         except Unavailable as error:
-            if self._settings.model_fields_set:
+            if self._settings().model_fields_set:
                 raise
             return f"off. {error}"
         with tempfile.TemporaryDirectory() as folder:
@@ -96,7 +99,15 @@ class Browsers:
         async def start() -> DriverProcess:
             if self._node and await self._node.pin(affinity_key(owner_id)) != self._node.id:
                 raise Unavailable("Another of Freehold's processes has this browser. Try again.")
-            return await self._start(folder)
+            if not self._holds:
+                return await self._start(folder)
+            hold = await self._holds.wait_for(folder.root.name)
+            try:
+                process = await self._start(folder)
+                process.when_ended(self._holds.keep_for_program(folder.root.name))
+                return process
+            finally:
+                hold.release()
 
         return self._browsers.setdefault(owner_id, Browser(folder, self._settings, start))
 
@@ -106,17 +117,20 @@ class Browsers:
             return {"tabs": [*map(asdict, await browser.tabs())], "held": browser.is_taken_over}
         if command == "hand_back":
             return browser.hand_back()
+        if command == "erase" and self._holds:
+            await browser.erase()
+            return await self._holds.delete(browser.folder.root.name)
         return await getattr(browser, command)(**details)
 
     async def _start(self, folder: Workspace) -> DriverProcess:
         self.require(folder)
         async with self._starting:
             running = [browser for browser in self._browsers.values() if browser.running]
-            if len(running) >= (most := self._settings.max_running):
+            if len(running) >= (most := self._settings().max_running):
                 if not (idle := [browser for browser in running if not browser.busy]):
                     raise Unavailable(
                         f"Other people are using every browser that browser.max_running ({most}) "
                         "allows. Try again shortly."
                     )
                 await min(idle, key=lambda browser: browser.needed_until).stop()
-            return await DriverProcess.start(self._sandbox, folder, self._settings, self._egress)
+            return await DriverProcess.start(self._sandbox, folder, self._settings(), self._egress)

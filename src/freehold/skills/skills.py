@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Invalid
+from freehold.home import operator_folder
 from freehold.labels import DataClass, Labels
 from freehold.skills import brands, format, personal
 from freehold.skills.format import MAIN, SkillText
@@ -71,8 +72,7 @@ class Skill:
 
 class Skills:
     def __init__(self, home: Path) -> None:
-        self._home = home
-        self._shared, self._copies = home / "skills", home / "cache" / "skills"
+        self._home, self._copies = home, home / "cache" / "skills"
 
     def of(
         self,
@@ -117,7 +117,7 @@ class Skills:
     def shared(self) -> tuple[dict[str, Skill], list[str]]:
         """Read the shared skills from disk. Return them, and the errors of the unusable ones."""
         found, problems = {}, []
-        for path in sorted(self._shared.glob(f"[!.]*/{MAIN}")):
+        for path in sorted(operator_folder(self._home).glob(f"skills/[!.]*/{MAIN}")):
             try:
                 text = _read(path, path.stat().st_ctime_ns)
                 if text.name != path.parent.name:
@@ -130,6 +130,13 @@ class Skills:
     def drop(self, versions: Iterable[Version]) -> None:
         for version in versions:
             shutil.rmtree(self._copies / version.id, ignore_errors=True)
+
+    def drop_deleted(self, tx: sa.Connection) -> None:
+        """Delete the cached files of versions that were deleted through another machine."""
+        known = {*tx.scalars(sa.select(personal.versions.c.id))}
+        for folder in self._copies.glob("[0-9a-f]*"):
+            if folder.name not in known:
+                shutil.rmtree(folder, ignore_errors=True)
 
     def _copy(self, tx: sa.Connection, version: Version) -> Path | None:
         """Write a version's files to the cache unless they are there, and return their folder."""

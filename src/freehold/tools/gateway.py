@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from freehold.configuration.following import Current
 from freehold.errors import Conflict, Forbidden, FreeholdError, Outage, Service, Unanswered
 from freehold.ledger import events as e
+from freehold.settings import RunSettings
 from freehold.store.schema import HOUR_MS, new_id, now
 from freehold.tools import outages
 from freehold.tools.calls import Call
@@ -62,7 +64,7 @@ class _Down:
 class Gateway:
     judge: Judge
     vault: Vault
-    approval_hours: float
+    settings: Current[RunSettings]
     home: Path
 
     async def carry_out(self, run: CallingRun) -> None:
@@ -74,6 +76,7 @@ class Gateway:
             await run.require_this_node()
             await self._advance(run, run.calls.first)
         if run.calls.pending:
+            await run.require_workspace()
             await self._open_later_approvals(run)
 
     async def _advance(self, run: CallingRun, call: Call) -> None:
@@ -111,8 +114,11 @@ class Gateway:
             await run.record(*judged.events, await self._approval(run, judged))
         else:
             execution = _Execution(run, call, judged, self.vault)
-            snapshot = await execution.prepare()
-            outcome = await execution.execute()
+            async with run.using_server(judged.spec.server, judged.context.owner):
+                snapshot = await execution.prepare()
+                outcome = await execution.execute()
+            if not judged.spec.server:
+                await run.save_workspace()
             await execution.finalise(outcome, snapshot)
 
     async def _open_later_approvals(self, run: CallingRun) -> None:
@@ -151,7 +157,7 @@ class Gateway:
             reason=judged.ruling.reason,
             preview=await asyncio.to_thread(judged.tool_call.preview, judged.context),
             picture=await judged.tool_call.picture(judged.context),
-            expires_at=now() + int(self.approval_hours * HOUR_MS),
+            expires_at=now() + int(self.settings().approval_hours * HOUR_MS),
             can_stand=not judged.ruling.always_asks and judged.tool_call.effect != "lasting",
             scopes=list(run.started.scopes),
             destinations=judged.proposal.destinations,
@@ -201,6 +207,7 @@ class _Execution:
                 else:
                     outcome = await tool_call.run(context)
             if isinstance(outcome, Delegation):
+                await self.run.save_workspace()
                 await self.run.delegate(self.call.id, outcome)
             return outcome
         except TimeoutError:
