@@ -1,10 +1,14 @@
 import type { Reply } from "./routes";
 
+/** Messages by the dotted path of their field. An empty path is the whole form. */
+export type FieldProblems = Record<string, string>;
+
 export class ApiError extends Error {
-  /** `status` is 0 when there was no reply. */
+  /** `status` is 0 when there was no reply. `fields` has a message for each field at fault. */
   constructor(
     message: string,
     readonly status: number,
+    readonly fields: FieldProblems = {},
   ) {
     super(message);
   }
@@ -25,10 +29,14 @@ async function call<T>(method: string, path: string, body?: unknown, key?: strin
   throw failure(response.status, reply);
 }
 
-export function failure(status: number, reply?: { error?: { message?: string } } | null) {
+export function failure(
+  status: number,
+  reply?: { error?: { message?: string; fields?: FieldProblems } } | null,
+) {
   if (!status) return new ApiError("Freehold cannot be reached. Check that it is running.", 0);
   if (status === 401) dispatchEvent(new Event(SIGNED_OUT));
-  return new ApiError(reply?.error?.message ?? `The server answered ${status}.`, status);
+  const { message = `The server answered ${status}.`, fields } = reply?.error ?? {};
+  return new ApiError(message, status, fields);
 }
 
 // A reply's type follows from its path. A path that is kept in a variable needs `as const`.

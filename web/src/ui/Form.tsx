@@ -1,5 +1,7 @@
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { ApiError, type FieldProblems } from "../api";
+import { ProblemsContext } from "./fields";
 import { Problem } from "./Problem";
 import { useAction } from "./useAction";
 
@@ -21,10 +23,24 @@ function valuesOf(form: HTMLFormElement): Values {
   };
 }
 
+const NO_PROBLEMS: FieldProblems = {};
+
+/** Go to the first field at fault. Return the paths whose messages are shown at their fields. */
+function revealProblems(form: HTMLFormElement): string[] {
+  const shown = [...form.querySelectorAll<HTMLElement>("[data-problem]")];
+  for (const fold of form.querySelectorAll("details")) {
+    if (shown.some((message) => fold.contains(message))) fold.open = true;
+  }
+  shown[0]?.parentElement?.querySelector<HTMLElement>("input, select, textarea, button")?.focus();
+  return shown.map((message) => message.dataset.problem ?? "");
+}
+
 export function Form(props: {
   action: string;
   /** What to say once it has worked. */
   done?: string;
+  /** What to say while it takes its time. */
+  busy?: string;
   danger?: boolean;
   onSubmit: (values: Values, form: HTMLFormElement) => Promise<unknown>;
   /** The text of the other button. */
@@ -33,11 +49,19 @@ export function Form(props: {
   children: ComponentChildren;
 }) {
   const [done, setDone] = useState(false);
-  const { run, busy, error } = useAction(async (form: HTMLFormElement) => {
+  const { run, busy, error, failure } = useAction(async (form: HTMLFormElement) => {
     setDone(false);
     await props.onSubmit(valuesOf(form), form);
     setDone(true);
   });
+  const element = useRef<HTMLFormElement>(null);
+  const problems = failure instanceof ApiError ? failure.fields : NO_PROBLEMS;
+  const [allAtFields, setAllAtFields] = useState(false);
+  useLayoutEffect(() => {
+    const paths = Object.keys(problems);
+    const shown = paths.length && element.current ? revealProblems(element.current) : [];
+    setAllAtFields(shown.length > 0 && paths.every((path) => shown.includes(path)));
+  }, [problems]);
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
     // A dialog's form can lie inside another one.
@@ -45,9 +69,9 @@ export function Form(props: {
     if (!busy) run(event.target as HTMLFormElement);
   };
   return (
-    <form class="form" onSubmit={submit} onInput={() => setDone(false)}>
-      {props.children}
-      <Problem text={error} />
+    <form ref={element} class="form" onSubmit={submit} onInput={() => setDone(false)}>
+      <ProblemsContext.Provider value={problems}>{props.children}</ProblemsContext.Provider>
+      <Problem text={allAtFields ? "Nothing was changed. Correct what is marked above." : error} />
       <div class="actions">
         {/* First, so that a dialog with no fields does not start on what cannot be undone. */}
         {props.onCancel && (
@@ -60,7 +84,7 @@ export function Form(props: {
           {props.action}
         </button>
         <span role="status" class="hint">
-          {done && props.done}
+          {busy ? props.busy : done && props.done}
         </span>
       </div>
     </form>

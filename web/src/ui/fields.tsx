@@ -1,14 +1,46 @@
-import type { ComponentChildren } from "preact";
-import { useId, useState } from "preact/hooks";
+import { type ComponentChildren, createContext } from "preact";
+import { useContext, useId, useState } from "preact/hooks";
+import type { FieldProblems } from "../api";
+
+/** What the server found wrong with the form that a field lies in. */
+export const ProblemsContext = createContext<FieldProblems>({});
+
+/**
+ * The server's message about the field of this name, ready to show, or undefined. It includes a
+ * message about a part of the field, unless the parts show their own.
+ */
+export function useProblem(name: string | undefined, { hasParts = false } = {}) {
+  const id = useId();
+  const found = Object.entries(useContext(ProblemsContext)).find(
+    ([path]) => name && (path === name || (!hasParts && path.startsWith(`${name}.`))),
+  );
+  if (!found) return undefined;
+  const message = (
+    <span id={id} class="field-problem" data-problem={found[0]}>
+      {found[1]}
+    </span>
+  );
+  return { id, message };
+}
+
+export interface Control {
+  id: string;
+  "aria-describedby"?: string;
+  "aria-invalid"?: boolean;
+}
 
 /** The hint describes the control, and is no part of its name. */
 export function Field(props: {
   label: string;
+  /** With a name, it shows what the server finds wrong with the field of that name. */
+  name?: string;
   hint?: string;
-  children: (control: { id: string; "aria-describedby"?: string }) => ComponentChildren;
+  children: (control: Control) => ComponentChildren;
 }) {
   const id = useId();
   const hint = props.hint && `${id}-hint`;
+  const problem = useProblem(props.name);
+  const described = [problem?.id, hint].filter(Boolean).join(" ") || undefined;
   return (
     <div class="field">
       <label for={id}>{props.label}</label>
@@ -17,7 +49,8 @@ export function Field(props: {
           {props.hint}
         </span>
       )}
-      {props.children({ id, "aria-describedby": hint })}
+      {props.children({ id, "aria-describedby": described, "aria-invalid": problem && true })}
+      {problem?.message}
     </div>
   );
 }
@@ -45,7 +78,7 @@ export function Text({
 }) {
   const type = (kind ?? "text") as "text";
   return (
-    <Field label={label} hint={hint}>
+    <Field label={label} name={rest.name} hint={hint}>
       {(control) => (
         <input
           type={type}
@@ -64,7 +97,7 @@ export function Amount(
   props: Named & { initial?: number | null; min?: number; fractions?: boolean; required?: boolean },
 ) {
   return (
-    <Field label={props.label} hint={props.hint}>
+    <Field label={props.label} name={props.name} hint={props.hint}>
       {(control) => (
         <input
           type="number"
@@ -82,7 +115,7 @@ export function Amount(
 
 export function Prose(props: Named & { initial: string; rows?: number; required?: boolean }) {
   return (
-    <Field label={props.label} hint={props.hint}>
+    <Field label={props.label} name={props.name} hint={props.hint}>
       {(control) => (
         <textarea
           name={props.name}
@@ -110,7 +143,7 @@ export function Choice(
     props.onChange?.(chosen);
   };
   return (
-    <Field label={props.label} hint={props.hint}>
+    <Field label={props.label} name={props.name} hint={props.hint}>
       {(control) => (
         <select
           name={props.name}
@@ -130,7 +163,9 @@ export function Choice(
   );
 }
 
-export function Tick(props: Named & { value?: string; initial?: boolean }) {
+export function Tick(
+  props: Named & { value?: string; initial?: boolean; onChange?: (ticked: boolean) => void },
+) {
   const id = useId();
   return (
     <div class="tick">
@@ -140,6 +175,7 @@ export function Tick(props: Named & { value?: string; initial?: boolean }) {
         name={props.name}
         value={props.value ?? "on"}
         defaultChecked={props.initial}
+        onChange={(event) => props.onChange?.(event.currentTarget.checked)}
         aria-describedby={props.hint && `${id}-hint`}
       />
       <label for={id}>{props.label}</label>
@@ -156,10 +192,12 @@ export function Ticks(
   props: Named & {
     options: { name: string; label?: string; description?: string }[];
     initial?: string[];
+    onChange?: (name: string, ticked: boolean) => void;
   },
 ) {
+  const problem = useProblem(props.name);
   return (
-    <fieldset>
+    <fieldset aria-describedby={problem?.id}>
       <legend>{props.label}</legend>
       {props.hint && <p class="hint">{props.hint}</p>}
       {props.options.map(({ name, label, description }) => (
@@ -170,8 +208,10 @@ export function Ticks(
           label={label ?? name}
           hint={description}
           initial={props.initial?.includes(name)}
+          onChange={(ticked) => props.onChange?.(name, ticked)}
         />
       ))}
+      {problem?.message}
     </fieldset>
   );
 }

@@ -3,17 +3,17 @@ import { useState } from "preact/hooks";
 /** Something that a person starts, which takes time and can fail. */
 export function useAction<A extends unknown[]>(action: (...args: A) => Promise<unknown>) {
   const [busy, setBusy] = useState(false);
-  const [error, setError] = useState("");
+  const [failure, setFailure] = useState<Error>();
   const run = async (...args: A) => {
     setBusy(true);
-    setError("");
+    setFailure(undefined);
     try {
       await action(...args);
-    } catch (failure) {
-      setError((failure as Error).message);
+    } catch (thrown) {
+      setFailure(thrown as Error);
     } finally {
       setBusy(false);
     }
   };
-  return { run, busy, error };
+  return { run, busy, failure, error: failure?.message ?? "" };
 }

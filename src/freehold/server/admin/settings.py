@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import Path, Query
 from pydantic import BaseModel, JsonValue
 
+from freehold.accounts import groups, people
 from freehold.configuration import history
 from freehold.configuration.editor import Edit
 from freehold.configuration.sections import SECTIONS, Key, Section, section_named
@@ -18,6 +19,7 @@ from freehold.store.schema import Page, to_datetime
 
 router = new_router("/api/admin/settings", "admin")
 changes_router = new_router("/api/admin/setting-changes", "admin")
+choices_router = new_router("/api/admin/setting-choices", "admin")
 
 _MAX_VERSION = 2**31 - 1
 
@@ -73,6 +75,30 @@ class SettingChange(BaseModel):
     entries: list[ChangedEntry]
     #: This is false if one of its entries has changed again since.
     can_roll_back: bool
+
+
+class SettingChoices(BaseModel):
+    """The names that a form offers, by the `choices` hint of a field."""
+
+    groups: list[str]
+    accounts: list[str]
+    agents: list[str]
+    models: list[str]
+    outputs: list[str]
+    #: The folders under which a path may lie.
+    roots: list[str]
+
+
+@choices_router.get("")
+async def list_choices(admin: Caller, app: AppDep) -> SettingChoices:
+    return SettingChoices(
+        groups=[group.name for group in await app.database.read(groups.list_groups)],
+        accounts=[account.name for account in await app.database.read(people.everyone)],
+        agents=[*app.agents],
+        models=[*app.catalogue.models],
+        outputs=[*app.settings.outputs],
+        roots=app.settings.roots,
+    )
 
 
 @router.get("")
