@@ -118,29 +118,3 @@ def describe(errors: Sequence[Mapping[str, Any]]) -> str:
             message = "unknown key"
         messages.append(f"{key}: {message}" if key else message)
     return "; ".join(messages)
-
-
-def invalid_fields(errors: Sequence[Mapping[str, Any]], given: Any) -> Invalid:
-    """Turn pydantic's errors about `given` into a message for each field."""
-    fields: dict[str, str] = {}
-    # Of a union's errors, the one from a check of Freehold's own says most.
-    for error in sorted(errors, key=lambda error: error["type"] != "value_error"):
-        if message := describe([{**error, "loc": ()}]):
-            fields.setdefault(_path_in(given, error), message)
-    named = [f"{path}: {message}" if path else message for path, message in fields.items()]
-    return Invalid(f"{'; '.join(named[:5])}.", fields=fields)
-
-
-def _path_in(given: Any, error: Mapping[str, Any]) -> str:
-    """Return the path of an error's field, without the members of unions that pydantic adds."""
-    path = []
-    for part in error["loc"]:
-        in_list = isinstance(given, list) and isinstance(part, int)
-        if in_list or (isinstance(given, dict) and part in given):
-            path.append(str(part))
-            given = given[part]
-        elif error["type"] == "missing" and part == error["loc"][-1]:
-            path.append(str(part))
-    if isinstance(cause := error.get("ctx", {}).get("error"), FieldError):
-        path.append(cause.field)
-    return ".".join(path)

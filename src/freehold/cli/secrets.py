@@ -63,7 +63,7 @@ def reset() -> None:
     with installation.database() as database:
         vault = Vault(home, database, key, checked=False)
         with database.writing() as tx:
-            lost = vault.drop_unreadable(tx)
+            lost = _in_words(tx, vault.drop_unreadable(tx))
     for added in load_added(home):
         if added.sealed_key and not vault.can_unseal(added.sealed_key, added.name):
             added.model_copy(update={"sealed_key": None}).save(home)
@@ -72,6 +72,19 @@ def reset() -> None:
         tell(f"Deleted these, which must be given again: {', '.join(lost)}.")
     else:
         tell("Every stored secret can be read. Nothing was deleted.")
+
+
+def _in_words(tx: "sa.Connection", names: list[str]) -> list[str]:
+    """Name each secret of a stored entry by its field. Those of old versions need no mention."""
+    from freehold.configuration import history, secrets
+
+    fields = [
+        f"{key}.{path} on the settings page"
+        for key, entry in history.entries(tx).items()
+        for path, name in secrets.named_in(entry.value)
+        if name in names
+    ]
+    return [*(name for name in names if not name.startswith(secrets.PREFIX)), *fields]
 
 
 @contextmanager

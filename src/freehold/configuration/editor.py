@@ -1,17 +1,21 @@
 """Change the stored settings. An edit is validated and tried, and only then kept."""
 
-from collections.abc import Awaitable, Callable, Mapping
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import orjson
 import sqlalchemy as sa
 from pydantic import JsonValue
 
 from freehold.configuration import history, secrets
-from freehold.configuration.merging import merge, page_limits
-from freehold.configuration.sections import Key, section_named
+from freehold.configuration.faults import invalid
+from freehold.configuration.merging import ROOTS, merge, page_limits
+from freehold.configuration.sections import SECTIONS, Key, section_named
 from freehold.configuration.store import SettingsStore
-from freehold.errors import Conflict, Forbidden, FreeholdError, Invalid, NotFound
+from freehold.errors import Conflict, Forbidden, FreeholdError, Invalid, NotFound, Unavailable
 from freehold.settings import Settings
 from freehold.settings.values import Secret
 from freehold.store.database import advisory_lock
@@ -21,6 +25,9 @@ from freehold.vault import INSTALLATION, secrets_in
 OPERATOR = "(command line)"
 #: A trial gets the settings as they would be, and the entries that change. It raises to refuse.
 Trial = Callable[[Settings, list[Key]], Awaitable[None]]
+Entries = Mapping[Key, history.Entry]
+#: The limits of one entry as JSON, and of the entries of one section.
+MAX_ENTRY_BYTES, MAX_ENTRIES = 256 << 10, 500
 
 #: A new secret is in the vault while its entry is tried. After a crash it expires.
 _TRIAL_SECONDS = 3600
@@ -46,67 +53,87 @@ class SettingsEditor:
         """Make all the edits as one change, or raise and make none."""
         new_secrets: dict[str, str] = {}
         edits = {
-            key: Edit(secrets.extract(edit.value, new_secrets), edit.base)
+            key: Edit(secrets.extract(_storable(edit.value), new_secrets), edit.base)
             for key, edit in edits.items()
         }
         await self.store.refresh()
-        draft = self._draft(self.store.entries, edits, author)
+        entries = self.store.entries
+        draft = await self._draft_aside(entries, edits, new_secrets, author)
         for key, edit in edits.items():
             if edit.value is not None:
-                self._require_own_secrets(key, edit.value, draft, new_secrets)
-        await self._try_and_keep(edits, draft, new_secrets, author)
+                old = entries[key].value if key in entries else None
+                await asyncio.to_thread(
+                    self._require_own_secrets, key, old, edit.value, draft, new_secrets
+                )
+        await self._try_and_keep(entries, edits, draft, new_secrets, author)
 
     async def roll_back(self, version: int, author: str) -> None:
-        """Undo one change, by a new one. Raise if one of its entries has changed again since."""
+        """Undo one change, by a new one. Raise unless its entries are as it left them."""
+        changes = await self.store.database.read(history.changes, version, 1)
         await self.store.refresh()
-        if not (rows := await self.store.database.read(history.changes, version, 1)):
+        if not changes:
             raise NotFound("There is no such change.")
-        edits = {Key(row.section, row.name): Edit(before, version) for row, before in rows}
-        await self._try_and_keep(edits, self._draft(self.store.entries, edits, author), {}, author)
+        if reason := self.store.why_final(changes[0]):
+            raise Conflict(reason)
+        entries = self.store.entries
+        edits = {key: Edit(old, entries[key].version) for key, old in changes[0].before.items()}
+        draft = await self._draft_aside(entries, edits, {}, author)
+        await self._try_and_keep(entries, edits, draft, {}, author)
+
+    async def _draft_aside(
+        self, entries: Entries, edits: Mapping[Key, Edit], new_secrets: Collection[str], author: str
+    ) -> Settings:
+        """Draft in a thread, since checking a path can wait for a slow disk."""
+        known = {*await self.store.database.read(secrets.in_vault), *new_secrets}
+        return await asyncio.to_thread(self._draft, entries, edits, known, author)
 
     def _draft(
-        self, entries: Mapping[Key, history.Entry], edits: Mapping[Key, Edit], author: str
+        self, entries: Entries, edits: Mapping[Key, Edit], known_secrets: set[str], author: str
     ) -> Settings:
         """Return the settings as they would be after the edits, or raise if they may not be."""
-        store = self.store
+        home, file = self.store.home, self.store.file
         for key, edit in edits.items():
             self._require_editable(key, edit, entries.get(key), author)
-        values = {key: entry.value for key, entry in entries.items()}
-        broken = merge(store.home, store.file, values).problems
-        # The edits go last, so that a conflict between two entries is reported for the edited one.
-        others = {key: value for key, value in values.items() if key not in edits}
-        changed = {key: edit.value for key, edit in edits.items()}
-        for key, error in merge(store.home, store.file, others | changed).problems.items():
-            if key in edits:
-                raise error
-            # The operator may take a root away from the entries that use it.
-            if key not in broken and author != OPERATOR:
-                raise Conflict(f"That would break {key}, so change that first. {error}")
-        return merge(store.home, store.file, values | changed).settings
+        before = {key: entry.value for key, entry in entries.items()}
+        after = before | {key: edit.value for key, edit in edits.items()}
+        _require_room(before, after)
+        merged = merge(home, file, after, known_secrets)
+        for key in edits:
+            if key in merged.problems:
+                raise merged.problems[key]
+        # The operator may take a root away from the entries that use it.
+        if merged.problems and ROOTS not in edits:
+            broken = merge(home, file, before, known_secrets).problems
+            for key, error in merged.problems.items():
+                if key not in broken:
+                    raise Conflict(f"That would break {key}, so change that first. {error}")
+        return merged.settings
 
     def _require_editable(
         self, key: Key, edit: Edit, entry: history.Entry | None, author: str
     ) -> None:
+        exists = entry is not None and entry.value is not None
+        if key.section not in SECTIONS and exists and edit.value is None:
+            return  # Another version of Freehold had that section.
         if section_named(key.section).mark.is_for_operator and author != OPERATOR:
             raise Forbidden(f"{key} can be changed only by a command on Freehold's machine.")
-        exists = entry is not None and entry.value is not None
         if key in self.store.locked and not (exists and edit.value is None):
             raise Conflict(f"{key} is set in freehold.toml, so it can be changed only there.")
         # A removed entry counts both as new and as the version that removed it.
         bases = (None, entry.version if entry else 0, *(() if exists else (0,)))
-        if edit.base == 0 and edit.base not in bases:
+        if key.name and edit.base == 0 and edit.base not in bases:
             raise Conflict(f"{key} exists already.")
         if edit.base not in bases:
-            raise Conflict(f"{key} has been changed meanwhile. Open it again.")
+            raise Conflict(f"{key} has been changed meanwhile, so nothing was saved.")
 
     def _require_own_secrets(
-        self, key: Key, value: JsonValue, draft: Settings, new: Mapping[str, str]
+        self, key: Key, old: JsonValue, value: JsonValue, draft: Settings, new: Collection[str]
     ) -> None:
         """Refuse to send a secret anywhere but where it was given for, which would show it."""
         used, destinations = self._secrets_of(key, value, draft)
         had: dict[str, str] = {}
-        with suppress(KeyError, FreeholdError):
-            had, old_destinations = self._secrets_of(key, self.store.entries[key].value, draft)
+        with suppress(FreeholdError):
+            had, old_destinations = self._secrets_of(key, old, draft)
             if destinations != old_destinations:
                 had = {}
         problem = "Type the secret. A stored one is kept only while its address stays the same."
@@ -128,33 +155,73 @@ class SettingsEditor:
         return names, limits.destinations
 
     async def _try_and_keep(
-        self, edits: Mapping[Key, Edit], draft: Settings, new_secrets: dict[str, str], author: str
+        self,
+        entries: Entries,
+        edits: Mapping[Key, Edit],
+        draft: Settings,
+        new_secrets: dict[str, str],
+        author: str,
     ) -> None:
+        """`draft` was made of these `entries`."""
         database = self.store.database
 
-        def put_secrets(tx: sa.Connection, seconds: int = 0, *, keep: bool = True) -> None:
+        def put_secrets(tx: sa.Connection) -> None:
             for name, text in new_secrets.items():
-                self.store.vault.put(tx, INSTALLATION, name, text if keep else None, seconds)
+                self.store.vault.put(tx, INSTALLATION, name, text, _TRIAL_SECONDS)
 
         def commit(tx: sa.Connection) -> None:
             advisory_lock(tx, history.table.name)
-            entries = history.entries(tx)
-            self._draft(entries, edits, author)  # Another change may have come during the trials.
-            old = {key: entry.value for key, entry in entries.items()}
+            if (latest := history.entries(tx)) != entries:  # A change came during the trials.
+                self._draft(latest, edits, secrets.in_vault(tx), author)
+            old = {key: entry.value for key, entry in latest.items()}
             if values := {k: edit.value for k, edit in edits.items() if edit.value != old.get(k)}:
                 history.append(tx, values, author)
-                put_secrets(tx)
-                secrets.delete_unused(tx)
+                secrets.keep_only(tx, (old | values).values())
 
         try:
             if new_secrets:
-                await database.write(put_secrets, _TRIAL_SECONDS)
+                await database.write(put_secrets)
             for trial in self.trials:
                 await trial(draft, [*edits])
+            await database.write(commit)
         except FreeholdError:
-            await database.write(put_secrets, keep=False)
+            if new_secrets:
+                with suppress(Unavailable):  # They expire.
+                    await database.write(secrets.discard, [*new_secrets])
             raise
-        await database.write(commit)
-        await self.store.refresh()
-        if self.announce:
-            await self.announce()
+        # The change is kept, and a process that does not hear of it now notices it by itself.
+        with suppress(Unavailable):
+            await self.store.refresh()
+            if self.announce:
+                await self.announce()
+
+
+def _storable(value: JsonValue) -> JsonValue:
+    try:
+        size = len(orjson.dumps(value))
+    except TypeError:
+        raise Invalid("The entry holds text or a number that JSON cannot carry.") from None
+    if size > MAX_ENTRY_BYTES:
+        raise Invalid(f"The entry is over the limit of {MAX_ENTRY_BYTES >> 10} KiB.")
+    _refuse_nul(value, "")
+    return value
+
+
+def _refuse_nul(value: JsonValue, path: str) -> None:
+    """Neither PostgreSQL nor a program's arguments can hold a NUL."""
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            _refuse_nul(key, path)
+            _refuse_nul(inner, f"{path}{key}.")
+    elif isinstance(value, str) and "\0" in value:
+        raise invalid({path.removesuffix("."): "must not hold a NUL character"})
+
+
+def _require_room(before: Mapping[Key, JsonValue], after: Mapping[Key, JsonValue]) -> None:
+    def counts(values: Mapping[Key, JsonValue]) -> Counter[str]:
+        return Counter(key.section for key, value in values.items() if value is not None)
+
+    had = counts(before)
+    for section, count in counts(after).items():
+        if count > max(MAX_ENTRIES, had[section]):
+            raise Invalid(f"A section holds at most {MAX_ENTRIES} entries. Remove one first.")

@@ -1,6 +1,7 @@
 """The table of changes to the settings. An entry's newest row is its value."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import orjson
@@ -8,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import JsonValue
 
 from freehold.configuration.sections import Key
-from freehold.store.schema import Row, metadata, now
+from freehold.store.schema import metadata, now
 from freehold.store.statement import Statement
 
 #: Rows that a later one has replaced are kept for this many changes.
@@ -28,11 +29,20 @@ table = sa.Table(
 )
 
 _VERSION = Statement(sa.select(sa.func.max(table.c.version).label("version")))
-_later = table.alias()
-_REPLACED_BY = (
-    _later.c.section == table.c.section,
-    _later.c.name == table.c.name,
-    _later.c.version > table.c.version,
+_other = table.alias()
+_SAME_ENTRY = (_other.c.section == table.c.section, _other.c.name == table.c.name)
+_spans = (
+    sa.select(table.c.section, table.c.name)
+    .add_columns(sa.func.min(table.c.version).label("made"))
+    .add_columns(sa.func.max(table.c.version).label("changed"))
+    .group_by(table.c.section, table.c.name)
+    .subquery()
+)
+_NEWEST_ROWS = (
+    sa.select(table)
+    .where(table.c.section == _spans.c.section, table.c.name == _spans.c.name)
+    .where(table.c.version == _spans.c.changed)
+    .order_by(_spans.c.made, table.c.name)
 )
 
 
@@ -42,49 +52,67 @@ class Entry(NamedTuple):
     version: int
 
 
+@dataclass(frozen=True)
+class Change:
+    version: int
+    at: int
+    author: str
+    #: These have the same keys. None means that there was no entry.
+    before: dict[Key, JsonValue] = field(default_factory=dict)
+    after: dict[Key, JsonValue] = field(default_factory=dict)
+
+
 def version(tx: sa.Connection) -> int:
     return _VERSION.scalar(tx) or 0
 
 
 def entries(tx: sa.Connection) -> dict[Key, Entry]:
     """Return each entry's newest row, in the order in which the entries were first made."""
-    rows = tx.execute(sa.select(table).order_by(table.c.version, table.c.name))
-    newest: dict[Key, Row] = {}
-    for row in rows:
-        newest[Key(row.section, row.name)] = row
-    return {key: Entry(value_of(row), row.version) for key, row in newest.items()}
+    rows = tx.execute(_NEWEST_ROWS)
+    return {Key(row.section, row.name): Entry(_parse(row.value), row.version) for row in rows}
 
 
 def append(tx: sa.Connection, values: Mapping[Key, JsonValue], author: str) -> int:
     """Record one change, and return its version."""
-    change = {"version": version(tx) + 1, "author": author, "at": now()}
+    newest = version(tx) + 1
+    change = {"version": newest, "author": author, "at": now()}
     for key, value in values.items():
         text = None if value is None else orjson.dumps(value).decode()
         tx.execute(table.insert(), change | key._asdict() | {"value": text})
-    # A row stays while the change that replaced it can be rolled back.
-    long_ago = _later.c.version <= version(tx) - KEPT_CHANGES
-    tx.execute(table.delete().where(sa.exists().where(*_REPLACED_BY, long_ago)))
+    _forget(tx, newest - KEPT_CHANGES)
     return version(tx)
 
 
-def changes(tx: sa.Connection, newest: int, count: int) -> list[tuple[Row, JsonValue]]:
-    """Return the rows of `count` changes, from `newest` back, each with the value before it."""
+def changes(tx: sa.Connection, newest: int, count: int) -> list[Change]:
+    """Return `count` changes, from the version `newest` back."""
     oldest = max(newest - count, version(tx) - KEPT_CHANGES)
-    query = sa.select(table).where(table.c.version <= newest, table.c.version > oldest)
-    rows = tx.execute(query.order_by(table.c.version.desc(), table.c.section, table.c.name))
-    return [(row, _value_before(tx, row)) for row in rows.all()]
+    earlier = sa.select(_other.c.value).where(*_SAME_ENTRY, _other.c.version < table.c.version)
+    before = earlier.order_by(_other.c.version.desc()).limit(1).scalar_subquery()
+    query = sa.select(table, before.label("value_before"))
+    query = query.where(table.c.version <= newest, table.c.version > oldest)
+    found: dict[int, Change] = {}
+    for row in tx.execute(query.order_by(table.c.version.desc(), table.c.section, table.c.name)):
+        change = found.setdefault(row.version, Change(row.version, row.at, row.author))
+        key = Key(row.section, row.name)
+        change.before[key], change.after[key] = _parse(row.value_before), _parse(row.value)
+    return [*found.values()]
 
 
-def all_values(tx: sa.Connection) -> list[JsonValue]:
-    return [value_of(row) for row in tx.execute(sa.select(table.c.value))]
+def has_author(tx: sa.Connection, author: str) -> bool:
+    return bool(tx.scalar(sa.select(sa.exists().where(table.c.author == author))))
 
 
-def value_of(row: Row) -> JsonValue:
-    return None if row.value is None else orjson.loads(row.value)
+def _forget(tx: sa.Connection, oldest: int) -> None:
+    """Forget the values that the changes up to this version replaced."""
+    if oldest < 1:
+        return
+    later = _other.c.version > table.c.version, _other.c.version <= oldest
+    replaced = table.c.version < oldest, sa.exists().where(*_SAME_ENTRY, *later)
+    # An entry's first row stays, without its value, since it gives the entry its place.
+    has_earlier = sa.exists().where(*_SAME_ENTRY, _other.c.version < table.c.version)
+    tx.execute(table.delete().where(*replaced, has_earlier))
+    tx.execute(table.update().where(*replaced, table.c.value.is_not(None)).values(value=None))
 
 
-def _value_before(tx: sa.Connection, row: Row) -> JsonValue:
-    query = sa.select(table.c.value).filter_by(section=row.section, name=row.name)
-    earlier = query.where(table.c.version < row.version).order_by(table.c.version.desc())
-    found = tx.execute(earlier.limit(1)).first()
-    return value_of(found) if found else None
+def _parse(text: str | None) -> JsonValue:
+    return None if text is None else orjson.loads(text)

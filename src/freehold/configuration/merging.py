@@ -1,12 +1,15 @@
 """Join `freehold.toml` and the stored entries into one `Settings`. The file wins."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import JsonValue, ValidationError
 
+from freehold.configuration.faults import invalid
+from freehold.configuration.secrets import named_in
 from freehold.configuration.sections import SECTIONS, Key, section_named
 from freehold.errors import FreeholdError, Invalid, describe
 from freehold.home import resolve_path
@@ -17,6 +20,9 @@ from freehold.store.backup_history import read_history
 from freehold.vault import secrets_in
 
 ROOTS, BACKUPS = Key("roots"), Key("backups")
+
+#: Whoever could write to Python or to Freehold's code would have the run of the machine.
+_PROGRAM = (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1])
 
 
 @dataclass(frozen=True)
@@ -37,15 +43,17 @@ def page_limits(home: Path, settings: Settings) -> PageLimits:
     links = [part for part in home.iterdir() if part.is_symlink()]
     return PageLimits(
         settings.roots,
-        [home, *links, *secret_files],
+        [home, *links, *secret_files, *_PROGRAM],
         home=home,
         backup_folder=settings.backups.folder if settings.backups else None,
         backup_files=[made.path for made in read_history(home).backups if made.nightly],
     )
 
 
-def merge(home: Path, file: Settings, stored: Mapping[Key, JsonValue]) -> Merged:
-    """Return the settings with every stored entry that is valid. One that is not is left out."""
+def merge(
+    home: Path, file: Settings, stored: Mapping[Key, JsonValue], secrets: Collection[str]
+) -> Merged:
+    """Return the settings with every stored entry that is valid, and has its `secrets`."""
     locked = locked_keys(file)
     values = {key: one for key, one in stored.items() if one is not None and key not in locked}
     if not values:
@@ -53,7 +61,10 @@ def merge(home: Path, file: Settings, stored: Mapping[Key, JsonValue]) -> Merged
     limits, typed, problems = page_limits(home, file), dict[Key, Any](), dict[Key, FreeholdError]()
     for key in sorted(values, key=lambda key: (key != ROOTS, key != BACKUPS)):
         try:
-            typed[key] = section_named(key.section).validate(key.name, values[key], limits)
+            table = section_named(key.section).validate(key.name, values[key], limits)
+            if lost := [path for path, name in named_in(values[key]) if name not in secrets]:
+                raise invalid(dict.fromkeys(lost, "is no longer stored, and must be typed again"))
+            typed[key] = table
         except FreeholdError as error:
             problems[key] = error
         limits.roots = typed.get(ROOTS, file.roots)
@@ -67,18 +78,33 @@ def merge(home: Path, file: Settings, stored: Mapping[Key, JsonValue]) -> Merged
 
 
 def _fitting(file: Settings, typed: dict[Key, Any]) -> tuple[dict[Key, Any], dict[Key, Invalid]]:
-    """Add the entries one by one. One may refer to a later one, so this goes round again."""
+    """Add the entries that fit. One may refer to a later one, so this goes round again."""
     fitting: dict[Key, Any] = {}
-    while True:
-        conflicts, before = dict[Key, Invalid](), len(fitting)
-        for key in [key for key in typed if key not in fitting]:
-            try:
-                _joined(file, fitting | {key: typed[key]})
-                fitting[key] = typed[key]
-            except Invalid as error:
-                conflicts[key] = error
-        if len(fitting) == before:
-            return fitting, conflicts
+
+    def add(keys: list[Key]) -> dict[Key, Invalid]:
+        """Halving finds the few that do not fit with far fewer tries than one for each entry."""
+        more = {key: typed[key] for key in keys}
+        try:
+            _joined(file, fitting | more)
+        except Invalid as error:
+            if half := len(keys) // 2:
+                return add(keys[:half]) | add(keys[half:])
+            return {keys[0]: _at_field(keys[0], error)}
+        fitting.update(more)
+        return {}
+
+    left = [*typed]
+    while 0 < len(conflicts := add(left)) < len(left):
+        left = [*conflicts]
+    return {key: table for key, table in typed.items() if key in fitting}, conflicts
+
+
+def _at_field(key: Key, error: Invalid) -> Invalid:
+    """A check of the whole settings names its field as in `webhooks.door.outputs: WORDS`."""
+    where, _, words = str(error).partition(": ")
+    if words and where.startswith(f"{key}."):
+        return Invalid(str(error), fields={where.removeprefix(f"{key}."): words})
+    return error
 
 
 def _joined(file: Settings, typed: Mapping[Key, Any]) -> Settings:

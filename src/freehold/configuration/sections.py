@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, get_args, get_origin
 from pydantic import JsonValue, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from freehold.errors import Invalid, NotFound, invalid_fields
+from freehold.configuration.faults import invalid, invalid_fields
+from freehold.errors import NotFound
 from freehold.settings import Settings
 from freehold.settings.page import PageLimits, Stored
 
@@ -40,6 +41,19 @@ class Section:
         return TypeAdapter(self.field.rebuild_annotation())
 
     @cached_property
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of one entry, from which the page makes its form."""
+        return self.adapter.json_schema()
+
+    @property
+    def field_titles(self) -> list[str]:
+        tables = [self.schema, *self.schema.get("$defs", {}).values()]
+        fields = [table.get("properties", {}) for table in tables]
+        # The parts of a secret are not fields of the form.
+        shown = [field for table in fields if "stored" not in table for field in table.values()]
+        return [*dict.fromkeys(field["title"] for field in shown if "title" in field)]
+
+    @cached_property
     def _names(self) -> TypeAdapter[str]:
         return TypeAdapter(get_args(self.field.annotation)[0])
 
@@ -62,9 +76,10 @@ class Section:
         return [Key(self.name, name) for name in names]
 
     def _check_name(self, name: str) -> None:
-        if not (name and name.isprintable() and len(name) <= 200):
-            problem = "A name has from 1 to 200 ordinary characters."
-            raise Invalid(problem, fields={"name": problem})
+        if not name.strip():
+            raise invalid({"name": "is required"})
+        if not name.isprintable() or len(name) > 200:
+            raise invalid({"name": "must be one line of up to 200 characters"})
         try:
             self._names.validate_python(name)
         except ValidationError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from freehold.configuration import history
+from freehold.configuration import history, secrets
 from freehold.configuration.merging import Merged, locked_keys, merge
 from freehold.configuration.sections import SECTIONS, Key
 from freehold.errors import FreeholdError, Unavailable
@@ -58,8 +58,19 @@ class SettingsStore:
         """Notice what a command has changed, even if no request or run comes to ask."""
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            with suppress(Unavailable):
+            with suppress(Unavailable, OSError):
                 await self.refresh()
+
+    def why_final(self, change: history.Change) -> str | None:
+        """Return why a change cannot be rolled back, or None if it can."""
+        for key, after in change.after.items():
+            if key.section not in SECTIONS:
+                return f"{key} is no longer a setting."
+            if key in self.locked:
+                return f"{key} is set in freehold.toml now."
+            if (self.entries[key].value if key in self.entries else None) != after:
+                return f"{key} has been changed meanwhile. Roll the later change back first."
+        return None
 
     async def _apply(self) -> None:
         async with self._applying:
@@ -86,7 +97,7 @@ class SettingsStore:
     def _read(self, tx: sa.Connection) -> tuple[dict[Key, history.Entry], Merged]:
         entries = history.entries(tx)
         values = {key: entry.value for key, entry in entries.items()}
-        return entries, merge(self.home, self.file, values)
+        return entries, merge(self.home, self.file, values, secrets.in_vault(tx))
 
     def _adopt(self, entries: dict[Key, history.Entry], merged: Merged) -> int:
         self.entries, self.current, self.problems = entries, merged.settings, merged.problems

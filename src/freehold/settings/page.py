@@ -35,7 +35,7 @@ class Stored:
 class PageLimits:
     #: The folders under which a path may lie.
     roots: Sequence[str]
-    #: The paths that hold Freehold's own data and secrets.
+    #: The paths that hold Freehold's own data, secrets and program.
     protected: Sequence[Path]
     #: Validation collects here what decides where the entry's secrets are sent.
     destinations: list[object] = field(default_factory=list)
@@ -55,7 +55,7 @@ class PageLimits:
                 "Freehold's machine: freehold roots add FOLDER"
             )
         if any(overlap(path, real_path(own)) for own in self.protected):
-            raise ValueError("holds Freehold's own data or secrets, or lies inside them")
+            raise ValueError("holds Freehold's own data, secrets or program, or lies inside them")
         if any(part.startswith(".") for part in path.relative_to(max(inside)).parts):
             raise ValueError("is hidden, and hidden folders often hold secrets")
         backups = filter(None, [self.backup_folder, *filter(os.path.lexists, self.backup_files)])
@@ -106,7 +106,7 @@ def _check_path(path: str, info: ValidationInfo) -> str:
 
 def _note_destination(value: Any, info: ValidationInfo) -> Any:
     if info.context:
-        info.context.destinations.append(value)
+        info.context.destinations.append((info.field_name, value))
     return value
 
 

@@ -11,6 +11,7 @@ from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.app import App
 from freehold.automation import tables as automation
+from freehold.configuration import history
 from freehold.errors import Conflict, FreeholdError, NotFound, Unavailable
 from freehold.knowledge import collections, documents
 from freehold.ledger.chain import events
@@ -175,7 +176,9 @@ class Erasure:
         schedules = automation.schedules.c
         named = sa.select(collections.table).filter_by(owner_id=self._account.id)
         filed = sa.select(schedules.file).filter_by(owner_id=self._account.id)
+        changed = history.has_author(tx, self._account.name)
         return [
+            *(["The account's name, in the history of the settings."] if changed else []),
             *(f"The collection {row.name}, {_why_kept(row)}." for row in tx.execute(named).all()),
             *(f"The schedule in the file schedules/{name}." for name in tx.scalars(filed)),
         ]

@@ -12,9 +12,12 @@ import { Status } from "./admin/Status";
 import { Storage } from "./admin/Storage";
 import { Secrets } from "./parts/Secrets";
 import { Sheet } from "./parts/Sheet";
+import { SettingsOverview } from "./settings/Overview";
+import { SettingsPage } from "./settings/SettingsPage";
 
 export default function AdminPage({ section, name }: { section?: string; name?: string }) {
   if (section === "agents" && name) return <AgentPage key={name} name={name} />;
+  if (section === "settings" && name) return <SettingsPage name={name} />;
   return (
     <Sheet
       title="Admin"
@@ -28,6 +31,7 @@ export default function AdminPage({ section, name }: { section?: string; name?: 
         <Link to="/admin/research">Research</Link>
         <Link to="/admin/languages">Languages</Link>
         <Link to="/admin/policy">Policy</Link>
+        <Link to="/admin/settings">Settings</Link>
         <Link to="/admin/secrets">Secrets</Link>
         <Link to="/admin/storage">Storage</Link>
         <Link to="/admin/backups">Backups</Link>
@@ -46,6 +50,7 @@ function Chosen({ section }: { section: string }) {
   if (section === "research") return <Research />;
   if (section === "languages") return <Languages />;
   if (section === "policy") return <Policy />;
+  if (section === "settings") return <SettingsOverview />;
   if (section === "storage") return <Storage />;
   if (section === "backups") return <Backups />;
   if (section === "status") return <Status />;

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from freehold.agents import rules_of
 from freehold.cluster import nodes, presence
+from freehold.configuration.store import SettingsStore
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError
 from freehold.ledger.chain import Ledger
@@ -20,6 +21,7 @@ from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
 from freehold.policy.cedar import Rulebook
 from freehold.policy.files import read_files
+from freehold.settings import load_settings
 from freehold.settings.monitoring import TraceSettings
 from freehold.skills.skills import Skills
 from freehold.store.disk import Disk
@@ -30,6 +32,9 @@ from freehold.workspace.sandbox import Launch
 DATABASE_REMEDY = "See that the database is up, and that database in freehold.toml names it."
 
 _MIN_FREE_BYTES = 200 << 20
+_STORED_REMEDY = (
+    "Correct each on the page Admin > Settings, or remove it with: freehold settings remove KEY"
+)
 _DISK_REMEDY = (
     "Free some space, or move the home to a larger disk. The page Admin > Storage shows how much "
     "each person holds."
@@ -40,6 +45,7 @@ def checks(context: CheckContext) -> Iterator[Check]:
     for name, probe, remedy in (
         ("disk", _disk, _DISK_REMEDY),
         ("database", _database, DATABASE_REMEDY),
+        ("stored settings", _stored_settings, _STORED_REMEDY),
         ("processes", _processes, "Restart it. Any other process takes its runs over meanwhile."),
         ("policy", _policy, "Correct the file in policies/, and run: freehold policy check"),
         ("agents", _agents, "Correct or remove the file that is named."),
@@ -69,6 +75,20 @@ def _database(context: CheckContext) -> str:
     with context.vault.database.writing() as tx:
         Ledger.open(tx, context.home)
         return f"{tx.dialect.name}, with the current schema and the ledger's key"
+
+
+def _stored_settings(context: CheckContext) -> str | None:
+    if context.app:
+        store = context.app.settings_store
+    else:
+        store = SettingsStore(context.home, load_settings(context.home), context.vault)
+    if store.problems:
+        lines = (f"{key} is not in force: {error}" for key, error in store.problems.items())
+        raise FreeholdError(" ".join(lines))
+    stored = [key for key, entry in store.entries.items() if entry.value is not None]
+    if overridden := [str(key) for key in stored if key in store.locked]:
+        raise CheckNote(f"freehold.toml wins over what the page set for {', '.join(overridden)}.")
+    return f"{len(stored)} in force" if stored else None
 
 
 def _processes(context: CheckContext) -> str:

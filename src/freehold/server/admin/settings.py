@@ -1,7 +1,6 @@
 """Routes that list and change the stored settings, and roll a change back."""
 
 from datetime import datetime
-from itertools import groupby
 from typing import Annotated, Any
 
 from fastapi import Path, Query
@@ -10,6 +9,7 @@ from pydantic import BaseModel, JsonValue
 from freehold.accounts import groups, people
 from freehold.configuration import history
 from freehold.configuration.editor import Edit
+from freehold.configuration.outline import outline
 from freehold.configuration.sections import SECTIONS, Key, Section, section_named
 from freehold.configuration.store import SettingsStore
 from freehold.errors import NotFound
@@ -29,6 +29,8 @@ class SettingEntry(BaseModel):
     name: str
     #: A locked entry's value is not shown, since the file may hold what an admin must not see.
     value: JsonValue
+    #: What can be shown of a locked entry, with `{"hidden": true}` in place of the rest.
+    outline: JsonValue = None
     #: An edit gives this as its `base`.
     version: int
     #: Whether `freehold.toml` sets it.
@@ -45,6 +47,8 @@ class SettingSection(BaseModel):
     group: str | None
     #: Whether it has any number of entries, each under a name.
     named: bool
+    #: The titles of its fields, by which a search finds it.
+    fields: list[str]
     entries: list[SettingEntry]
 
 
@@ -73,8 +77,9 @@ class SettingChange(BaseModel):
     at: datetime
     author: str
     entries: list[ChangedEntry]
-    #: This is false if one of its entries has changed again since.
     can_roll_back: bool
+    #: Why it cannot be rolled back.
+    why_not: str | None
 
 
 class SettingChoices(BaseModel):
@@ -110,12 +115,13 @@ async def list_sections(admin: Caller, app: AppDep) -> Page[SettingSection]:
 async def get_section(section: Id, admin: Caller, app: AppDep) -> SettingForm:
     found = section_named(section)
     shown = dict(_section(app.settings_store, found))
-    return SettingForm(**shown, entry_schema=found.adapter.json_schema())
+    return SettingForm(**shown, entry_schema=found.schema)
 
 
 @router.put("/{section}")
 async def save_entry(section: Id, given: SettingEdit, admin: Caller, app: AppDep) -> SettingForm:
     """Try an entry, keep it, and apply it in every process. An error names the fields at fault."""
+    admin.require_unlimited()
     edits = {Key(section, given.name): Edit(given.value, given.base)}
     await app.settings_editor.save(edits, admin.account.name)
     return await get_section(section, admin, app)
@@ -126,6 +132,7 @@ async def remove_entry(
     section: Id, admin: Caller, app: AppDep, name: str = "", base: int | None = None
 ) -> None:
     """Remove an entry. A section that is one table goes back to its defaults."""
+    admin.require_unlimited()
     key, store = Key(section, name), app.settings_store
     if key not in store.locked and (key not in store.entries or store.entries[key].value is None):
         raise NotFound("There is no such entry.")
@@ -141,25 +148,8 @@ async def list_changes(
 ) -> Page[SettingChange]:
     """List the changes to the settings, the newest first."""
     newest = cursor or await app.database.read(history.version)
-    rows = await app.database.read(history.changes, newest, limit + 1)
-    stored, changes = app.settings_store.entries, []
-    for version, group in groupby(rows, key=lambda pair: pair[0].version):
-        entries = []
-        for row, before in group:
-            after = history.value_of(row)
-            entries.append(
-                ChangedEntry(section=row.section, name=row.name, before=before, after=after)
-            )
-        newest_rows = (stored.get(Key(one.section, one.name)) for one in entries)
-        changes.append(
-            SettingChange(
-                version=version,
-                at=to_datetime(row.at),
-                author=row.author,
-                entries=entries,
-                can_roll_back=all(one and one.version == version for one in newest_rows),
-            )
-        )
+    found = await app.database.read(history.changes, newest, limit + 1)
+    changes = [_change(app.settings_store, change) for change in found]
     return Page.of(changes, limit, lambda change: str(change.version - 1))
 
 
@@ -168,12 +158,37 @@ async def roll_back(
     version: Annotated[int, Path(ge=1, le=_MAX_VERSION)], admin: Caller, app: AppDep
 ) -> None:
     """Undo one change. That is itself a change, which is tried and recorded like any other."""
+    admin.require_unlimited()
     await app.settings_editor.roll_back(version, admin.account.name)
+
+
+def _change(store: SettingsStore, change: history.Change) -> SettingChange:
+    why_not = store.why_final(change)
+    if not why_not and any(SECTIONS[key.section].mark.is_for_operator for key in change.after):
+        why_not = "Only a command on Freehold's machine can roll this back."
+    return SettingChange(
+        version=change.version,
+        at=to_datetime(change.at),
+        author=change.author,
+        entries=[
+            ChangedEntry(section=key.section, name=key.name, before=change.before[key], after=after)
+            for key, after in change.after.items()
+        ],
+        can_roll_back=not why_not,
+        why_not=why_not,
+    )
 
 
 def _section(store: SettingsStore, section: Section) -> SettingSection:
     entries = [
-        SettingEntry(name=key.name, value=None, version=0, locked=True, problem=None)
+        SettingEntry(
+            name=key.name,
+            value=None,
+            outline=outline(store.file, key),
+            version=0,
+            locked=True,
+            problem=None,
+        )
         for key in section.keys_in(store.file)
     ]
     for key, (value, version) in store.entries.items():
@@ -190,5 +205,6 @@ def _section(store: SettingsStore, section: Section) -> SettingSection:
         description=section.field.description or "",
         group=section.mark.group,
         named=section.is_named,
+        fields=section.field_titles,
         entries=entries,
     )

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { ApiError } from "../../api";
 import { Form, type Values } from "../../ui/Form";
 import { useResource } from "../../ui/useResource";
@@ -18,6 +18,28 @@ function atWholeField(error: unknown): never {
     message,
   ]);
   throw new ApiError(error.message, error.status, Object.fromEntries(fields));
+}
+
+/** While there are edits, ask before a link or a reload takes them away. */
+function useLeavingQuestion(isEdited: boolean) {
+  // A layout effect ends as soon as the form does, before whatever follows its saving.
+  useLayoutEffect(() => {
+    if (!isEdited) return;
+    const onUnload = (event: Event) => event.preventDefault();
+    const onClick = (event: MouseEvent) => {
+      const leaves = (event.target as Element).closest("a[href^='/']");
+      if (!leaves || event.metaKey || event.ctrlKey || event.shiftKey) return;
+      if (confirm("Leave without saving your changes?")) return;
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    };
+    addEventListener("beforeunload", onUnload);
+    addEventListener("click", onClick, true);
+    return () => {
+      removeEventListener("beforeunload", onUnload);
+      removeEventListener("click", onClick, true);
+    };
+  }, [isEdited]);
 }
 
 /** A form for any JSON Schema of the settings. It sends only the fields that are set. */
@@ -39,15 +61,13 @@ export function SchemaForm(props: {
   const { newer } = props;
   const schema = useMemo(() => expand(props.schema as Schema), [props.schema]);
   const choices = useResource("/admin/setting-choices");
-  const [loaded, setLoaded] = useState({ value: props.initial ?? undefined, times: 0 });
+  const [loaded, setLoaded] = useState({
+    value: (props.initial ?? undefined) as unknown,
+    times: 0,
+  });
   const [value, setValue] = useState<unknown>(loaded.value);
 
-  const isEdited = !same(toSend(schema, value), toSend(schema, loaded.value));
-  useEffect(() => {
-    const ask = (event: Event) => isEdited && event.preventDefault();
-    addEventListener("beforeunload", ask);
-    return () => removeEventListener("beforeunload", ask);
-  }, [isEdited]);
+  useLeavingQuestion(!same(toSend(schema, value), toSend(schema, loaded.value)));
 
   const loadNewer = () => {
     const theirs = newer?.value ?? undefined;
@@ -55,9 +75,10 @@ export function SchemaForm(props: {
     setLoaded({ value: theirs, times: loaded.times + 1 });
     newer?.onLoad();
   };
-  const submit = (values: Values) => {
+  const submit = async (values: Values) => {
     const sent = props.onSubmit(toSend(schema, value), values);
-    return hasFields(schema) ? sent : sent.catch(atWholeField);
+    await (hasFields(schema) ? sent : sent.catch(atWholeField));
+    setLoaded({ ...loaded, value });
   };
   const shared = { schema, value, onChange: setValue };
   return (

@@ -52,7 +52,7 @@ function removeEntry({ form, reload, onChange }: WithForm, { name, version }: Se
 }
 
 function EntryFacts({ form, entry }: { form: SettingForm; entry: SettingEntry }) {
-  const facts = factsOf(expand(form.entry_schema), entry.value);
+  const facts = factsOf(expand(form.entry_schema), entry.value ?? entry.outline);
   return (
     <Facts values={Object.fromEntries(facts.map((one) => [one.title || "Value", one.text]))} />
   );
@@ -145,12 +145,19 @@ function NamedEntries(props: WithForm) {
   const gone = open.flatMap((name) =>
     name === undefined || form.entries.some((entry) => entry.name === name)
       ? []
-      : { name, value: null, version: 0, locked: false, problem: "It has been removed." },
+      : {
+          name,
+          value: null,
+          outline: null,
+          version: 0,
+          locked: false,
+          problem: "It has been removed.",
+        },
   );
   const rows = [...form.entries, ...gone].map((entry) => {
     const { name, locked } = entry;
-    const summary = factsOf(schema, entry.value)
-      .filter(({ text }) => text.length <= SUMMARY_CHARACTERS)
+    const summary = factsOf(schema, entry.value ?? entry.outline)
+      .filter(({ text, isSecret }) => !isSecret && text.length <= SUMMARY_CHARACTERS)
       .slice(0, SUMMARY_FACTS);
     return (
       <Row
