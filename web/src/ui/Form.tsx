@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { ApiError, type FieldProblems } from "../api";
 import { ProblemsContext } from "./fields";
 import { Problem } from "./Problem";
@@ -56,12 +56,19 @@ export function Form(props: {
   });
   const element = useRef<HTMLFormElement>(null);
   const problems = failure instanceof ApiError ? failure.fields : NO_PROBLEMS;
-  const [allAtFields, setAllAtFields] = useState(false);
-  useLayoutEffect(() => {
-    const paths = Object.keys(problems);
-    const shown = paths.length && element.current ? revealProblems(element.current) : [];
-    setAllAtFields(shown.length > 0 && paths.every((path) => shown.includes(path)));
+  const paths = Object.keys(problems);
+  const [placed, setPlaced] = useState({ problems, paths });
+  useEffect(() => {
+    if (!paths.length || !element.current) return;
+    setPlaced({ problems, paths: revealProblems(element.current) });
   }, [problems]);
+  // The fields show their messages first, and only then is it known whether any is left over.
+  const summary = () => {
+    if (!paths.length) return error;
+    if (placed.problems !== problems) return "";
+    if (paths.some((path) => !placed.paths.includes(path))) return error;
+    return "Nothing was changed. Correct what is marked above.";
+  };
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
     // A dialog's form can lie inside another one.
@@ -71,7 +78,7 @@ export function Form(props: {
   return (
     <form ref={element} class="form" onSubmit={submit} onInput={() => setDone(false)}>
       <ProblemsContext.Provider value={problems}>{props.children}</ProblemsContext.Provider>
-      <Problem text={allAtFields ? "Nothing was changed. Correct what is marked above." : error} />
+      <Problem text={summary()} />
       <div class="actions">
         {/* First, so that a dialog with no fields does not start on what cannot be undone. */}
         {props.onCancel && (
