@@ -176,7 +176,7 @@ async def read_with_freehold(documents: list[Document], home: Path) -> None:
     sandbox = Sandbox(home, SandboxSettings())
     await sandbox.probe()
     with closing(Database(home, None)) as database:
-        reader = FileReader(sandbox, KnowledgeSettings(), Languages(home, database))
+        reader = FileReader(sandbox, KnowledgeSettings, Languages(database, list))
         for document in documents:
             content, began = document.path.read_bytes(), time.perf_counter()
             try:

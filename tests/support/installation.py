@@ -19,6 +19,9 @@ import pytest
 import sqlalchemy as sa
 
 from freehold.accounts import people, tokens
+from freehold.configuration import history
+from freehold.configuration.editor import OPERATOR
+from freehold.configuration.sections import Key
 from freehold.store import reserve
 from freehold.store.migrate import open_database
 from tests.support import forks, migrated
@@ -79,6 +82,12 @@ class Installation:
         if "[cluster]" not in settings:  # Many tests stop a server whose model never answers.
             shared += "cluster.drain_seconds = 0\n"
         self.write("freehold.toml", shared + settings)
+
+    def allow(self, *folders):
+        """Let the page use these folders, and no others."""
+        with self.transaction() as tx:
+            history.append(tx, {Key("roots"): [*map(str, folders)]}, OPERATOR)
+        return self
 
     def write(self, name, text):
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)

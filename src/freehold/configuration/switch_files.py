@@ -12,6 +12,7 @@ from freehold.configuration import history, secrets
 from freehold.configuration.sections import Key
 from freehold.errors import FreeholdError
 from freehold.store.database import advisory_lock
+from freehold.store.schema import new_id
 from freehold.vault import INSTALLATION, Vault
 
 _FILES = {
@@ -55,7 +56,7 @@ def _table_in(content: bytes) -> dict[str, JsonValue]:
 def _plan(tx: sa.Connection, vault: Vault, plan: dict[str, JsonValue]) -> JsonValue:
     if sealed := plan.pop("sealed_passphrase", None):
         # If its key is lost, the plan names a missing secret, so no backup goes unencrypted.
-        name = secrets.new_name()
+        name = secrets.PREFIX + new_id()
         plan["passphrase"] = {"stored": name}
         with suppress(FreeholdError):
             vault.put(tx, INSTALLATION, name, vault.unseal(str(sealed), "backup passphrase"))

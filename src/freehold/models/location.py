@@ -9,7 +9,7 @@ from typing import Any
 
 import aiohttp
 
-from freehold.errors import ModelError
+from freehold.errors import ModelError, Unavailable
 from freehold.ledger.events import Json
 from freehold.models import relays
 from freehold.models.apis.decoding import json_or_none
@@ -234,6 +234,7 @@ class ServiceAccess:
 
     def __init__(self, table: str, settings: SearchService | ImageSettings, vault: Vault) -> None:
         self._table, self._secret, self._vault = table, settings.api_key, vault
+        self._url = settings.url
         url, model, is_local = settings.url, settings.model, settings.location == "local"
         self._locator = Locator(url, model) if url and model and is_local else None
 
@@ -242,6 +243,24 @@ class ServiceAccess:
             return {}
         key = await asyncio.to_thread(self._vault.reveal, self._secret, f"{self._table}.api_key")
         return {"Authorization": f"Bearer {key}"}
+
+    async def reach(self, path: str) -> str:
+        """Post an empty request. A server that has the route turns it away, and charges nothing."""
+        url, timeout = f"{self._url}{path}", aiohttp.ClientTimeout(15)
+        headers = await self.headers()
+        try:
+            async with (
+                aiohttp.ClientSession(timeout=timeout, headers=headers) as http,
+                http.post(url, json={}, allow_redirects=False) as reply,
+            ):
+                status = reply.status
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Unavailable(f"Nothing answers at {self._url}.") from error
+        if status in (401, 403):
+            raise Unavailable(f"The server refused the key, with HTTP {status}.")
+        if status in (404, 405) or 300 <= status < 400 or status > 500:
+            raise Unavailable(f"{url} answered HTTP {status}. Should the address end in /v1?")
+        return f"{url} answers"
 
     def guard(self, headers: dict[str, str]) -> contextlib.AbstractAsyncContextManager[None]:
         """Enter this around each request. It raises if a model that should be local is not."""

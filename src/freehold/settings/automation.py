@@ -31,7 +31,7 @@ def _pattern(text: str) -> str:
         raise ValueError(f"is not a regular expression: {error}") from error
 
 
-def _path(path: str) -> str:
+def _check_mount(path: str) -> str:
     if not path or "\0" in path:
         raise ValueError("must be a path")
     return path
@@ -141,7 +141,7 @@ class ProgramSettings(Table):
         list[ProgramScope], about("It may use", "What it reads there goes to the cloud model.")
     ] = []
     mounts: Annotated[
-        list[Annotated[HostPath, AfterValidator(_path)]],
+        list[Annotated[HostPath, AfterValidator(_check_mount)]],
         about("Folders it may read", "What it reads there goes to the cloud model."),
     ] = []
 

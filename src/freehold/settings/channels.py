@@ -23,6 +23,7 @@ class ChannelSpec:
     #: This is its class, as `MODULE:CLASS` in `notifications/channels/`.
     channel: str
     #: An output of this service must have the `required` keys, and may have the `optional` ones.
+    #: The last required key is where a form shows that the service cannot be reached.
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     #: A service that notifies nobody only keeps reports, and gets no failures or decisions.

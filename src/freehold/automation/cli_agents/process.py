@@ -22,6 +22,13 @@ _DIRECT = {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
 _STDERR_BYTES = 1000
 
 
+def mounted_paths(home: Path, settings: ProgramSettings) -> list[Path]:
+    named = [path_for_use(home, path) for path in settings.mounts]
+    if missing := [path for path in named if not path.exists()]:
+        raise NotFound(f"Its mount {missing[0]} does not exist.")
+    return named
+
+
 @dataclass(frozen=True)
 class InstalledProgram:
     """An installed program's command, and the paths that it must be able to read."""
@@ -38,9 +45,7 @@ class InstalledProgram:
         # An npm package's launcher finds the real program in a package beside its own.
         packages = [p for p in Path(program).resolve().parents if p.name == "node_modules"][-1:]
         readable = [path for path in readable if not any(map(Path(path).is_relative_to, packages))]
-        named = [path_for_use(home, path) for path in settings.mounts]
-        if missing := [path for path in named if not path.exists()]:
-            raise NotFound(f"Its mount {missing[0]} does not exist.")
+        named = mounted_paths(home, settings)
         return cls([program, *arguments], [*readable, *map(str, [*packages, *named])])
 
     def launch(

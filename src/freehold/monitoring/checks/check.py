@@ -52,6 +52,8 @@ class Check:
     #: if it fails. The check's module names the entry's section in its `SECTIONS`.
     entry: Key | None = None
     field: str = ""
+    #: This field is at fault instead, if the service answers that it refuses the secret.
+    secret_field: str = ""
 
 
 class Finding(BaseModel):

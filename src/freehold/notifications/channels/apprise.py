@@ -54,7 +54,7 @@ class Apprise(base.Channel):
         )
         services = apprise.Apprise(asset=asset)
         address = self.vault.reveal(output.settings.address, key)
-        if secrets.is_from_page(output.settings.address):
+        if (output.settings.address.stored or "").startswith(secrets.PREFIX):
             _require_harmless(address)
         if not services.add(address) or len(services) != 1:
             raise FreeholdError(f"{key}: it must be one address that Apprise knows.")

@@ -8,7 +8,6 @@ from pathlib import Path
 from secrets import token_hex
 from zoneinfo import ZoneInfo
 
-from freehold.configuration import secrets
 from freehold.configuration.sections import Key
 from freehold.configuration.store import SettingsStore
 from freehold.errors import FreeholdError, Invalid
@@ -28,12 +27,7 @@ class BackupPlan(upkeep.BackupPlan):
     def read_passphrase(self, vault: Vault) -> str | None:
         if not self.passphrase:
             return None
-        try:
-            return age.check_passphrase(vault.reveal(self.passphrase, "backups.passphrase"))
-        except FreeholdError as error:
-            if not secrets.is_from_page(self.passphrase):
-                raise
-            raise FreeholdError("The passphrase is lost or too short. Set it again.") from error
+        return age.check_passphrase(vault.reveal(self.passphrase, "backups.passphrase"))
 
     def night_before(self, at: int) -> int:
         """Return the latest time, up to `at`, at which a backup was due."""
