@@ -35,11 +35,11 @@ def status(admin):
 
 def plan_for(folder, **changes):
     fields = {"folder": str(folder), "mount_point": "/", "time": "02:30", "timezone": "UTC"}
-    return BackupPlan(**fields | changes, keep=2, sealed_passphrase=None)
+    return BackupPlan(**fields | changes, keep=2)
 
 
 def test_backups_are_made_rotated_and_made_up(install, new_database, tmp_path):
-    freehold = install(database=new_database()).start()
+    freehold = install(database=new_database()).start().allow(tmp_path)
     admin, folder = freehold.user(admin=True), tmp_path / "backups"
     # On PostgreSQL, the requests go to the process that does not make the backups.
     serving = freehold.another("serve").start() if freehold.database else freehold
@@ -83,14 +83,16 @@ def test_backups_are_made_rotated_and_made_up(install, new_database, tmp_path):
 
 
 def test_a_bad_plan_is_refused_and_status_tells_the_age(install, tmp_path):
-    freehold = install().start()
+    freehold = install().start().allow(tmp_path)
     admin = freehold.user(admin=True)
     (tmp_path / "file").touch()
     for wrong, code, told in (
         ({"folder": "backups"}, 400, "whole path"),
         ({"folder": f"{tmp_path}/disk/backups"}, 400, "Is its disk connected?"),
         ({"folder": f"{tmp_path}/file"}, 400, "not a folder"),
-        ({"folder": f"{freehold.home}/workspaces/.."}, 400, "outside the home"),
+        ({"folder": f"{freehold.home}/workspaces/.."}, 400, "freehold roots add"),
+        ({"folder": f"{tmp_path.parent}/elsewhere"}, 400, "freehold roots add"),
+        ({"passphrase": " begins with a space"}, 400, "a space"),
         ({"passphrase": ""}, 400, "at least 8"),
         ({"keep": 0}, 422, "keep"),
         ({"time": "24:00"}, 422, "time"),
@@ -100,6 +102,7 @@ def test_a_bad_plan_is_refused_and_status_tells_the_age(install, tmp_path):
     scoped = freehold.client(admin.act("/api/keys", name="Watching", scopes=["admin"])["key"])
     assert scoped.put(PLAN, json={"folder": str(tmp_path)}).status_code == 403
     assert admin.read(BACKUPS)["plan"] is None
+    assert not (tmp_path.parent / "elsewhere").exists()
 
     assert status(admin)[0] == "note"
     freehold.run("backup", file := tmp_path / "by-hand.tar.gz")
@@ -116,6 +119,8 @@ def test_a_bad_plan_is_refused_and_status_tells_the_age(install, tmp_path):
         assert admin.put(PLAN, json={"folder": str(folder)} | secret).json()["plan"]["encrypted"]
         assert settled(admin)["failure"] is None
         assert len([*folder.iterdir()]) == 1
+        around = {"name": "All", "folder": str(tmp_path)}
+        assert "Freehold's backups" in error_of(admin.post("/api/collections", json=around), 400)
         shutil.rmtree(folder)
 
 
