@@ -52,6 +52,7 @@ from freehold.search.encoders import Embedder, Reranker
 from freehold.search.index import Index
 from freehold.services import Services
 from freehold.settings import Settings
+from freehold.settings.servers import SERVER_SECTIONS
 from freehold.store.cleanups import Cleanups
 from freehold.store.database import advisory_lock
 from freehold.store.migrate import open_database
@@ -64,7 +65,7 @@ from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
 from freehold.tools.missing import ToolNames, in_words, missing_tools
 from freehold.tools.registry import BUILT_IN
-from freehold.tools.servers.load import load_servers, names_of
+from freehold.tools.servers.load import names_of
 from freehold.tools.toolbox import Toolbox
 from freehold.vault import Vault
 from freehold.worker import handover
@@ -217,8 +218,8 @@ class App(Services):
         self.commands = self.closed_at_exit(Commands(self.sandbox, self.node.bus))
         # Building these now shows a fault in their settings at the start, and not in a run.
         _ = self.research, self.browser, self.documents, self.images, self.speech, self.photos
-        servers = load_servers(self)
-        self.toolbox = self.closed_at_exit(Toolbox(servers, self.settings.tools.prompt_tokens))
+        self.toolbox = self.closed_at_exit(Toolbox(self))
+        self.settings_store.follow(self.toolbox.follow, *SERVER_SECTIONS)
 
     async def _build_search(self) -> None:
         home, settings, vault, database = self.home, self.settings, self.vault, self.database

@@ -285,6 +285,7 @@ class PromptBuilt(BaseBody, type="prompt.built", frozen=True):
         "file withdrawn",
         "handed over",
         "model changed",
+        "tool server added",
     ] = "start"
     #: These four hold what has arrived, but has not been sent to the model yet.
     unread: list[str] = []

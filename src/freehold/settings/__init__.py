@@ -118,8 +118,12 @@ class NetworkSettings(Table):
 
 
 class ToolSettings(Table):
-    #: The tokens of the prompt for tool servers' tools. The rest are found when they are needed.
-    prompt_tokens: NonNegativeInt = 2000
+    prompt_tokens: NonNegativeInt = Field(
+        2000,
+        title="Room for tool servers",
+        description="The tokens of a prompt that their tools may take. "
+        "The model looks up the rest when it needs them.",
+    )
 
 
 class SubagentSettings(Table):
@@ -155,7 +159,9 @@ class Settings(ChannelTables):
     retention: RetentionSettings = RetentionSettings()
     monitoring: MonitoringSettings = MonitoringSettings()
     network: NetworkSettings = NetworkSettings()
-    tools: ToolSettings = ToolSettings()
+    tools: Annotated[ToolSettings, Stored("Tools in the prompt", "Limits")] = Field(
+        ToolSettings(), description="How much of each prompt describes tools."
+    )
     subagents: Annotated[SubagentSettings, Stored("Subagents", "Limits")] = SubagentSettings()
     tasks: TaskSettings = TaskSettings()
     repositories: dict[str, RepositorySettings] = {}
@@ -180,11 +186,23 @@ class Settings(ChannelTables):
     knowledge: stores.KnowledgeSettings = stores.KnowledgeSettings()
     memory: stores.MemorySettings = stores.MemorySettings()
     skills: stores.SkillSettings = stores.SkillSettings()
-    mcp: dict[ServerName, McpSettings] = {}
-    openapi: dict[ServerName, OpenApiSettings] = {}
-    http: dict[ServerName, HttpSettings] = {}
-    packages: dict[ServerName, PackageSettings] = {}
-    services: dict[ServerName, ServiceSettings] = {}
+    mcp: Annotated[dict[ServerName, McpSettings], Stored("MCP servers")] = Field(
+        {}, description="Programs and addresses that offer tools by the Model Context Protocol."
+    )
+    openapi: Annotated[dict[ServerName, OpenApiSettings], Stored("OpenAPI services")] = Field(
+        {}, description="Web services with an OpenAPI document. Each operation becomes a tool."
+    )
+    http: Annotated[dict[ServerName, HttpSettings], Stored("Single requests")] = Field(
+        {}, description="Requests to any web service, each of which you describe as a tool."
+    )
+    packages: Annotated[dict[ServerName, PackageSettings], Stored("Packages")] = Field(
+        {}, description="Who gets the tools of Python packages that are installed beside Freehold."
+    )
+    services: Annotated[dict[ServerName, ServiceSettings], Stored("Services")] = Field(
+        {},
+        description="Ready-made tools for Home Assistant, a folder of notes, Frigate, "
+        "Prometheus, Loki and OSV.",
+    )
 
     @property
     def servers(self) -> dict[str, ServerSettings]:

@@ -1,11 +1,24 @@
 """The settings of tool servers."""
 
+import os
 import re
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
 from freehold.labels import DataClass
+from freehold.settings.page import HostPath
 from freehold.settings.values import Credential, ExactUrl, HeaderName, Location, Secret, Table, Url
 
 
@@ -18,6 +31,10 @@ def check_name(name: str) -> str:
 ServerName = Annotated[str, AfterValidator(check_name)]
 Values = dict[str, Credential | str]
 
+#: The sections of the settings whose entries are tool servers.
+SERVER_SECTIONS = ("mcp", "openapi", "http", "packages", "services")
+VARIABLE_NAME = "[A-Za-z_][A-Za-z0-9_]*"
+
 _WEB = ("token", "headers", "query")
 #: For each kind of service, the key that it needs, and those that it may have.
 _SERVICE_KEYS: dict[str, tuple[str, tuple[str, ...]]] = {
@@ -29,20 +46,107 @@ _SERVICE_KEYS: dict[str, tuple[str, tuple[str, ...]]] = {
     "notes": ("path", ()),
 }
 _OSV = {"url": "https://api.osv.dev", "location": "cloud", "data_class": "public"}
+#: Every sandbox has these folders, so an argument that lies in one asks for nothing.
+_IN_EVERY_SANDBOX = ("usr", "bin", "sbin", "lib", "lib64", "dev", "proc")
+_ADVANCED: dict[str, Any] = {"advanced": True}
+
+
+def path_named_by(argument: str) -> str | None:
+    """Return the path of this machine that a program's argument names, also as `--option=PATH`."""
+    word = re.sub(r"^--?[\w-]+=", "", argument)
+    if not re.match(r"/|~(/|$)", word) or not word.isprintable():
+        return None
+    path = Path("/", os.path.normpath(os.path.expanduser(word)).lstrip("/"))  # noqa: PTH111
+    top = Path(*path.parts[:2])
+    # A word such as /api/v1 is no path, since the machine has no folder /api.
+    is_path = top.name not in _IN_EVERY_SANDBOX and os.path.lexists(top)
+    return str(path) if is_path else None
+
+
+@contextmanager
+def _at_field(info: ValidationInfo, *field: str | int) -> Iterator[None]:
+    """On the page, report this block's `ValueError` at one field and not at the whole entry."""
+    try:
+        yield
+    except ValueError as error:
+        if not info.context:
+            raise
+        fault: Any = {"type": "value_error", "loc": field, "input": None, "ctx": {"error": error}}
+        raise ValidationError.from_exception_data("entry", [fault]) from None
+
+
+def _fail(info: ValidationInfo, field: str, message: str) -> None:
+    with _at_field(info, field):
+        raise ValueError(message)
+
+
+def _for_kinds_with(key: str, **more: Any) -> dict[str, Any]:
+    kinds = [kind for kind, (needed, others) in _SERVICE_KEYS.items() if key in (needed, *others)]
+    return {"shown_if": {"kind": kinds}, **more}
 
 
 class ServerSettings(Table):
-    description: str = ""
-    location: Location = "local"
-    groups: list[str] = []
-    #: Names or patterns of tools, as the server names them.
-    read_only: list[str] = []
-    only: list[str] = ["*"]
-    #: For a tool, the arguments that say where its effect lands.
-    destinations: dict[str, list[str]] = {}
-    #: The data class of what the server returns.
-    data_class: DataClass = "private"
-    timeout: Annotated[float, Field(gt=0, le=3600)] = 60
+    #: The keys that say who is at the other end, and so who receives the calls and the secrets.
+    address_keys: ClassVar[tuple[str, ...]] = ()
+
+    description: str = Field(
+        "", title="What it is for", description="A few words that tell the model when to use it."
+    )
+    groups: list[str] = Field(
+        [],
+        title="Groups",
+        description="Everyone in these groups gets its tools.",
+        json_schema_extra={"choices": "groups"},
+    )
+    accounts: list[str] = Field(
+        [],
+        title="People",
+        description="These people get its tools too.",
+        json_schema_extra={"choices": "accounts"},
+    )
+    location: Location = Field(
+        "local",
+        title="Where it runs",
+        description="Choose cloud if what it is sent leaves your own machines.",
+    )
+    read_only: list[str] = Field(
+        [],
+        title="Tools that only read",
+        description="These run without asking. Give their names, or patterns such as get_*.",
+    )
+    only: list[str] = Field(
+        ["*"],
+        title="Tools to offer",
+        description="Names or patterns. The pattern * offers them all.",
+        json_schema_extra=_ADVANCED,
+    )
+    destinations: dict[str, list[str]] = Field(
+        {},
+        title="Destinations",
+        description="For a tool, the arguments that say where its effect lands, such as to and cc.",
+        json_schema_extra=_ADVANCED,
+    )
+    data_class: DataClass = Field(
+        "private",
+        title="How private its answers are",
+        description="Local-only answers never reach a cloud model.",
+        json_schema_extra=_ADVANCED,
+    )
+    timeout: float = Field(
+        60,
+        gt=0,
+        le=3600,
+        title="Time limit",
+        description="The seconds that one call may take.",
+        json_schema_extra=_ADVANCED,
+    )
+
+    _is_stored: bool = PrivateAttr(default=False)
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether the entry is from the database, and so held to the limits of the page."""
+        return self._is_stored
 
     @property
     def credentials(self) -> list[Credential]:
@@ -50,104 +154,266 @@ class ServerSettings(Table):
         values += [inner for table in values if isinstance(table, dict) for inner in table.values()]
         return [value for value in values if isinstance(value, Credential)]
 
+    @property
+    def address(self) -> dict[str, Any]:
+        """What makes this server the one that it is. With another address it is another server."""
+        return self.model_dump(include={*self.address_keys}, exclude_defaults=True)
+
+    def _given_keys(self, info: ValidationInfo) -> set[str]:
+        """Return the keys that are set. A form may send a field that was left at its default."""
+        if not info.context:
+            return self.model_fields_set
+        return {*self.model_dump(exclude_defaults=True)}
+
     @model_validator(mode="after")
-    def _local_only_is_local(self) -> Self:
+    def _local_only_is_local(self, info: ValidationInfo) -> Self:
         if self.data_class == "local-only" and self.location == "cloud":
-            raise ValueError('data_class cannot be "local-only" where location is "cloud"')
+            _fail(info, "data_class", 'data_class cannot be "local-only" where location is "cloud"')
+        return self
+
+    @model_validator(mode="after")
+    def _note_origin(self, info: ValidationInfo) -> Self:
+        if info.context:
+            self._is_stored = True
+            info.context.destinations.append(self.address)
         return self
 
 
 class WebSettings(ServerSettings):
-    token: Credential | None = None
-    headers: dict[HeaderName, Credential | str] = {}
-    query: Values = {}
+    token: Credential | None = Field(
+        None, title="Token", description="It is sent as Authorization: Bearer."
+    )
+    headers: dict[HeaderName, Credential | str] = Field(
+        {},
+        title="Headers",
+        description="These are added to each request.",
+        json_schema_extra=_ADVANCED,
+    )
+    query: Values = Field(
+        {},
+        title="Query parameters",
+        description="These are added to the address of each request.",
+        json_schema_extra=_ADVANCED,
+    )
+
+    @property
+    def address(self) -> dict[str, Any]:
+        # Behind a gateway, a header or a parameter can choose where a request goes.
+        tables = {"headers": self.headers, "query": self.query}
+        return super().address | {
+            key: {name: value if isinstance(value, str) else None for name, value in table.items()}
+            for key, table in tables.items()
+            if table
+        }
+
+    @model_validator(mode="after")
+    def _refuse_another_host(self, info: ValidationInfo) -> Self:
+        if info.context and "host" in map(str.lower, self.headers):
+            _fail(info, "headers", "the header Host can be set only in freehold.toml")
+        return self
 
 
 class OAuthSettings(Table):
     """The OAuth client for a provider that does not register clients by itself."""
 
-    issuer: ExactUrl | None = None
-    client_id: str | None = None
-    client_secret: Secret | None = None
-    client_metadata_url: ExactUrl | None = None
-    scopes: list[str] | None = None
-    grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
+    issuer: ExactUrl | None = Field(
+        None, title="Provider", description="The address of the provider that you registered with."
+    )
+    client_id: str | None = Field(None, title="Client id", description="The provider gave you it.")
+    client_secret: Secret | None = Field(
+        None, title="Client secret", description="The provider may have given you one."
+    )
+    client_metadata_url: ExactUrl | None = Field(
+        None, title="Client metadata", description="The address of a document that you host."
+    )
+    scopes: list[str] | None = Field(
+        None, title="Scopes", description="These replace the scopes that the server asks for."
+    )
+    grant: Literal["authorization_code", "client_credentials"] = Field(
+        "authorization_code",
+        title="Who signs in",
+        description="With client_credentials, no person has to.",
+    )
 
     @model_validator(mode="after")
-    def _check_keys(self) -> Self:
+    def _check_keys(self, info: ValidationInfo) -> Self:
         if self.client_id and not self.issuer:
-            raise ValueError("client_id needs issuer, the provider that it is registered with")
+            _fail(info, "issuer", "client_id needs issuer, the provider that it is registered with")
         if not self.client_id and (self.client_secret or self.grant == "client_credentials"):
-            raise ValueError("client_id is required")
+            _fail(info, "client_id", "client_id is required")
         return self
 
 
 class McpSettings(WebSettings):
-    url: ExactUrl | None = None
-    oauth: OAuthSettings = OAuthSettings()
-    command: Annotated[list[str], Field(min_length=1)] | None = None
-    env: Values = {}
-    network: Literal["none", "public", "host"] = "none"
-    mounts: list[str] = []
-    writable: list[str] = []
+    address_keys = ("url", "oauth", "command", "env", "network", "mounts", "writable")
+
+    url: ExactUrl | None = Field(
+        None, title="Address", description="For a server on the web. Leave it empty for a program."
+    )
+    oauth: OAuthSettings = Field(
+        OAuthSettings(),
+        title="Signing in",
+        description="This is needed only if the provider wants Freehold to be registered by hand.",
+        json_schema_extra=_ADVANCED,
+    )
+    command: Annotated[list[str], Field(min_length=1)] | None = Field(
+        None,
+        title="Program",
+        description="The program and then each of its arguments. It runs in the sandbox.",
+    )
+    env: Values = Field(
+        {}, title="Environment", description="The variables that the program is given."
+    )
+    network: Literal["none", "public", "host"] = Field(
+        "none",
+        title="Network",
+        description="With public, the program can reach the internet, but not your own network.",
+        json_schema_extra={"enum": ["none", "public"]},
+    )
+    mounts: list[HostPath] = Field(
+        [], title="Folders that it can read", description="These are on Freehold's machine."
+    )
+    writable: list[HostPath] = Field(
+        [], title="Folders that it can change", description="These are on Freehold's machine."
+    )
 
     @model_validator(mode="after")
-    def _one_transport(self) -> Self:
+    def _one_transport(self, info: ValidationInfo) -> Self:
         if (self.url is None) == (self.command is None):
-            raise ValueError("give either url or command")
+            _fail(info, "url", "give either url or command")
         of_url = {"token", "headers", "query", "oauth"}
         of_command = {"env", "network", "mounts", "writable"}
-        if misplaced := self.model_fields_set & (of_command if self.url else of_url):
-            raise ValueError(f"{min(misplaced)} goes with {'command' if self.url else 'url'}")
-        if self.url:
-            self.require_location(self.url)
-        elif self.network != "none" and "location" not in self.model_fields_set:
-            raise ValueError('location is required, "local" or "cloud", as it has a network')
+        if misplaced := self._given_keys(info) & (of_command if self.url else of_url):
+            key = min(misplaced)
+            _fail(info, key, f"{key} goes with {'command' if self.url else 'url'}")
+        if info.context and self.network == "host":
+            _fail(info, "network", "the machine's whole network can be given only in freehold.toml")
+        with _at_field(info, "location"):
+            if self.url:
+                self.require_location(self.url)
+            elif self.network != "none" and "location" not in self.model_fields_set:
+                raise ValueError('location is required, "local" or "cloud", as it has a network')
+        return self
+
+    @model_validator(mode="after")
+    def _check_program_from_page(self, info: ValidationInfo) -> Self:
+        """Check what can be known now. The paths are checked again each time that it starts."""
+        if not (info.context and self.command):
+            return self
+        for position, word in enumerate(self.command):
+            with _at_field(info, "command", position):
+                if "\0" in word or not (position or word):
+                    raise ValueError("is empty, or holds a character that no argument can have")
+                path = path_named_by(word) if position else None
+                if path and not any(map(Path(path).is_relative_to, self.mounts + self.writable)):
+                    info.context.require_allowed(path)
+        for name, value in self.env.items():
+            with _at_field(info, "env", name):
+                if not re.fullmatch(VARIABLE_NAME, name):
+                    raise ValueError("a variable's name has only letters, digits and _")
+                if "\0" in (value if isinstance(value, str) else value.prefix):
+                    raise ValueError("holds a character that no variable can have")
         return self
 
 
 class RestSettings(WebSettings):
-    url: Url
+    address_keys: ClassVar[tuple[str, ...]] = ("url",)
+
+    url: Url = Field(title="Address", description="Such as http://127.0.0.1:9925.")
 
     @model_validator(mode="after")
-    def _check_location(self) -> Self:
-        self.require_location(self.url)
+    def _check_location(self, info: ValidationInfo) -> Self:
+        with _at_field(info, "location"):
+            self.require_location(self.url)
         return self
 
 
+def _check_document(source: str, info: ValidationInfo) -> str:
+    if info.context and not source.startswith(("http://", "https://")):
+        info.context.require_allowed(source)
+    return source
+
+
 class OpenApiSettings(RestSettings):
-    #: The OpenAPI document's address, or its path in the home.
-    document: str | None = None
+    document: Annotated[str, AfterValidator(_check_document)] | None = Field(
+        None,
+        title="OpenAPI document",
+        description="Its address or its path. By default it is /openapi.json under the address.",
+    )
 
 
 class HttpTool(Table):
-    request: str
-    description: str
-    #: Each parameter is a description of a required text, or a JSON Schema.
-    parameters: dict[str, str | dict[str, Any]] = {}
-    optional: list[str] = []
-    body: Literal["json", "form"] = "json"
+    request: str = Field(
+        title="Request", description="The method and the path, such as GET /messages/{id}."
+    )
+    description: str = Field(title="What it does", description="This is what the model is told.")
+    parameters: dict[str, str | dict[str, Any]] = Field(
+        {},
+        title="Parameters",
+        description="Each has a description of a text, or a JSON Schema.",
+    )
+    optional: list[str] = Field(
+        [], title="Optional parameters", description="The model may leave these out."
+    )
+    body: Literal["json", "form"] = Field(
+        "json",
+        title="Body",
+        description="How the parameters are sent.",
+        json_schema_extra=_ADVANCED,
+    )
 
     @model_validator(mode="after")
-    def _check_request(self) -> Self:
+    def _check_request(self, info: ValidationInfo) -> Self:
         if not re.fullmatch(r"(GET|POST|PUT|PATCH|DELETE) /[^\s?#]*(\?[^\s{}#]+)?", self.request):
-            raise ValueError('request: write it like "GET /things/{id}", with {} only in the path')
+            advice = 'request: write it like "GET /things/{id}", with {} only in the path'
+            _fail(info, "request", advice)
         if unknown := {*self.optional} - self.parameters.keys():
-            raise ValueError(f"optional: {min(unknown)} is not among the parameters")
+            _fail(info, "optional", f"optional: {min(unknown)} is not among the parameters")
         return self
 
 
 class HttpSettings(RestSettings):
-    tools: dict[str, HttpTool]
+    tools: dict[str, HttpTool] = Field(title="Tools", description="Each tool is one request.")
 
 
 class ServiceSettings(RestSettings):
-    kind: Literal["prometheus", "loki", "home-assistant", "frigate", "osv", "notes"]
-    url: Url = ""
-    user: str = ""
-    password: Credential | None = None
-    #: The path is absolute, or relative to the home.
-    path: str = ""
+    address_keys = ("kind", "url", "user", "path")
+
+    kind: Literal["prometheus", "loki", "home-assistant", "frigate", "osv", "notes"] = Field(
+        title="Kind", description="Which service it is. Notes are a folder of Markdown files."
+    )
+    url: Url = Field(
+        "",
+        title="Address",
+        description="The service's address, without /api. OSV needs none.",
+        json_schema_extra=_for_kinds_with("url"),
+    )
+    path: HostPath = Field(
+        "",
+        title="Folder",
+        description="The folder of the notes, on Freehold's machine.",
+        json_schema_extra=_for_kinds_with("path", format="path"),
+    )
+    token: Credential | None = Field(
+        None,
+        title="Token",
+        description="For Home Assistant, make a long-lived access token on your profile there.",
+        json_schema_extra=_for_kinds_with("token"),
+    )
+    user: str = Field(
+        "",
+        title="User name",
+        description="Give this and a password if the service takes no token.",
+        json_schema_extra=_for_kinds_with("user"),
+    )
+    password: Credential | None = Field(
+        None,
+        title="Password",
+        description="It goes with the user name.",
+        json_schema_extra=_for_kinds_with("password"),
+    )
+    #: A service's tools say themselves whether they only read, so forms leave this out.
+    read_only: SkipJsonSchema[list[str]] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -155,24 +421,33 @@ class ServiceSettings(RestSettings):
         return _OSV | given if isinstance(given, dict) and given.get("kind") == "osv" else given
 
     @model_validator(mode="after")
-    def _check_location(self) -> Self:
-        needed, optional = _SERVICE_KEYS[self.kind]
+    def _check_location(self, info: ValidationInfo) -> Self:
+        (needed, optional), given = _SERVICE_KEYS[self.kind], self._given_keys(info)
         if not getattr(self, needed):
-            raise ValueError(f"{self.kind} needs {needed}")
-        if "read_only" in self.model_fields_set:
+            _fail(info, needed, f"{self.kind} needs {needed}")
+        if "read_only" in given:
             raise ValueError("read_only does not go here, as a service's tools say that themselves")
-        for key in sorted(self.model_fields_set - {*ServerSettings.model_fields, "kind", needed}):
+        for key in sorted(given - {*ServerSettings.model_fields, "kind", needed}):
             if key not in optional:
-                raise ValueError(f"{key} does not go with {self.kind}")
+                _fail(info, key, f"{key} does not go with {self.kind}")
         if bool(self.user) != bool(self.password) or (self.user and self.token):
-            raise ValueError("give user and password together, and then no token")
+            _fail(info, "user", "give user and password together, and then no token")
         if self.url:
-            self.require_location(self.url)
+            with _at_field(info, "location"):
+                self.require_location(self.url)
         return self
 
 
 class PackageSettings(ServerSettings):
-    #: A package counts as cloud by default, since nothing says where its code connects to.
-    location: Location = "cloud"
-    #: Arguments that Freehold fills in, and that the model never sees.
-    arguments: Values = {}
+    address_keys = ("arguments",)
+
+    location: Location = Field(
+        "cloud",
+        title="Where it runs",
+        description="Choose local only if you know that its code sends nothing to the internet.",
+    )
+    arguments: Values = Field(
+        {},
+        title="Fixed arguments",
+        description="Freehold fills these in, and the model never sees them.",
+    )

@@ -20,6 +20,7 @@ from freehold.tools.tool import Result, Spec, Tool, ToolContext, declaration_of,
 CALL_TOOL = "call_tool"
 
 _MATCHES = 6
+_SERVERS = " The servers: "
 
 
 class FindTools(Tool, frozen=True):
@@ -54,8 +55,17 @@ def declarations(built_in: Sequence[str], servers: Sequence[str]) -> list[Json]:
     find = FindTools.spec().declaration["function"]
     description = find["description"]
     description += f" There are: {', '.join(built_in)}." if built_in else ""
-    description += f" The servers: {'; '.join(servers)}." if servers else ""
+    description += f"{_SERVERS}{'; '.join(servers)}." if servers else ""
     return [declare(FindTools.name, description, find["parameters"]), _CALL_DECLARATION]
+
+
+def servers_in(declared: Sequence[Json]) -> set[str]:
+    """Return the names of the servers that a prompt's declarations tell the model of."""
+    for tool in declared:
+        if tool["function"]["name"] == FindTools.name:
+            titles = tool["function"]["description"].partition(_SERVERS)[2]
+            return {*re.findall(r"(?:^|; )([\w-]+)", titles)}
+    return set()
 
 
 def unwrap(name: str, arguments: Json) -> tuple[str, Json]:

@@ -41,12 +41,14 @@ class ToolNames:
 
     @classmethod
     def for_admins(cls, servers: Mapping[str, Server], accounts: Sequence[Account]) -> Self:
+        servers = dict(servers)  # The settings can change while the servers are asked.
         granted = {n: next(filter(s.is_granted, accounts), NOBODY) for n, s in servers.items()}
         return cls(servers, granted)
 
     @classmethod
     def for_owner(cls, servers: Mapping[str, Server], owner: Account) -> Self:
         """Return the names that this owner may know: none from a server that is not granted."""
+        servers = dict(servers)
         return cls(servers, {name: owner for name, s in servers.items() if s.is_granted(owner)})
 
     async def ask(self, mentions: Iterable[Mention], *, again: bool = True) -> None:

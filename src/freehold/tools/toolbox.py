@@ -3,9 +3,10 @@
 import asyncio
 import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakSet
 
 import orjson
 
@@ -15,9 +16,12 @@ from freehold.errors import Forbidden, NotFound, Outage
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import Json
 from freehold.models import tokens
+from freehold.services import Services
+from freehold.settings import Settings
 from freehold.tools import finding
 from freehold.tools.finding import FindTools
 from freehold.tools.registry import BUILT_IN
+from freehold.tools.servers.load import load_servers
 from freehold.tools.servers.server import Server
 from freehold.tools.tool import Spec, declare
 
@@ -29,11 +33,33 @@ EVERYDAY = (
 _EVERYDAY_OPTIONS = ("find",)
 
 
-@dataclass(frozen=True)
 class Toolbox:
-    servers: Mapping[str, Server]
-    #: The most tokens that tool servers' declarations may take in a prompt.
-    prompt_tokens: int
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        #: A change of the settings alters this in place, so others may keep a reference to it.
+        self.servers = load_servers(services)
+        #: Servers that have been removed or replaced, for as long as a call still uses them.
+        self._retired = WeakSet[Server]()
+
+    @property
+    def prompt_tokens(self) -> int:
+        """The most tokens that tool servers' declarations may take in a prompt."""
+        return self._services.settings.tools.prompt_tokens
+
+    async def follow(self, settings: Settings) -> None:
+        """Apply new settings. A server whose entry is unchanged keeps its connections."""
+        # The first server of a kind imports its library, which can take a second.
+        loaded = await asyncio.to_thread(load_servers, self._services)
+        for name, old in [*self.servers.items()]:
+            new = loaded.get(name)
+            if new and new.settings == old.settings:
+                del loaded[name]
+                continue
+            old.retire(new)
+            self._retired.add(old)
+            if new is None:
+                del self.servers[name]
+        self.servers.update(loaded)
 
     def granted(self, owner: Account) -> list[Server]:
         return [server for server in self.servers.values() if server.is_granted(owner)]
@@ -42,14 +68,16 @@ class Toolbox:
         return sorted({*owner.grants, *(server.grant for server in self.granted(owner))})
 
     def release(self, run_id: str) -> None:
-        for server in self.servers.values():
+        for server in (*self.servers.values(), *self._retired):
             server.release(run_id)
 
     def holds(self, run_id: str) -> bool:
         return any(server.holds(run_id) for server in self.servers.values())
 
     async def close(self) -> None:
-        await asyncio.gather(*(server.close() for server in self.servers.values()))
+        await asyncio.gather(
+            *(server.close() for server in (*self.servers.values(), *self._retired))
+        )
 
 
 @dataclass(frozen=True)
@@ -85,7 +113,8 @@ class RunTools:
 
     def only_reads(self, spec: Spec) -> bool:
         if spec.server:
-            return self.toolbox.servers[spec.server].effect_of(spec.name) == "read"
+            server = self.toolbox.servers.get(spec.server)
+            return server is not None and server.effect_of(spec.name) == "read"
         return BUILT_IN[spec.name].declared_effect == "read"
 
     @property
@@ -125,6 +154,15 @@ class RunTools:
             name.partition("__")[0] not in servers if "__" in name else name not in held
             for name in declared
         )
+
+    def any_replaced(self, declared: Collection[str]) -> bool:
+        """Return whether a server now has none of the tools that were declared for it."""
+        for server in self._servers:
+            had = {name for name in declared if name.partition("__")[0] == server.name}
+            has = {spec.alias for spec in server.known(self.owner)}
+            if had and has and had.isdisjoint(has):
+                return True
+        return False
 
     def has(self, name: str) -> bool:
         return any(spec.name == name for spec in self._built_in)

@@ -51,6 +51,8 @@ class Workspace:
     refusal: str = ""
     #: Set if the workspace's files count against someone's quota.
     meter: WorkspaceMeter | None = None
+    #: Whether the root may itself be a link, as the path of an open descriptor is.
+    follows_root: bool = False
 
     def create(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
@@ -231,7 +233,7 @@ class Workspace:
         try:
             if create:
                 self.create()
-            folder = os.open(self.root, OPEN_FOLDER)
+            folder = os.open(f"{self.root}/." if self.follows_root else self.root, OPEN_FOLDER)
             for parent in parents:
                 if create:
                     with suppress(FileExistsError):

@@ -27,13 +27,17 @@ def options(
         args += ["--perms", "1777", "--size", str(scratch_bytes), "--tmpfs", path]
     hidden = []
     for path in sorted({*readable, *writable}):
-        # If bubblewrap created these parents implicitly, a mapped user could not enter them.
-        args += [arg for parent in Path(path).parents[-2::-1] for arg in ("--dir", str(parent))]
+        args += parent_options(path)
         args += ["--bind" if path in writable else "--ro-bind-try", path, path]
         if home.is_relative_to(real := Path(path).resolve()):
             hidden.append(str(path / home.relative_to(real)))
             args += ["--tmpfs", hidden[-1]]
     return args + [arg for folder in hidden for arg in ("--remount-ro", folder)]
+
+
+def parent_options(path: str) -> list[str]:
+    """If bubblewrap created a mount's parents implicitly, a mapped user could not enter them."""
+    return [arg for parent in Path(path).parents[-2::-1] for arg in ("--dir", str(parent))]
 
 
 def of_program(program: str) -> tuple[str, list[str]]:

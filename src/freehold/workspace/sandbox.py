@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import psutil
 
@@ -64,6 +64,19 @@ class SandboxProxy(Protocol):
     def close(self) -> None: ...
 
 
+class OpenMount(NamedTuple):
+    """A file or folder that is mounted by its descriptor, so that no link can be swapped in."""
+
+    descriptor: int
+    at: str
+    is_writable: bool = False
+
+    @property
+    def options(self) -> list[str]:
+        kind = "--bind-fd" if self.is_writable else "--ro-bind-fd"
+        return [*mounts.parent_options(self.at), kind, str(self.descriptor), self.at]
+
+
 @dataclass(frozen=True)
 class Launch:
     """A program, and what it gets beyond its workspace and the system's files."""
@@ -74,6 +87,7 @@ class Launch:
     descriptors: Sequence[int] = ()
     #: Host folders to mount read-only, keyed by their path inside the sandbox.
     binds: Mapping[str, str] = field(default_factory=dict)
+    open_mounts: Sequence[OpenMount] = ()
     #: The fields below are only for programs that the operator chose.
     host_network: bool = False
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -173,7 +187,7 @@ class Sandbox:
             # Bubblewrap stays behind as process 1, where /proc shows its own environment.
             # So it must never have had ours; --clearenv would not be enough.
             env={**_ENVIRONMENT, **(_PROXIED if launch.proxy else {}), **launch.environment},
-            pass_fds=launch.descriptors,
+            pass_fds=[*launch.descriptors, *(mount.descriptor for mount in launch.open_mounts)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if launch.keeps_stdin_open else subprocess.STDOUT,
@@ -186,6 +200,8 @@ class Sandbox:
             if (first := await process.stdout.read(1)) != b"\0":
                 output = first + await (process.stderr or process.stdout).read()
                 reason = output.decode(errors="replace").strip()
+                if "Unknown option" in reason and "bind-fd" in reason:
+                    reason = "this needs bubblewrap 0.10 or later, so update that package"
                 raise FreeholdError(f"The sandbox does not start ({reason}).")
             if launch.proxy:
                 await launch.proxy.serve(await asyncio.to_thread(_listen_inside, process.pid))
@@ -217,6 +233,7 @@ class Sandbox:
                 for at, path in launch.binds.items()
                 for word in ("--dir", str(Path(at).parent), "--ro-bind-try", path, at)
             ),
+            *(word for mount in launch.open_mounts for word in mount.options),
             # Both are in memory with no bound on their size.
             *("--remount-ro", "/dev", "--remount-ro", "/"),
             *("--", *switch_user, "prlimit", "--core=0", f"--nproc={launch.processes}"),

@@ -32,7 +32,9 @@ def _required_secrets(app: App, person: Principal, owner_id: str) -> list[tuple[
         (name, server.name)
         for server in servers
         for credential in server.settings.credentials
-        if (name := credential.stored if shared else credential.personal)
+        if (name := credential.stored if shared else server.personal_name(credential))
+        # A secret that was typed into a form is changed there.
+        if ":" not in name
     ]
 
 

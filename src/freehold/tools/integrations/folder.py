@@ -53,6 +53,10 @@ class NotesFolder:
         return sorted(found)
 
     @property
+    def _workspace(self) -> Workspace:
+        return Workspace(self.root, follows_root=True)
+
+    @property
     def caveat(self) -> str:
         """A note on the files that could not be read, or an empty string."""
         some = ", ".join(sorted(self._skipped)[:3])
@@ -72,7 +76,7 @@ class NotesFolder:
         return MarkdownNote(path, self.mask(text), changed)
 
     def create(self, path: str, text: str) -> None:
-        with Workspace(self.root).new_file(self.stored(path)) as file:
+        with self._workspace.new_file(self.stored(path)) as file:
             file.write(_as_lines(text, b"\n"))
 
     def append(self, path: str, text: str) -> None:
@@ -85,7 +89,7 @@ class NotesFolder:
         more = (ending if is_open else b"") + _as_lines(text, ending)
         if len(old) + len(more) > MAX_NOTE_BYTES:
             raise TooLarge(f"{path} would pass the limit of {MAX_NOTE_BYTES >> 20} MiB for a note.")
-        Workspace(self.root).append(path, more)
+        self._workspace.append(path, more)
 
     def stored(self, path: str) -> str:
         """Return the path as it is on disk, where macOS keeps accents apart from their letters."""
@@ -106,7 +110,7 @@ class NotesFolder:
         return holds
 
     def _load(self, path: str) -> tuple[bytes, float]:
-        with Workspace(self.root).reading(path) as file:
+        with self._workspace.reading(path) as file:
             content, changed = file.read(MAX_NOTE_BYTES + 1), os.fstat(file.fileno()).st_mtime
         if len(content) > MAX_NOTE_BYTES:
             raise TooLarge(f"{path} is over the limit of {MAX_NOTE_BYTES >> 20} MiB for a note.")

@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
+from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Annotated
@@ -16,6 +17,7 @@ from freehold.tools.integrations.folder import NotesFolder, inside, is_note
 from freehold.tools.integrations.links import dead_links
 from freehold.tools.integrations.service import Action, Integration
 from freehold.tools.integrations.text import MAX_CHARACTERS, cut, listing
+from freehold.tools.servers import host_paths
 from freehold.tools.servers.definitions import ToolDefinition
 
 
@@ -163,28 +165,31 @@ class NotesVault(Integration[NotesAction]):
     actions = (List, Read, Search, Todos, DeadLinks, Append, Create)
 
     async def list_tools(self, owner: Account) -> list[ToolDefinition]:
-        await asyncio.to_thread(self._open, owner)
+        await asyncio.to_thread(self._in_folder, owner, lambda _: "")
         return await super().list_tools(owner)
 
     async def perform(self, action: NotesAction, owner: Account) -> str:
-        notes = await asyncio.to_thread(self._open, owner)
         if action.effect == "read":
-            return await asyncio.to_thread(action.run, notes)
+            return await asyncio.to_thread(self._in_folder, owner, action.run)
         async with self._writing:  # An append first reads how the note ends.
-            return await asyncio.to_thread(action.run, notes)
+            return await asyncio.to_thread(self._in_folder, owner, action.run)
 
     @cached_property
     def _writing(self) -> asyncio.Lock:
         return asyncio.Lock()
 
-    def _open(self, owner: Account) -> NotesFolder:
+    def _in_folder(self, owner: Account, work: Callable[[NotesFolder], str]) -> str:
         root = resolve_path(self.services.home, self.settings.path).resolve()
         # It is never made, since it may be on a disk that is not mounted.
         if not root.is_dir():
             raise Unavailable(f"The folder of {self.name} is not there: {root}.")
         if self.services.home.is_relative_to(root):
             raise Forbidden(f"The folder of {self.name} holds Freehold's home. Choose another.")
-        return NotesFolder(root, partial(self.mask, owner))
+        mask = partial(self.mask, owner)
+        if not self.settings.is_stored:
+            return work(NotesFolder(root, mask))
+        with host_paths.pinned(self.services, self.settings.path, is_writable=True) as pinned:
+            return work(NotesFolder(pinned, mask))
 
 
 def _age(days: int) -> str:

@@ -24,6 +24,9 @@ class ToolDefinition:
     schema: Json
     #: Whatever else decides what a call does.
     details: Json = field(default_factory=dict)
+    #: What the server says of the tool. An admin sees these hints, and they grant nothing.
+    claims_to_only_read: bool = False
+    claims_to_reach_out: bool = False
 
     @cached_property
     def parameters(self) -> Json:

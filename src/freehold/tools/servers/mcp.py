@@ -27,6 +27,8 @@ from freehold.tools.servers import stdio, web
 from freehold.tools.servers.connection import Connection, Opener
 from freehold.tools.servers.definitions import ToolDefinition, result_of
 from freehold.tools.servers.oauth import SignIns
+from freehold.tools.servers.programs import installing
+from freehold.tools.servers.programs.launch import launching
 from freehold.tools.servers.server import NeedsSignIn, Server, ServerCall
 from freehold.tools.tool import Question, Result, ToolContext
 
@@ -49,7 +51,9 @@ class McpServer(Server):
     def __init__(self, name: str, settings: McpSettings, services: Services) -> None:
         super().__init__(name, settings, services)
         keyed = settings.token or "authorization" in map(str.lower, settings.headers)
-        self.sign_ins = SignIns(name, settings, services) if settings.url and not keyed else None
+        if settings.url and not keyed:
+            self.sign_ins = SignIns(name, self.identity, settings, services)
+        self._is_retired = False
         self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
         self._slots = defaultdict[str, asyncio.Semaphore](partial(asyncio.Semaphore, MAX_AT_ONCE))
         self._held: dict[str, Connection] = {}
@@ -60,7 +64,10 @@ class McpServer(Server):
 
     @property
     def patience(self) -> float:
-        return max(self.settings.timeout, _STARTING_SECONDS if self.settings.command else 0)
+        starting = _STARTING_SECONDS if self.settings.command else 0
+        if self.settings.is_stored and installing.is_pending(self.services.home, self.settings):
+            starting += installing.MAX_SECONDS
+        return max(self.settings.timeout, starting)
 
     async def list_tools(self, owner: Account) -> list[ToolDefinition]:
         try:
@@ -73,7 +80,7 @@ class McpServer(Server):
             tools = await self._list_once(owner)
         if self.sign_ins:
             await self.sign_ins.note_acceptance(owner, tool=None)
-        return [ToolDefinition(t.name, t.description or "", t.input_schema) for t in tools]
+        return [*map(_definition, tools)]
 
     async def call(self, call: ServerCall, context: ToolContext) -> Result | Question:
         outcome = await self._rounds(call, context, {"waiting": {}, "answers": {}, "round": 0})
@@ -86,6 +93,8 @@ class McpServer(Server):
     ) -> Result | Question:
         owner = context.owner
         state = json.loads(self.services.vault.unseal(resume, _PURPOSE))
+        if state.get("server", "") != self.mark:
+            raise Unanswered(f"The tool server {self.name} was replaced while it was asking.")
         key, asked = next(iter(state["waiting"].items()))
         reply = forms.reply_to(asked.get("requestedSchema"), answer)
         if "held" not in state:
@@ -111,6 +120,17 @@ class McpServer(Server):
     def disconnect(self, owner: Account) -> None:
         for connection in self._idle.pop(owner.id, []):
             connection.close()
+
+    def retire(self, successor: Server | None) -> None:
+        self._is_retired = True
+        for owner_id in [*self._idle]:
+            for connection in self._idle.pop(owner_id):
+                connection.close()
+        if isinstance(successor, McpServer) and successor.identity == self.identity:
+            successor._held = self._held  # It is the same server, which still awaits its answers.
+        else:
+            for run_id in [*self._held]:
+                self.release(run_id)
 
     async def close(self) -> None:
         await super().close()
@@ -164,7 +184,8 @@ class McpServer(Server):
         if isinstance(reply, types.CallToolResult):
             return result_of([*_parts(reply)], failed=bool(reply.is_error))
         question = self._question(context.owner, {"waiting": {"": _as_json(reply)}, "held": True})
-        self._held = {run_id: held for run_id, held in self._held.items() if held.is_open}
+        for run_id in [run_id for run_id, held in self._held.items() if not held.is_open]:
+            del self._held[run_id]
         self.release(context.run_id)
         self._held[context.run_id] = connection
         return question
@@ -175,7 +196,7 @@ class McpServer(Server):
             f"The tool server {self.name} asks: {asked['message']}",
             form=forms.checked(asked.get("requestedSchema") or {}),
             link=forms.checked_link(asked.get("url")),
-            resume=self.services.vault.seal(json.dumps(state), _PURPOSE),
+            resume=self.services.vault.seal(json.dumps(state | {"server": self.mark}), _PURPOSE),
         )
 
     @asynccontextmanager
@@ -198,7 +219,9 @@ class McpServer(Server):
     def _put_back(self, owner: Account, connection: Connection) -> None:
         held = connection in self._held.values()
         connection.close_after(HELD_SECONDS if held else IDLE_SECONDS)
-        if not held:
+        if self._is_retired and not held:
+            connection.close()
+        elif not held:
             self._idle[owner.id].append(connection)
 
     async def _connection(self, owner: Account) -> Connection:
@@ -217,10 +240,16 @@ class McpServer(Server):
         connection.holder.add_done_callback(lambda _: self._all.discard(connection))
         return connection
 
-    def _over_stdio(self, owner: Account, environment: dict[str, str], fail: stdio.Fail) -> Any:
-        folder = self.services.workspaces.of(f"{owner.id}.{self.name}", owner.name)
-        launch = stdio.launch_of(self.name, self.settings, environment, self.services)
-        return stdio.transport(self.services, folder, launch, fail)
+    @asynccontextmanager
+    async def _over_stdio(
+        self, owner: Account, environment: dict[str, str], fail: stdio.Fail
+    ) -> AsyncIterator[Any]:
+        folder = self.services.workspaces.of(f"{owner.id}.{self.identity}", owner.name)
+        async with (
+            launching(self.name, self.settings, environment, self.services) as launch,
+            stdio.transport(self.services, folder, launch, fail) as streams,
+        ):
+            yield streams
 
     @asynccontextmanager
     async def _over_http(
@@ -288,6 +317,17 @@ class McpServer(Server):
 
 class _Refused(FreeholdError):
     """The server answered in good order, so the connection is still sound."""
+
+
+def _definition(tool: types.Tool) -> ToolDefinition:
+    hints = tool.annotations or types.ToolAnnotations()
+    return ToolDefinition(
+        tool.name,
+        tool.description or "",
+        tool.input_schema,
+        claims_to_only_read=bool(hints.read_only_hint and not hints.destructive_hint),
+        claims_to_reach_out=bool(hints.open_world_hint),
+    )
 
 
 def _is_transient(error: Exception) -> bool:

@@ -35,10 +35,10 @@ class SignInRefusal(BaseModel):
 
 
 class SignIns:
-    def __init__(self, name: str, settings: McpSettings, services: Services) -> None:
+    def __init__(self, name: str, identity: str, settings: McpSettings, services: Services) -> None:
         self._name, self._url, self._settings = name, settings.url or "", settings
         self._vault, self._egress = services.vault, services.egress
-        self._challenge = f"challenge:{name}"
+        self._identity, self._challenge = identity, f"challenge:{identity}"
 
     async def note_refusal(
         self, owner: Account, tool: str | None, challenge: oauth.Challenge | None
@@ -86,7 +86,7 @@ class SignIns:
             raise FreeholdError(f"mcp.{self._name}.oauth: {error}.") from error
 
     def auth(self, owner: Account) -> oauth.UserAuth:
-        return self._app.auth(self._url, user_id=owner.id, account=self._name)
+        return self._app.auth(self._url, user_id=owner.id, account=self._identity)
 
     async def is_signed_in(self, owner: Account) -> bool:
         with suppress(FreeholdError, oauth.OAuthError):  # Listing its tools reports these.
@@ -143,7 +143,7 @@ class SignIns:
             yield
         except oauth.PreRegistrationRequiredError as error:
             raise Invalid(
-                f"The operator must register Freehold with {error.issuer}, with the redirect "
+                f"An admin must register Freehold with {error.issuer}, with the redirect "
                 f"address {error.redirect_uri}, and set mcp.{self._name}.oauth.client_id."
             ) from error
         except (oauth.OAuthError, ValueError, RuntimeError) as error:

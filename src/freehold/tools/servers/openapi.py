@@ -16,6 +16,7 @@ from freehold.errors import Invalid, Unavailable
 from freehold.home import read_text, resolve_path
 from freehold.ledger.events import Json
 from freehold.settings.servers import OpenApiSettings
+from freehold.tools.servers import host_paths
 from freehold.tools.servers.definitions import ToolDefinition
 from freehold.tools.servers.rest import FORM, JSON, RestServer, text_of
 from freehold.tools.servers.schemas import follow
@@ -62,12 +63,18 @@ class OpenApiServer(RestServer):
                 raise Unavailable(f"{source} answered HTTP {status}. Check the key document.")
             text = text_of(reply)
         else:
-            text = read_text(resolve_path(self.services.home, source))
+            text = await asyncio.to_thread(self._read, source)
         try:
             return await asyncio.to_thread(lambda: [*_Document(text, self.settings).tools()])
         except _MALFORMED as error:
             reason = " ".join(str(error).split())[:300]
             raise Invalid(f"{source} is not a usable OpenAPI 3 document: {reason}.") from error
+
+    def _read(self, source: str) -> str:
+        if not self.settings.is_stored:
+            return read_text(resolve_path(self.services.home, source))
+        with host_paths.pinned(self.services, source) as path:
+            return read_text(path)
 
 
 class _Document:

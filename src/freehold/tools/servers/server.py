@@ -24,7 +24,16 @@ from freehold.settings.values import Credential
 from freehold.tools.content.archive import archive_images
 from freehold.tools.servers import schemas, web
 from freehold.tools.servers.definitions import ToolDefinition, alias_of, matches_any
-from freehold.tools.tool import Outcome, Question, Result, Spec, ToolCall, ToolContext, declare
+from freehold.tools.tool import (
+    Outcome,
+    Question,
+    Result,
+    Spec,
+    ToolCall,
+    ToolContext,
+    declare,
+    digest_of,
+)
 
 if TYPE_CHECKING:
     from freehold.tools.servers.oauth import SignIns
@@ -153,6 +162,12 @@ class Server(ABC):
         self.services = services
         self.sign_ins: SignIns | None = None
         self.grant = f"tools:{name}"
+        #: The page can give a name to another address. So what belongs to a stored server is kept
+        #: under this digest too: approvals, people's secrets and sign-ins, and programs' folders.
+        self.mark = (
+            digest_of([self.kind, name, settings.address])[:20] if settings.is_stored else ""
+        )
+        self.identity = f"{name}-{self.mark}" if self.mark else name
         self.title = f"{name} ({settings.description})" if settings.description else name
         if settings.data_class == "local-only":
             self.title += ", found only by its name"
@@ -193,12 +208,22 @@ class Server(ABC):
     def patience(self) -> float:
         return self.settings.timeout
 
+    def retire(self, successor: "Server | None") -> None:  # noqa: B027
+        """Let go of everything that no call is using, and of the rest as each call ends."""
+
     async def close(self) -> None:
         await cancel_and_wait(listing.task for listing in self._listings.values() if listing.task)
 
     def is_granted(self, owner: Account) -> bool:
         by_group = not {*self.settings.groups}.isdisjoint(owner.groups)
-        return not owner.disabled and (by_group or self.grant in owner.grants)
+        by_name = owner.name in self.settings.accounts
+        return not owner.disabled and (by_group or by_name or self.grant in owner.grants)
+
+    def personal_name(self, credential: Credential) -> str | None:
+        """Return the name under which each person stores this secret for this server."""
+        if credential.personal and self.mark:
+            return f"{credential.personal[:43]}.{self.mark}"
+        return credential.personal
 
     def effect_of(self, tool: str) -> Effect:
         name = tool.removeprefix(f"{self.name}__")
@@ -210,6 +235,22 @@ class Server(ABC):
 
     def known(self, owner: Account) -> list[Spec]:
         return self._listings[owner.id].specs
+
+    def definitions(self, owner: Account) -> list[ToolDefinition]:
+        """Return the offered tools as the server last listed them, with its secrets masked."""
+        listed = {tool.name: tool for tool in self._listings[owner.id].definitions}
+        return [
+            replace(tool, description=self.mask(owner, tool.description))
+            for name, tool in listed.items()
+            if matches_any(name, self.settings.only)
+        ]
+
+    async def require_tools(self, owner: Account) -> list[ToolDefinition]:
+        """List the tools now. Raise with the server's own words, which are not for a model."""
+        await asyncio.wait([self._refresh(owner)])
+        if failure := self.failure(owner):
+            raise failure
+        return self.definitions(owner)
 
     def failure(self, owner: Account) -> FreeholdError | None:
         listing = self._listings[owner.id]
@@ -286,18 +327,18 @@ class Server(ABC):
             timeout_seconds=self.settings.timeout,
             server=self.name,
             server_class=self.settings.data_class,
-            definition=[tool.description, tool.schema, tool.details],
+            definition=[tool.description, tool.schema, tool.details, *filter(None, [self.mark])],
         )
 
     async def _reveal(self, owner: Account, key: str, credential: Credential) -> str:
         vault, setting = self.services.vault, f"{self.kind}.{self.name}: {key}"
-        if credential.personal is None:
+        if (personal := self.personal_name(credential)) is None:
             value = await asyncio.to_thread(vault.reveal, credential, setting)
-        elif stored := await vault.database.read(vault.get, owner.id, credential.personal):
+        elif stored := await vault.database.read(vault.get, owner.id, personal):
             value = vault.learn(owner.id, stored)
         else:
             raise NeedsSecret(
-                f"The tool server {self.name} needs the user's secret {credential.personal}. "
+                f"The tool server {self.name} needs the user's secret {personal}. "
                 "They can store it on the [Tools page](/tools), and must not type it in the chat."
             )
         self._revealed[owner.id][credential.model_dump_json()] = value

@@ -1,10 +1,8 @@
 """An MCP server that is a program: started in the sandbox, and spoken to line by line."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -14,54 +12,14 @@ from mcp_types import jsonrpc_message_adapter
 
 from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError, TooLarge, Unanswered
-from freehold.home import resolve_path
-from freehold.network.proxy import Proxy
 from freehold.services import Services
-from freehold.settings.servers import McpSettings
 from freehold.tools.servers.web import MAX_REPLY_BYTES, OVERSIZED, replace_lone_surrogates
-from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
-from freehold.workspace.sandbox import PATH, Launch, kill, read_tail
+from freehold.workspace.sandbox import Launch, kill, read_tail
 
 Fail = Callable[[Exception], object]
 
 _STDERR_CHARACTERS = 600
-_NOT_MOUNTED = ("/proc", "/dev", "/sys")
-
-log = logging.getLogger(__name__)
-
-
-def launch_of(
-    name: str, settings: McpSettings, environment: dict[str, str], services: Services
-) -> Launch:
-    """Describe the server's sandbox. It can read its program, its path arguments and its mounts."""
-
-    def absolute(path: str) -> Path:
-        return resolve_path(services.home, path)
-
-    async def note(host: str, port: int, addresses: list[str]) -> None:
-        verb = "reached" if addresses else "was refused"
-        log.info("The tool server %s %s %s:%d.", name, verb, host, port)
-
-    first, *arguments = settings.command or []
-    program, readable = mounts.of_program(str(absolute(first)) if "/" in first else first)
-    search = [path for path in readable if path.endswith("/bin")]
-    for number, word in enumerate(arguments):
-        with suppress(OSError, RuntimeError):  # Most arguments are no path at all.
-            path = absolute(word)
-            named = path.is_file() or (word[:1] in ("/", "~") and path.is_dir() and path.name)
-            if named and not any(map(path.is_relative_to, _NOT_MOUNTED)):
-                arguments[number] = str(path)
-                readable.append(str(path))
-    return Launch(
-        [program, *arguments],
-        proxy=Proxy(services.egress, note) if settings.network == "public" else None,
-        host_network=settings.network == "host",
-        environment={"PATH": ":".join([*search, PATH])} | environment,
-        readable=[*readable, *(str(absolute(path)) for path in settings.mounts)],
-        writable=[str(absolute(path)) for path in settings.writable],
-        keeps_stdin_open=True,
-    )
 
 
 @asynccontextmanager

@@ -17,6 +17,7 @@ from freehold.runs.projects import Project
 from freehold.skills.skills import listed_in, summaries
 from freehold.tools.builtin.library import copy_in
 from freehold.tools.builtin.stores import Recall, UseSkill
+from freehold.tools.finding import servers_in
 from freehold.tools.tool import ToolContext
 from freehold.tools.toolbox import RunTools
 from freehold.worker.active_run import ActiveRun
@@ -109,8 +110,8 @@ async def _current_setup(run: ActiveRun) -> Setup:
 def _change_for(prompt: Prompt, setup: Setup) -> Body | None:
     """Return the event that brings the prompt's start up to date, if it needs one.
 
-    Rebuilding costs the model's cache, so it is done only when something must leave the prompt.
-    New instructions are appended instead, and new tools wait for the next compaction.
+    Rebuilding costs the model's cache, so it is done only when something must leave the prompt, or
+    for a new tool server. New instructions are appended, and other tools wait for a compaction.
     """
     instructions, declarations, small = setup.instructions, setup.declarations, setup.tools.small
     if prompt.system is None:
@@ -121,6 +122,9 @@ def _change_for(prompt: Prompt, setup: Setup) -> Body | None:
         return prompt.built(instructions, declarations, reason="handed over")
     if setup.tools.any_withdrawn(tool_names(prompt.tools)):
         return prompt.built(instructions, declarations, reason="tool withdrawn")
+    is_added = servers_in(declarations) - servers_in(prompt.tools)
+    if prompt.unread and (is_added or setup.tools.any_replaced(tool_names(prompt.tools))):
+        return prompt.built(instructions, declarations, small=small, reason="tool server added")
     skills = listed_in(prompt.system) | listed_in(prompt.instructions)
     if skills - listed_in(instructions):
         return prompt.built(instructions, declarations, reason="skill withdrawn")

@@ -1,0 +1,1 @@
+"""Adding MCP servers from the JSON that their READMEs give."""
