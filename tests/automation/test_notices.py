@@ -193,7 +193,7 @@ def mark_overdue(freehold, run_id, reason):
 
     async def append():
         journal = Journal(ledger, Live(), no_queue, print)
-        journal.watchers.append(Reports(Outbox(load_settings(freehold.home)), {}).watch)
+        journal.watchers.append(Reports(Outbox(lambda: load_settings(freehold.home)), {}).watch)
         overdue = RunWaiting(deferred=reason, is_overdue=True)
         with freehold.transaction() as tx:
             journal.append(tx, journal.lock(tx, run_id)[0], [overdue])

@@ -150,11 +150,11 @@ def test_an_admin_connects_a_folder_and_removes_its_last_note(freehold, user, tm
         return who.post("/api/collections", json={"name": "Notes", "folder": str(folder)})
 
     assert "Only an admin" in error_of(connect(notes, user), 403)
+    assert "freehold roots add" in error_of(connect(notes), 400)
+    freehold.allow(tmp_path, freehold.home.parent)
     for own in (freehold.home, freehold.home / "library", freehold.home.parent, tmp_path / "home"):
-        assert "own data" in error_of(connect(own), 403)
-    assert "Hidden" in error_of(connect(tmp_path / ".keys"), 403)
-    for system in ("/etc", "/var/log/apt", "/usr/share"):
-        assert "system's own" in error_of(connect(system), 403)
+        assert "own data" in error_of(connect(own), 400)
+    assert "hidden" in error_of(connect(tmp_path / ".keys"), 400)
     assert "whole path" in error_of(connect("notes"), 400)
     assert "cannot open" in error_of(connect(tmp_path / "absent"), 400)
     collection = f"/api/collections/{connect(notes).json()['id']}"
@@ -183,6 +183,7 @@ def test_an_admin_connects_a_folder_and_removes_its_last_note(freehold, user, tm
     assert admin.post("/api/me/erase", json={"confirm": admin.name}).is_success
     assert (freehold.tables_with("creosote"), freehold.tables_with(str(notes))) == ([], [])
     assert note.exists()
+    freehold.allow()
 
 
 def test_photos_and_recordings_hold_up_no_document(install, keep, model, tmp_path):
@@ -239,7 +240,7 @@ def test_a_connected_folder_gives_up_what_the_settings_name_later(install, model
     for path in ("all/open.txt", "all/token", "all/Clinic/x.txt", "all/Clinic2/y.txt", "keys/a"):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text("Something about quinces")
-    freehold = install(extra=searching(model)).start()
+    freehold = install(extra=searching(model)).start().allow(tmp_path)
     admin = freehold.user(admin=True)
     connected = admin.act("/api/collections", name="All", folder=str(tmp_path / "all"))["id"]
     eventually(lambda: len(by_path(admin)) == 4)
@@ -261,7 +262,7 @@ def test_a_connected_folder_gives_up_what_the_settings_name_later(install, model
     eventually(lambda: titles(admin, "later"))
     assert {*by_path(admin, collection=connected)} == {"open.txt", "Clinic2/y.txt", "new.txt"}
     keys = {"name": "Keys", "folder": str(tmp_path / "keys")}
-    assert "holds a secret" in error_of(admin.post("/api/collections", json=keys), 403)
+    assert "secrets" in error_of(admin.post("/api/collections", json=keys), 400)
 
 
 @pytest.fixture

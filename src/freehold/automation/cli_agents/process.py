@@ -12,6 +12,7 @@ from freehold.home import resolve_path
 from freehold.ledger.events import Json
 from freehold.models.apis.decoding import json_or_none
 from freehold.settings.automation import ProgramSettings
+from freehold.settings.page import path_for_use
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
@@ -19,6 +20,13 @@ from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
 #: The relay is on the sandbox's own loopback, and is no proxy.
 _DIRECT = {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
 _STDERR_BYTES = 1000
+
+
+def mounted_paths(home: Path, settings: ProgramSettings) -> list[Path]:
+    named = [path_for_use(home, path) for path in settings.mounts]
+    if missing := [path for path in named if not path.exists()]:
+        raise NotFound(f"Its mount {missing[0]} does not exist.")
+    return named
 
 
 @dataclass(frozen=True)
@@ -37,9 +45,7 @@ class InstalledProgram:
         # An npm package's launcher finds the real program in a package beside its own.
         packages = [p for p in Path(program).resolve().parents if p.name == "node_modules"][-1:]
         readable = [path for path in readable if not any(map(Path(path).is_relative_to, packages))]
-        named = [resolve_path(home, path) for path in settings.mounts]
-        if missing := [path for path in named if not path.exists()]:
-            raise NotFound(f"Its mount {missing[0]} does not exist.")
+        named = mounted_paths(home, settings)
         return cls([program, *arguments], [*readable, *map(str, [*packages, *named])])
 
     def launch(

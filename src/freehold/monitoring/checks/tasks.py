@@ -3,13 +3,14 @@
 import asyncio
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from urllib.parse import urlsplit
 
 import aiohttp
 
-from freehold.errors import FreeholdError
-from freehold.home import resolve_path
+from freehold.configuration.sections import Key
+from freehold.errors import FreeholdError, NotFound
 from freehold.monitoring.checks.check import Check, CheckNote
 from freehold.monitoring.checks.context import CheckContext
 from freehold.settings.tasks import ReturnSettings
@@ -17,6 +18,8 @@ from freehold.tasks import checkout
 from freehold.tasks.returns import ssh_command, start_receiver
 from freehold.tasks.service import task_account
 from freehold.workspace.sandbox import kill
+
+SECTIONS = ("repositories", "returns")
 
 _SECONDS = 10
 
@@ -27,10 +30,14 @@ def checks(context: CheckContext) -> Iterator[Check]:
         yield Check("tasks", partial(_tasks, context), "Correct that name under [tasks].")
     for name in settings.repositories:
         remedy = f"Put the repository back, or correct path and revision in [repositories.{name}]."
-        yield Check(f"repository {name}", partial(_repository, context, name), remedy)
+        check = partial(Check, f"repository {name}", remedy=remedy, entry=Key("repositories", name))
+        if context.is_trial:
+            yield check(partial(_is_repository, context, name), field="path")
+        yield check(partial(_repository, context, name), field="revision")
     for name in settings.returns:
         remedy = f"See that its receiver is there, and check [returns.{name}]."
-        yield Check(f"return address {name}", partial(_return_address, context, name), remedy)
+        probe, entry = partial(_return_address, context, name), Key("returns", name)
+        yield Check(f"return address {name}", probe, remedy, entry=entry, field="url")
 
 
 async def _tasks(context: CheckContext) -> str:
@@ -42,9 +49,14 @@ async def _tasks(context: CheckContext) -> str:
     return "the agent and the accounts that [tasks] names exist"
 
 
+async def _is_repository(context: CheckContext, name: str) -> None:
+    with suppress(NotFound):  # That is the fault of the revision.
+        await _repository(context, name)
+
+
 async def _repository(context: CheckContext, name: str) -> str:
     table = context.settings.repositories[name]
-    path = resolve_path(context.home, table.path)
+    path = await asyncio.to_thread(checkout.source_path, context.home, table.path)
     if not await asyncio.to_thread(path.is_dir):
         raise FreeholdError(f"There is no folder {path}.")
     commit = await checkout.resolve(path, name, table.revision)

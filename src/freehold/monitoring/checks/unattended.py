@@ -6,16 +6,20 @@ from functools import partial
 from pathlib import Path
 
 from freehold.accounts import people
-from freehold.automation.cli_agents.process import InstalledProgram
+from freehold.automation.cli_agents.process import InstalledProgram, mounted_paths
+from freehold.automation.cli_agents.service import check_model, check_mounts
 from freehold.automation.schedules import files
+from freehold.configuration.sections import Key
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe
 from freehold.monitoring.checks.context import CheckContext
 from freehold.notifications.channels import base
 from freehold.notifications.channels.apprise import Apprise
 from freehold.policy.cedar import rules_of_schedule
-from freehold.settings.channels import CHANNELS
+from freehold.settings.channels import CHANNELS, CHAT_SERVICES
 from freehold.store.schema import new_id
+
+SECTIONS = ("outputs", "programs", *CHAT_SERVICES)
 
 _SECONDS = 10
 
@@ -24,7 +28,11 @@ def checks(context: CheckContext) -> Iterator[Check]:
     settings = context.settings
     for name in settings.programs:
         remedy = f"Install it, or set command in [programs.{name}]."
-        yield Check(f"program {name}", partial(_program, context, name), remedy)
+        check = partial(Check, f"program {name}", remedy=remedy, entry=Key("programs", name))
+        if context.is_trial:
+            yield check(partial(asyncio.to_thread, check_model, settings, name), field="model")
+            yield check(partial(asyncio.to_thread, _mounts, context, name), field="mounts")
+        yield check(partial(_program, context, name), field="kind")
     for name, path in files.paths_in(context.home).items():
         yield Check(f"schedule {name}", partial(_schedule, context, path), f"Correct {path}.")
     for name in settings.webhooks:
@@ -34,16 +42,30 @@ def checks(context: CheckContext) -> Iterator[Check]:
     for service, channel in channels.items():
         if isinstance(channel, base.ChatChannel):
             remedy = f"See that {CHANNELS[service].title} is up, and check [{service}]."
-            yield Check(service, partial(_bot, context, service, channel), remedy)
+            probe, entry = partial(_bot, context, service, channel), Key(service)
+            yield Check(service, probe, remedy, entry=entry, field="url", secret_field="api_key")
     for name, output in settings.outputs.items():
         remedy = f"See that its service is up, and check [outputs.{name}]."
         arguments = context, name, channels[output.service]
         sending = ThoroughProbe("sends a message", partial(_send, *arguments))
-        yield Check(f"output {name}", partial(_reach, *arguments), remedy, sending)
+        yield Check(
+            f"output {name}",
+            partial(_reach, *arguments),
+            remedy,
+            sending,
+            entry=Key("outputs", name),
+            field=(CHANNELS[output.service].required or ("service",))[-1],
+            secret_field="token" if "token" in CHANNELS[output.service].optional else "",
+        )
 
 
 async def _account(context: CheckContext, name: str) -> people.Account:
     return await context.vault.database.read(people.named, name)
+
+
+def _mounts(context: CheckContext, name: str) -> None:
+    check_mounts(context.home, context.settings, name)
+    mounted_paths(context.home, context.settings.programs[name])
 
 
 async def _program(context: CheckContext, name: str) -> None:
