@@ -171,6 +171,18 @@ def test_a_secret_is_never_shown_stays_with_its_entry_and_expires_after_it(site,
     assert "no longer stored" in faults(roll_back(admin))["secret"]
 
 
+def test_peoples_own_secrets_are_not_sent_to_a_new_address(site, admin):
+    def server(port):
+        return {"url": f"http://127.0.0.1:{port}", "token": {"personal": "recipes"}, "tools": {}}
+
+    untried = type(site.app.settings_editor)(site.app.settings_store)
+    site.call(untried.save({Key("http", "recipes"): Edit(server(9))}, admin.name))
+    assert "new name" in faults(save(admin, "http", server(7), name="other"))["token"]
+    site.user().put("/api/secrets/recipes", json={"value": "a member's own"}).raise_for_status()
+    site.call(untried.save({Key("http", "recipes"): Edit(server(9) | {"timeout": 5})}, admin.name))
+    assert "new name" in faults(save(admin, "http", server(7), name="recipes"))["token"]
+
+
 def test_a_section_holds_a_limited_number_of_entries(site, admin):
     many = {Key("gpus", f"card-{number}"): Edit(1) for number in range(MAX_ENTRIES)}
     site.call(site.app.settings_editor.save(many, OPERATOR))

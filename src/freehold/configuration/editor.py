@@ -11,15 +11,15 @@ import sqlalchemy as sa
 from pydantic import JsonValue
 
 from freehold.configuration import history, secrets
+from freehold.configuration.destinations import MovedSecrets
 from freehold.configuration.faults import invalid
-from freehold.configuration.merging import ROOTS, merge, page_limits
+from freehold.configuration.merging import ROOTS, merge
 from freehold.configuration.sections import SECTIONS, Key, section_named
 from freehold.configuration.store import SettingsStore
 from freehold.errors import Conflict, Forbidden, FreeholdError, Invalid, NotFound, Unavailable
 from freehold.settings import Settings
-from freehold.settings.values import Secret
 from freehold.store.database import advisory_lock
-from freehold.vault import INSTALLATION, secrets_in
+from freehold.vault import INSTALLATION
 
 #: The author of a change that a command on Freehold's machine made. No account has this name.
 OPERATOR = "(command line)"
@@ -60,11 +60,9 @@ class SettingsEditor:
         entries = self.store.entries
         draft = await self._draft_aside(entries, edits, new_secrets, author)
         for key, edit in edits.items():
-            if edit.value is not None:
-                old = entries[key].value if key in entries else None
-                await asyncio.to_thread(
-                    self._require_own_secrets, key, old, edit.value, draft, new_secrets
-                )
+            if moved := await self._moved_secrets(entries, key, edit.value, draft):
+                moved.require_typed(new_secrets)
+                await self._require_unclaimed(moved, author)
         await self._try_and_keep(entries, edits, draft, new_secrets, author)
 
     async def roll_back(self, version: int, author: str) -> None:
@@ -78,7 +76,25 @@ class SettingsEditor:
         entries = self.store.entries
         edits = {key: Edit(old, entries[key].version) for key, old in changes[0].before.items()}
         draft = await self._draft_aside(entries, edits, {}, author)
+        for key, edit in edits.items():
+            # A removed entry comes back as it was. The entry's own secrets were given for it.
+            if entries[key].value is not None and (
+                moved := await self._moved_secrets(entries, key, edit.value, draft)
+            ):
+                await self._require_unclaimed(moved, author)
         await self._try_and_keep(entries, edits, draft, {}, author)
+
+    async def _moved_secrets(
+        self, entries: Entries, key: Key, value: JsonValue, draft: Settings
+    ) -> MovedSecrets | None:
+        if value is None:
+            return None
+        old = entries[key].value if key in entries else None
+        return await asyncio.to_thread(MovedSecrets.of, self.store.home, draft, key, old, value)
+
+    async def _require_unclaimed(self, moved: MovedSecrets, author: str) -> None:
+        if moved.personal and author != OPERATOR:
+            await self.store.database.read(moved.require_unclaimed)
 
     async def _draft_aside(
         self, entries: Entries, edits: Mapping[Key, Edit], new_secrets: Collection[str], author: str
@@ -125,34 +141,6 @@ class SettingsEditor:
             raise Conflict(f"{key} exists already.")
         if edit.base not in bases:
             raise Conflict(f"{key} has been changed meanwhile, so nothing was saved.")
-
-    def _require_own_secrets(
-        self, key: Key, old: JsonValue, value: JsonValue, draft: Settings, new: Collection[str]
-    ) -> None:
-        """Refuse to send a secret anywhere but where it was given for, which would show it."""
-        used, destinations = self._secrets_of(key, value, draft)
-        had: dict[str, str] = {}
-        with suppress(FreeholdError):
-            had, old_destinations = self._secrets_of(key, old, draft)
-            if destinations != old_destinations:
-                had = {}
-        problem = "Type the secret. A stored one is kept only while its address stays the same."
-        wrong = [path for path, name in used.items() if name not in new and had.get(path) != name]
-        if wrong:
-            raise Invalid(problem, fields=dict.fromkeys(wrong, problem))
-
-    def _secrets_of(
-        self, key: Key, value: JsonValue, draft: Settings
-    ) -> tuple[dict[str, str], list[object]]:
-        """Return the name of the secret in each field of an entry, and where they are sent."""
-        limits = page_limits(self.store.home, draft)
-        table = section_named(key.section).validate(key.name, value, limits)
-        names = {
-            ".".join(map(str, path)): secret.stored
-            for path, secret in secrets_in(table)
-            if isinstance(secret, Secret) and secret.stored
-        }
-        return names, limits.destinations
 
     async def _try_and_keep(
         self,
