@@ -53,6 +53,10 @@ class Section:
         shown = [field for table in fields if "stored" not in table for field in table.values()]
         return [*dict.fromkeys(field["title"] for field in shown if "title" in field)]
 
+    @property
+    def fixed_names(self) -> list[str] | None:
+        return self._names.json_schema().get("enum") if self.is_named else None
+
     @cached_property
     def _names(self) -> TypeAdapter[str]:
         return TypeAdapter(get_args(self.field.annotation)[0])

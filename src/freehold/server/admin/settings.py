@@ -55,6 +55,8 @@ class SettingSection(BaseModel):
 class SettingForm(SettingSection):
     #: The JSON Schema of one entry.
     entry_schema: dict[str, Any]
+    #: The names that an entry can have, if there are only a few.
+    names: list[str] | None
 
 
 class SettingEdit(Input):
@@ -115,7 +117,7 @@ async def list_sections(admin: Caller, app: AppDep) -> Page[SettingSection]:
 async def get_section(section: Id, admin: Caller, app: AppDep) -> SettingForm:
     found = section_named(section)
     shown = dict(_section(app.settings_store, found))
-    return SettingForm(**shown, entry_schema=found.schema)
+    return SettingForm(**shown, entry_schema=found.schema, names=found.fixed_names)
 
 
 @router.put("/{section}")

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { ApiError, put } from "../../api";
 import type { SettingEntry, SettingForm } from "../../types";
 import type { Values } from "../../ui/Form";
-import { Text } from "../../ui/fields";
+import { Choice, Text } from "../../ui/fields";
 import { SchemaForm } from "./SchemaForm";
 
 /** Adds an entry to a section, or edits one. */
@@ -23,7 +23,9 @@ export function EntryForm(props: {
   const [base, setBase] = useState(version);
   const [isSaving, setSaving] = useState(false);
   const save = async (value: unknown, values: Values) => {
-    const edit = { name: name ?? values.text("name").trim(), value: value ?? null, base };
+    // Null removes an entry, which only a section of one value does by being emptied.
+    const empty = section.named ? "" : null;
+    const edit = { name: name ?? values.text("name").trim(), value: value ?? empty, base };
     setSaving(true);
     try {
       await put(`/admin/settings/${section.id}`, edit);
@@ -46,7 +48,10 @@ export function EntryForm(props: {
       onSubmit={save}
       onCancel={props.onCancel}
     >
-      {name === undefined && (
+      {name === undefined && section.names && (
+        <Choice label="Name" name="name" options={section.names.map((one) => [one, one])} />
+      )}
+      {name === undefined && !section.names && (
         <Text label="Name" name="name" hint="A short name of your choice, without spaces." />
       )}
     </SchemaForm>

@@ -94,7 +94,12 @@ export function SchemaForm(props: {
         {hasFields(schema) ? (
           <TableFields {...shared} name="" />
         ) : (
-          <ValueField {...shared} name={WHOLE} label={props.label ?? "Value"} />
+          <ValueField
+            {...shared}
+            name={WHOLE}
+            label={schema.title ?? props.label ?? "Value"}
+            hint={schema.description}
+          />
         )}
       </ChoicesContext.Provider>
       {newer && (

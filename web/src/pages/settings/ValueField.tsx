@@ -55,8 +55,10 @@ export function TableFields({ schema, name, value, onChange }: Omit<FieldProps, 
     );
   };
   const fields = shownFields(schema, table);
-  const advanced = fields.filter(([key, one]) => one.advanced && !schema.required?.includes(key));
-  const usual = fields.filter((one) => !advanced.includes(one));
+  const needed = fields.filter(([key]) => schema.required?.includes(key));
+  const optional = fields.filter((one) => !needed.includes(one));
+  const advanced = optional.filter(([, one]) => one.advanced);
+  const usual = [...needed, ...optional.filter(([, one]) => !one.advanced)];
   if (!usual.length) return <>{advanced.map(field)}</>;
   const set = advanced.filter(([key]) => table[key] != null).length;
   return (

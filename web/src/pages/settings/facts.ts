@@ -15,7 +15,7 @@ const isHidden = (value: unknown) => isTable(value) && value.hidden === true;
 /** Each value that is set in an entry. `schema` has been expanded. */
 export function factsOf(schema: Schema, value: unknown, titles: string[] = []): Fact[] {
   const fact = (text: string, isSecret = false) => [
-    { title: titles.join(" › "), text, value, isSecret },
+    { title: titles.join(" › ") || (schema.title ?? ""), text, value, isSecret },
   ];
   const item = schema.items ?? {};
   if (value == null) return [];

@@ -68,7 +68,8 @@ export function TextField({ schema, value, onChange, required, ...named }: Field
     setText(typed);
     onChange(typed ? parse(schema, typed) : undefined);
   };
-  const shared = { value: text, placeholder: textOf(schema, schema.default) };
+  const usual = textOf(schema, schema.default);
+  const shared = { value: text, placeholder: usual && `Default: ${usual}` };
   return (
     <Field {...named} hint={hint.filter(Boolean).join(" ")}>
       {(control) =>
