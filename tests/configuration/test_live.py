@@ -5,7 +5,9 @@ import hmac
 import json
 import os
 import sys
+import time
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 import httpx
@@ -188,9 +190,8 @@ def test_limits_routes_and_the_time_zone_apply_to_the_next_run(house, admin, mod
     save(admin, "schedules", {"timezone": "Pacific/Auckland"})
     save(admin, "runs", {"approval_hours": 1, "per_minute": 1})
     user, script = house.user(), model.script(call("shell", command="true", network=True), "Done.")
-    run = user.ask(script.text)
-    [opened] = user.ledger(run["id"], "decision.opened")
-    assert 0 < opened["expires_at"] - now() <= DAY_MS / 24
+    [decision] = user.ask(script.text)["pending"]
+    assert 0 < datetime.fromisoformat(decision["expires_at"]).timestamp() - time.time() <= 3600
     assert "Pacific/Auckland" in str(script.requests[0])
     again = user.post(f"/api/chats/{user.chat()}/messages", json={"text": "Hello"})
     assert "1 runs a minute" in error_of(again, 429)
@@ -218,7 +219,7 @@ def test_a_folder_is_indexed_raised_moved_and_dropped(house, admin, root, model,
     around = refused(admin, "collections", shed | {"folder": str(root)}, "all")
     assert "connected already" in around["folder"]
 
-    run = admin.ask(model.script(call("search_knowledge", query="varnish"), "It does.").text)
+    run = admin.ask(model.script(call("search", query="varnish"), "It does.").text)
     save(admin, "collections", shed | {"data_class": "local-only"}, "shed")
     assert admin.read(f"/api/chats/{run['chat_id']}")["data_class"] == "local-only"
     save(admin, "collections", shed | {"folder": written(root / "hut/Tar.md", "Tar.")}, "shed")
@@ -313,9 +314,9 @@ def test_searches_go_to_the_server_that_is_set(admin, model, own_model, wrong):
     for name in ("first", "second"):
         own_model.pages[f"/{name}/search"] = {"results": [{"url": f"https://{name}.example/"}]}
         save(admin, "research", {"searxng": f"{own_model.address}/{name}"})
-        run = admin.ask(model.script(call("web_search", query="quinces"), "Found.").text)
-        run = admin.decide(run, "approve") if run["pending"] else run
-        assert f"{name}.example" in str(admin.ledger(run["id"], "call.finished"))
+        script = model.script(call("web_search", query="quinces"), "Found.")
+        assert admin.ask(script.text)["state"] == "done"
+        assert f"{name}.example" in str(script.requests[-1])
     remove(admin, "research")
     assert admin.read("/api/admin/research")["provider"] is None
 

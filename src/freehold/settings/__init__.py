@@ -144,7 +144,7 @@ class Settings(ChannelTables):
         Url | None,
         Stored("Public address", "Notifications"),
         Field(
-            description="The address at which people open Freehold. Links in notifications use it."
+            description="Links in notifications lead to it, so give the address that people open."
         ),
     ] = None
     #: The folders under which the page may use paths of this machine.

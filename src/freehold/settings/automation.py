@@ -126,7 +126,12 @@ class WebhookSettings(Table):
 
 class ProgramSettings(Table):
     kind: Annotated[
-        Kind, about("Program", "Claude Code or Codex. It must be installed on Freehold's machine.")
+        Kind,
+        about(
+            "Program",
+            "It must be installed on Freehold's machine.",
+            labels={"claude": "Claude Code", "codex": "Codex"},
+        ),
     ]
     model: Annotated[
         str, about("Model", "The cloud model whose key and price it uses.", choices="models")

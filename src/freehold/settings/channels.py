@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, PositiveInt, model_validator
 
 from freehold.errors import FieldError
 from freehold.settings.forms import about, advanced
@@ -38,6 +38,10 @@ CHANNELS = {
 }
 
 
+#: The page of such a section leads to the public address, for as long as that is not set.
+_NEEDS_ADDRESS = ConfigDict(json_schema_extra={"needs": "public_url"})
+
+
 def _shown_for(key: str) -> dict[str, Any]:
     """Return the hint that shows an output's field only for the services that take it."""
     takers = [name for name, spec in CHANNELS.items() if key in (*spec.required, *spec.optional)]
@@ -58,18 +62,22 @@ class BotSettings(Table):
 
 
 class ZulipSettings(BotSettings):
+    model_config = _NEEDS_ADDRESS
+
     url: Annotated[Url, about("Address", "Such as https://example.zulipchat.com.")]
     email: Annotated[str, about("Bot's email", "Zulip shows it under Personal settings, Bots.")]
     api_key: Annotated[Secret, about("Bot's API key", "Zulip shows it beside the bot's email.")]
 
 
 class OutputSettings(Table):
+    model_config = _NEEDS_ADDRESS
+
     service: Annotated[
         Literal[*CHANNELS],  # type: ignore[valid-type]
         about(
             "Service",
-            "ntfy notifies a phone, Apprise reaches mail and many others, and a vault is a folder "
-            "of Markdown notes.",
+            "ntfy notifies a phone. Apprise reaches mail, Pushover, Telegram and many others.",
+            labels={name: spec.title for name, spec in CHANNELS.items()},
         ),
     ]
     owner: Annotated[
@@ -131,17 +139,14 @@ class ChannelTables(Table):
     outputs: Annotated[
         dict[Name, OutputSettings],
         Stored("Outputs", "Notifications"),
-        Field(
-            description="Where reports, reminders and requests for approval go. Their links need "
-            "the Public address, so set that first."
-        ),
+        Field(description="Where reports, reminders and requests for approval go."),
     ] = {}
     zulip: Annotated[
         ZulipSettings | None,
         Stored("Zulip bot", "Notifications"),
         Field(
-            description="Lets people write to Freehold in Zulip. Set the Public address first, and "
-            "give Zulip an outgoing webhook to /hooks/zulip there."
+            description="Lets people write to Freehold in Zulip. There, add a bot of the type "
+            "Outgoing webhook, with Freehold's public address followed by /hooks/zulip."
         ),
     ] = None
 

@@ -8,7 +8,7 @@ from freehold.labels import DataClass
 
 
 def about(title: str, description: str, **hints: Any) -> Any:
-    """Describe a field. The hints are `advanced`, `choices`, `format` and `shown_if`."""
+    """Describe a field. The hints are `advanced`, `choices`, `format`, `labels`, `shown_if`."""
     extra: dict[str, Any] = {"json_schema_extra": hints} if hints else {}
     return Field(title=title, description=description, **extra)
 
@@ -24,5 +24,6 @@ Privacy = Annotated[
         "Privacy",
         "Public data may go to any model, and private data to a cloud model only where the rules "
         "allow it. Local-only data never leaves your own machines.",
+        labels={"public": "Public", "private": "Private", "local-only": "Local only"},
     ),
 ]

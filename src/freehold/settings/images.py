@@ -62,7 +62,12 @@ class PastedWorkflow(Table):
 class ImageSettings(Table):
     url: Annotated[Url | None, about("Address", "Such as http://127.0.0.1:8188.")] = None
     kind: Annotated[
-        Literal["comfyui", "openai"], about("Kind", "ComfyUI, or a server with OpenAI's API.")
+        Literal["comfyui", "openai"],
+        about(
+            "Kind",
+            "The API that the server has.",
+            labels={"comfyui": "ComfyUI", "openai": "OpenAI's image API"},
+        ),
     ] = "comfyui"
     location: ServerLocation = "local"
     api_key: ServerKey = None

@@ -13,7 +13,11 @@ from freehold.settings.values import Location, Secret, Table, Url
 ServerKey = Annotated[Secret | None, about("API key", "If the server asks for one.")]
 ServerLocation = Annotated[
     Location,
-    about("Location", "Choose local only if the server and its model run on your own machines."),
+    about(
+        "Location",
+        "Where the server and its model run. Local-only data never goes to the cloud.",
+        labels={"local": "On our own machines", "cloud": "In the cloud"},
+    ),
 ]
 
 
@@ -31,6 +35,7 @@ class SearchService(Table):
             "It may be sent",
             "The most private data that may go to this server.",
             shown_if={"location": ["cloud"]},
+            labels={"public": "Only public data", "private": "Private data too"},
         ),
     ] = "public"
 
@@ -64,7 +69,11 @@ class RerankSettings(SearchService):
     ] = True
     format: Annotated[
         Literal["cohere", "tei"],
-        advanced("Its API", "Most servers have Cohere's. Text Embeddings Inference has its own."),
+        advanced(
+            "Its API",
+            "Most servers have Cohere's. Text Embeddings Inference has its own.",
+            labels={"cohere": "Cohere", "tei": "Text Embeddings Inference"},
+        ),
     ] = "cohere"
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from freehold.errors import Unavailable
 from freehold.home import write_atomically
 from freehold.notifications.channels import text
 from freehold.notifications.channels.base import Channel, OutgoingMessage, Output, Unreachable
@@ -20,7 +21,7 @@ class NotesChannel(Channel):
     repeatable = True
 
     async def send(self, output: Output, message: OutgoingMessage) -> str:
-        folder = path_for_use(self.home, output.settings.path or "")
+        folder = await asyncio.to_thread(self._folder, output)
         try:
             await asyncio.to_thread(_write, folder, message)
         except OSError as error:
@@ -28,10 +29,16 @@ class NotesChannel(Channel):
         return ""
 
     async def check(self, output: Output) -> str:
-        folder = path_for_use(self.home, output.settings.path or "")
+        folder = await asyncio.to_thread(self._folder, output)
         if not os.access(folder if folder.exists() else folder.parent, os.W_OK):
             raise Unreachable(f"Cannot write to {folder}.")
         return f"notes go to {folder}"
+
+    def _folder(self, output: Output) -> Path:
+        try:
+            return path_for_use(self.home, output.settings.path or "")
+        except Unavailable as error:  # The outbox would take this for an outage of the database.
+            raise Unreachable(str(error)) from error
 
 
 def _write(folder: Path, message: OutgoingMessage) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 
 from freehold.accounts.throttle import Throttle
-from freehold.errors import TooMany, Unanswered
+from freehold.errors import FreeholdError, TooMany, Unanswered
 from freehold.ledger.events import Json
 from freehold.notifications.channels import base, text
 from freehold.settings import Settings
@@ -55,7 +55,7 @@ class Ntfy(base.Channel):
         return OPEN_TOPIC if is_open else ""
 
     async def check(self, output: base.Output) -> str:
-        is_open = await self._is_open(output)
+        is_open = await self._is_open(output, must_be_ntfy=True)
         if output.settings.token:
             # Unlike a topic's /auth, this needs no right to read.
             url = f"{output.settings.url}/v1/account"
@@ -63,7 +63,7 @@ class Ntfy(base.Channel):
                 await base.require_success(reply, _SECONDS_EACH)
         return OPEN_TOPIC if is_open and output.settings.owner else "ntfy answered."
 
-    async def _is_open(self, output: base.Output) -> bool:
+    async def _is_open(self, output: base.Output, *, must_be_ntfy: bool = False) -> bool:
         """Ask with no key whether strangers can read the topic, and so could press its buttons."""
         if time.monotonic() < self._closed_until.get(output.name, 0):
             return False  # Asking counts towards ntfy's limit too.
@@ -73,6 +73,8 @@ class Ntfy(base.Channel):
                 if reply.status == 429 or reply.status >= 500:
                     await base.require_success(reply, _SECONDS_EACH)
                 closed = reply.status in (401, 403)
+                if must_be_ntfy and not closed and reply.content_type != "application/json":
+                    raise FreeholdError(f"It did not answer as ntfy does (HTTP {reply.status}).")
         except Unanswered as error:
             raise base.Unreachable(str(error)) from error
         if closed:

@@ -134,7 +134,7 @@ function PlanForm(props: { plan?: BackupPlan; onSaved: Reload; onCancel?: () => 
       <Text
         label="Folder"
         name="folder"
-        hint="On the machine that runs Freehold. Another disk or a network folder is best."
+        hint="On Freehold's machine, under a folder that was allowed there with freehold roots add. Another disk is best."
         placeholder="/mnt/backup/freehold"
         initial={plan?.folder}
         required

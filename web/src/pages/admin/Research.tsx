@@ -1,4 +1,5 @@
 import { put } from "../../api";
+import { Link } from "../../router";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { useResource } from "../../ui/useResource";
@@ -6,8 +7,8 @@ import { Loaded } from "../parts/Loaded";
 import { Section } from "../parts/Sheet";
 
 const WORDS = {
-  searxng: "Searches go through SearXNG, as freehold.toml says.",
-  tool: "Searches go through a tool server, as freehold.toml says.",
+  searxng: "Searches go through SearXNG.",
+  tool: "Searches go through a tool server.",
   duckduckgo: "Searches go to DuckDuckGo.",
 };
 
@@ -35,6 +36,9 @@ export function Research() {
                 </div>
               </>
             )}
+            <p class="hint">
+              <Link to="/admin/settings/research">Choose a search server of your own</Link>
+            </p>
           </>
         )}
       </Loaded>

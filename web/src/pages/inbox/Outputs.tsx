@@ -1,24 +1,15 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
+import { Link } from "../../router";
 import type { Output } from "../../types";
 import { useAccount } from "../../ui/account";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
-import { Snippet } from "../parts/Snippet";
 import { useList } from "../parts/useList";
 import { DeliveryRow } from "./DeliveryRow";
 import { useLive } from "./useLive";
-
-const example = (owner: string) => `public_url = "${location.origin}"
-
-[outputs.phone]
-service = "ntfy"
-owner = ${JSON.stringify(owner)}
-url = "https://ntfy.example.org"
-topic = "freehold"
-token = { stored = "ntfy-token" }`;
 
 function OutputRow({ output, onSent }: { output: Output; onSent: () => unknown }) {
   const { name, service, own } = output;
@@ -62,16 +53,17 @@ function OutputRow({ output, onSent }: { output: Output; onSent: () => unknown }
 }
 
 export function Outputs() {
-  const { name } = useAccount();
+  const { admin } = useAccount();
   const outputs = useList("/outputs");
   const deliveries = useLive(useList("/outputs/deliveries?limit=20"));
   return (
     <>
       {outputs.data?.length === 0 ? (
-        <Snippet title="You have no outputs" text={example(name)}>
-          Reports stay in the inbox until an admin adds an output to <code>freehold.toml</code>:
-          ntfy, Zulip, a Markdown vault, or mail and the like through Apprise.
-        </Snippet>
+        <p>
+          You have no outputs, so reports stay in the inbox.{" "}
+          {admin ? <Link to="/admin/settings/outputs">Add an output</Link> : "An admin can add one"}{" "}
+          to get them by ntfy, Zulip or mail, or in a folder of notes.
+        </p>
       ) : (
         <Rows list={outputs} empty="">
           {(output) => <OutputRow key={output.name} output={output} onSent={deliveries.reload} />}

@@ -49,7 +49,7 @@ export function NewCollection({ close, connects }: { close: () => void; connects
         <Text
           label="Folder"
           name="folder"
-          hint="A folder on the machine that Freehold runs on. Freehold looks at it every minute, and never changes it."
+          hint="On Freehold's machine, under a folder that was allowed there with freehold roots add. Freehold looks at it every minute, and never changes it."
           placeholder="/mnt/nas/Documents"
           required
         />

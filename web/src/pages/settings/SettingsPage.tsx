@@ -4,6 +4,7 @@ import { Loaded } from "../parts/Loaded";
 import { Sheet } from "../parts/Sheet";
 import { History } from "./History";
 import { Entries } from "./SettingEntries";
+import { expand, type Schema } from "./schema";
 
 const BACK: [string, string] = ["/admin/settings", "Settings"];
 
@@ -21,6 +22,17 @@ export function SettingsPage({ name }: { name: string }) {
   );
 }
 
+/** Leads to a section that must be set first, for as long as it is not. */
+function Prerequisite({ id }: { id: string }) {
+  const { data } = useResource(`/admin/settings/${id}`);
+  if (!data || data.entries.length) return null;
+  return (
+    <p role="note">
+      First set the <Link to={`/admin/settings/${id}`}>{data.title}</Link>. {data.description}
+    </p>
+  );
+}
+
 function SectionPage({ id }: { id: string }) {
   const section = useResource(`/admin/settings/${id}`);
   return (
@@ -35,7 +47,15 @@ function SectionPage({ id }: { id: string }) {
       }
     >
       <Loaded from={section}>
-        {(form) => <Entries section={id} form={form} reload={section.reload} />}
+        {(form) => {
+          const { needs } = expand(form.entry_schema as Schema);
+          return (
+            <>
+              {needs && <Prerequisite id={needs} />}
+              <Entries section={id} form={form} reload={section.reload} />
+            </>
+          );
+        }}
       </Loaded>
     </Sheet>
   );

@@ -25,6 +25,8 @@ export interface Schema {
   choices?: Exclude<keyof SettingChoices, "roots">;
   labels?: Record<string, string>;
   shown_if?: Record<string, unknown[]>;
+  /** The section that must be set before this one. */
+  needs?: string;
   /** `expand` sets this where the value may be null. */
   nullable?: boolean;
 }
