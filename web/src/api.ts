@@ -49,5 +49,28 @@ export const put = <P extends string>(path: P, body: unknown) =>
   call<Reply<P, "put">>("PUT", path, body);
 export const remove = (path: string) => call<null>("DELETE", path);
 
+/** The data of each event in a POST's reply. `EventSource` cannot post, and would start again. */
+export async function* postForEvents<T>(path: string, body: unknown, signal: AbortSignal) {
+  const lost = () => {
+    throw failure(0);
+  };
+  const response = await fetch(`/api${path}`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+    signal,
+  }).catch(lost);
+  if (!response.ok || !response.body)
+    throw failure(response.status, await response.json().catch(() => null));
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const read = () => reader.read().catch(lost);
+  let unfinished = "";
+  for (let part = await read(); !part.done; part = await read()) {
+    const lines = (unfinished + part.value).split("\n");
+    unfinished = lines.pop() ?? "";
+    for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice(6)) as T;
+  }
+}
+
 /** `crypto.randomUUID` is missing on plain HTTP, which home networks use. */
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -111,6 +111,11 @@ export type Grouping = NonNullable<Query<"/usage/report">["by"]>;
 
 // Tools
 export type ToolServer = ItemOf<"/tool-servers">;
+export type ServerOffer = Reply<"/admin/tool-servers", "post">["items"][number];
+export type ServerChoices = Partial<
+  NonNullable<Body<"/admin/tool-servers", "post">["choices"]>[string]
+>;
+export type SortedTool = ItemOf<"/admin/tool-servers/{name}/tools">;
 export type BrowserState = Reply<"/browser">;
 export type Tab = BrowserState["tabs"][number];
 export type Gesture = WithoutTab<Body<"/browser/input", "post">>;

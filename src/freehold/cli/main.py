@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from freehold.cli import ledger, library, models, policy, secrets, settings, tasks, upkeep, users
+from freehold.cli.mcp.command import mcp
 from freehold.cli.terminal import tell
 from freehold.errors import FreeholdError
 from freehold.labels import DataClass
@@ -24,6 +25,7 @@ cli.add_typer(policy.policy, name="policy")
 cli.add_typer(settings.settings, name="settings")
 cli.add_typer(settings.roots, name="roots")
 cli.add_typer(secrets.secret, name="secret")
+cli.add_typer(mcp, name="mcp")
 cli.add_typer(ledger.ledger, name="ledger")
 cli.add_typer(library.library, name="library")
 

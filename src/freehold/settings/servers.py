@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -11,12 +9,12 @@ from pydantic import (
     AfterValidator,
     Field,
     PrivateAttr,
-    ValidationError,
     ValidationInfo,
     model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
 
+from freehold.errors import FieldError
 from freehold.labels import DataClass
 from freehold.settings.page import HostPath
 from freehold.settings.values import Credential, ExactUrl, HeaderName, Location, Secret, Table, Url
@@ -45,10 +43,23 @@ _SERVICE_KEYS: dict[str, tuple[str, tuple[str, ...]]] = {
     "osv": ("url", _WEB),
     "notes": ("path", ()),
 }
+_SERVICE_NAMES: dict[str, Any] = {
+    "prometheus": "Prometheus",
+    "loki": "Loki",
+    "home-assistant": "Home Assistant",
+    "frigate": "Frigate",
+    "osv": "OSV, the database of vulnerabilities",
+    "notes": "A folder of Markdown notes",
+}
 _OSV = {"url": "https://api.osv.dev", "location": "cloud", "data_class": "public"}
 #: Every sandbox has these folders, so an argument that lies in one asks for nothing.
 _IN_EVERY_SANDBOX = ("usr", "bin", "sbin", "lib", "lib64", "dev", "proc")
 _ADVANCED: dict[str, Any] = {"advanced": True}
+
+
+def whole_path(path: str) -> str:
+    """Return the plain spelling of a path that starts with `/` or `~`. Links are not resolved."""
+    return "/" + os.path.normpath(os.path.expanduser(path)).lstrip("/")  # noqa: PTH111
 
 
 def path_named_by(argument: str) -> str | None:
@@ -56,28 +67,11 @@ def path_named_by(argument: str) -> str | None:
     word = re.sub(r"^--?[\w-]+=", "", argument)
     if not re.match(r"/|~(/|$)", word) or not word.isprintable():
         return None
-    path = Path("/", os.path.normpath(os.path.expanduser(word)).lstrip("/"))  # noqa: PTH111
+    path = Path(whole_path(word))
     top = Path(*path.parts[:2])
     # A word such as /api/v1 is no path, since the machine has no folder /api.
     is_path = top.name not in _IN_EVERY_SANDBOX and os.path.lexists(top)
     return str(path) if is_path else None
-
-
-@contextmanager
-def _at_field(info: ValidationInfo, *field: str | int) -> Iterator[None]:
-    """On the page, report this block's `ValueError` at one field and not at the whole entry."""
-    try:
-        yield
-    except ValueError as error:
-        if not info.context:
-            raise
-        fault: Any = {"type": "value_error", "loc": field, "input": None, "ctx": {"error": error}}
-        raise ValidationError.from_exception_data("entry", [fault]) from None
-
-
-def _fail(info: ValidationInfo, field: str, message: str) -> None:
-    with _at_field(info, field):
-        raise ValueError(message)
 
 
 def _for_kinds_with(key: str, **more: Any) -> dict[str, Any]:
@@ -166,9 +160,10 @@ class ServerSettings(Table):
         return {*self.model_dump(exclude_defaults=True)}
 
     @model_validator(mode="after")
-    def _local_only_is_local(self, info: ValidationInfo) -> Self:
+    def _local_only_is_local(self) -> Self:
         if self.data_class == "local-only" and self.location == "cloud":
-            _fail(info, "data_class", 'data_class cannot be "local-only" where location is "cloud"')
+            problem = 'data_class cannot be "local-only" where location is "cloud"'
+            raise FieldError("data_class", problem)
         return self
 
     @model_validator(mode="after")
@@ -209,7 +204,7 @@ class WebSettings(ServerSettings):
     @model_validator(mode="after")
     def _refuse_another_host(self, info: ValidationInfo) -> Self:
         if info.context and "host" in map(str.lower, self.headers):
-            _fail(info, "headers", "the header Host can be set only in freehold.toml")
+            raise FieldError("headers", "the header Host can be set only in freehold.toml")
         return self
 
 
@@ -236,11 +231,12 @@ class OAuthSettings(Table):
     )
 
     @model_validator(mode="after")
-    def _check_keys(self, info: ValidationInfo) -> Self:
+    def _check_keys(self) -> Self:
         if self.client_id and not self.issuer:
-            _fail(info, "issuer", "client_id needs issuer, the provider that it is registered with")
+            problem = "client_id needs issuer, the provider that it is registered with"
+            raise FieldError("issuer", problem)
         if not self.client_id and (self.client_secret or self.grant == "client_credentials"):
-            _fail(info, "client_id", "client_id is required")
+            raise FieldError("client_id", "client_id is required")
         return self
 
 
@@ -267,8 +263,11 @@ class McpSettings(WebSettings):
     network: Literal["none", "public", "host"] = Field(
         "none",
         title="Network",
-        description="With public, the program can reach the internet, but not your own network.",
-        json_schema_extra={"enum": ["none", "public"]},
+        description="Installing needs none. The internet does not include your home's network.",
+        json_schema_extra={
+            "enum": ["none", "public"],
+            "labels": {"none": "None", "public": "The internet"},
+        },
     )
     mounts: list[HostPath] = Field(
         [], title="Folders that it can read", description="These are on Freehold's machine."
@@ -280,19 +279,19 @@ class McpSettings(WebSettings):
     @model_validator(mode="after")
     def _one_transport(self, info: ValidationInfo) -> Self:
         if (self.url is None) == (self.command is None):
-            _fail(info, "url", "give either url or command")
+            raise FieldError("url", "give either url or command")
         of_url = {"token", "headers", "query", "oauth"}
         of_command = {"env", "network", "mounts", "writable"}
         if misplaced := self._given_keys(info) & (of_command if self.url else of_url):
             key = min(misplaced)
-            _fail(info, key, f"{key} goes with {'command' if self.url else 'url'}")
+            raise FieldError(key, f"{key} goes with {'command' if self.url else 'url'}")
         if info.context and self.network == "host":
-            _fail(info, "network", "the machine's whole network can be given only in freehold.toml")
-        with _at_field(info, "location"):
-            if self.url:
-                self.require_location(self.url)
-            elif self.network != "none" and "location" not in self.model_fields_set:
-                raise ValueError('location is required, "local" or "cloud", as it has a network')
+            raise FieldError("network", 'can be "host" only in freehold.toml')
+        if self.url:
+            self.require_location(self.url)
+        elif self.network != "none" and "location" not in self.model_fields_set:
+            problem = 'location is required, "local" or "cloud", as it has a network'
+            raise FieldError("location", problem)
         return self
 
     @model_validator(mode="after")
@@ -300,19 +299,21 @@ class McpSettings(WebSettings):
         """Check what can be known now. The paths are checked again each time that it starts."""
         if not (info.context and self.command):
             return self
+        given = [*map(whole_path, self.mounts + self.writable)]
         for position, word in enumerate(self.command):
-            with _at_field(info, "command", position):
-                if "\0" in word or not (position or word):
-                    raise ValueError("is empty, or holds a character that no argument can have")
-                path = path_named_by(word) if position else None
-                if path and not any(map(Path(path).is_relative_to, self.mounts + self.writable)):
+            if "\0" in word or not (position or word):
+                raise FieldError(f"command.{position}", "must be plain text, and not empty")
+            path = path_named_by(word) if position else None
+            if path and not any(map(Path(path).is_relative_to, given)):
+                try:
                     info.context.require_allowed(path)
+                except ValueError as error:
+                    raise FieldError(f"command.{position}", str(error)) from None
         for name, value in self.env.items():
-            with _at_field(info, "env", name):
-                if not re.fullmatch(VARIABLE_NAME, name):
-                    raise ValueError("a variable's name has only letters, digits and _")
-                if "\0" in (value if isinstance(value, str) else value.prefix):
-                    raise ValueError("holds a character that no variable can have")
+            if not re.fullmatch(VARIABLE_NAME, name):
+                raise FieldError(f"env.{name}", "can have only letters, digits and _ in its name")
+            if "\0" in (value if isinstance(value, str) else value.prefix):
+                raise FieldError(f"env.{name}", "must be plain text")
         return self
 
 
@@ -323,8 +324,7 @@ class RestSettings(WebSettings):
 
     @model_validator(mode="after")
     def _check_location(self, info: ValidationInfo) -> Self:
-        with _at_field(info, "location"):
-            self.require_location(self.url)
+        self.require_location(self.url)
         return self
 
 
@@ -363,12 +363,12 @@ class HttpTool(Table):
     )
 
     @model_validator(mode="after")
-    def _check_request(self, info: ValidationInfo) -> Self:
+    def _check_request(self) -> Self:
         if not re.fullmatch(r"(GET|POST|PUT|PATCH|DELETE) /[^\s?#]*(\?[^\s{}#]+)?", self.request):
             advice = 'request: write it like "GET /things/{id}", with {} only in the path'
-            _fail(info, "request", advice)
+            raise FieldError("request", advice)
         if unknown := {*self.optional} - self.parameters.keys():
-            _fail(info, "optional", f"optional: {min(unknown)} is not among the parameters")
+            raise FieldError("optional", f"optional: {min(unknown)} is not among the parameters")
         return self
 
 
@@ -380,7 +380,9 @@ class ServiceSettings(RestSettings):
     address_keys = ("kind", "url", "user", "path")
 
     kind: Literal["prometheus", "loki", "home-assistant", "frigate", "osv", "notes"] = Field(
-        title="Kind", description="Which service it is. Notes are a folder of Markdown files."
+        title="Kind",
+        description="Which service it is.",
+        json_schema_extra={"labels": _SERVICE_NAMES},
     )
     url: Url = Field(
         "",
@@ -424,17 +426,16 @@ class ServiceSettings(RestSettings):
     def _check_location(self, info: ValidationInfo) -> Self:
         (needed, optional), given = _SERVICE_KEYS[self.kind], self._given_keys(info)
         if not getattr(self, needed):
-            _fail(info, needed, f"{self.kind} needs {needed}")
+            raise FieldError(needed, f"{self.kind} needs {needed}")
         if "read_only" in given:
             raise ValueError("read_only does not go here, as a service's tools say that themselves")
         for key in sorted(given - {*ServerSettings.model_fields, "kind", needed}):
             if key not in optional:
-                _fail(info, key, f"{key} does not go with {self.kind}")
+                raise FieldError(key, f"{key} does not go with {self.kind}")
         if bool(self.user) != bool(self.password) or (self.user and self.token):
-            _fail(info, "user", "give user and password together, and then no token")
+            raise FieldError("user", "give user and password together, and then no token")
         if self.url:
-            with _at_field(info, "location"):
-                self.require_location(self.url)
+            self.require_location(self.url)
         return self
 
 

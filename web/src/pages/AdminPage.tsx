@@ -10,6 +10,7 @@ import { Policy } from "./admin/Policy";
 import { Research } from "./admin/Research";
 import { Status } from "./admin/Status";
 import { Storage } from "./admin/Storage";
+import { Tools } from "./admin/tools/Tools";
 import { Secrets } from "./parts/Secrets";
 import { Sheet } from "./parts/Sheet";
 import { SettingsOverview } from "./settings/Overview";
@@ -28,6 +29,7 @@ export default function AdminPage({ section, name }: { section?: string; name?: 
         <Link to="/admin/groups">Groups</Link>
         <Link to="/admin/models">Models</Link>
         <Link to="/admin/agents">Agents</Link>
+        <Link to="/admin/tools">Tools</Link>
         <Link to="/admin/research">Research</Link>
         <Link to="/admin/languages">Languages</Link>
         <Link to="/admin/policy">Policy</Link>
@@ -47,6 +49,7 @@ function Chosen({ section }: { section: string }) {
   if (section === "groups") return <Groups />;
   if (section === "models") return <Models />;
   if (section === "agents") return <Agents />;
+  if (section === "tools") return <Tools />;
   if (section === "research") return <Research />;
   if (section === "languages") return <Languages />;
   if (section === "policy") return <Policy />;

@@ -7,7 +7,6 @@ tool server. So each use opens the path, checks what was opened, and goes on wit
 import os
 import shlex
 import stat
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -15,9 +14,7 @@ from pathlib import Path
 from freehold.configuration.merging import page_limits
 from freehold.errors import FreeholdError
 from freehold.services import Services
-from freehold.settings.page import PageLimits, overlap, real_path
-
-_OWN_CODE = (sys.prefix, sys.base_prefix, Path(__file__).parents[2])
+from freehold.settings.page import PageLimits, real_path
 
 
 def require_allowed(limits: PageLimits, path: str, *, is_writable: bool) -> None:
@@ -26,8 +23,6 @@ def require_allowed(limits: PageLimits, path: str, *, is_writable: bool) -> None
     if not is_writable:
         return
     real = real_path(path)
-    if any(overlap(real, real_path(code)) for code in _OWN_CODE):
-        raise ValueError("holds Freehold's own program, so it can be given only for reading")
     for root in limits.roots:
         # Whoever can change the folder around a root can replace that root with a link.
         parents = Path(os.path.expanduser(root)).parents  # noqa: PTH111
@@ -51,7 +46,7 @@ def opened(services: Services, path: str, *, is_writable: bool = False) -> Itera
             if stat.S_IFMT(os.fstat(descriptor).st_mode) not in (stat.S_IFDIR, stat.S_IFREG):
                 raise ValueError("is neither a file nor a folder")
         except ValueError as error:
-            raise FreeholdError(f"{path} {error}") from None
+            raise FreeholdError(f"{path} {error}.") from None
         except OSError as error:
             raise FreeholdError(f"{path} cannot be opened ({error.strerror}).") from None
         yield descriptor

@@ -164,9 +164,8 @@ class Server(ABC):
         self.grant = f"tools:{name}"
         #: The page can give a name to another address. So what belongs to a stored server is kept
         #: under this digest too: approvals, people's secrets and sign-ins, and programs' folders.
-        self.mark = (
-            digest_of([self.kind, name, settings.address])[:20] if settings.is_stored else ""
-        )
+        digest = digest_of([self.kind, name, settings.address])
+        self.mark = digest[:20] if settings.is_stored else ""
         self.identity = f"{name}-{self.mark}" if self.mark else name
         self.title = f"{name} ({settings.description})" if settings.description else name
         if settings.data_class == "local-only":

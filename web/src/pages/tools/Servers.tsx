@@ -1,4 +1,5 @@
 import { post, remove } from "../../api";
+import { Link } from "../../router";
 import type { ToolServer } from "../../types";
 import { useAccount } from "../../ui/account";
 import { Problem } from "../../ui/Problem";
@@ -17,13 +18,21 @@ const STATES = {
 };
 
 export function Servers({ servers }: { servers: List<ToolServer> }) {
-  const advice = useAccount().admin
-    ? "Add one to freehold.toml, under [mcp.NAME], and name the groups that may use it."
+  const { admin } = useAccount();
+  const advice = admin
+    ? "Add one by pasting the JSON from its README."
     : "Ask your admin to add one, or to grant you one.";
   return (
     <Section
       title="Tool servers"
       hint="They give Freehold tools beyond its own, such as mail or a calendar."
+      actions={
+        admin && (
+          <Link to="/admin/tools" class="button">
+            Add a tool server
+          </Link>
+        )
+      }
     >
       <Rows
         list={servers}

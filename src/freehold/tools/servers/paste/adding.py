@@ -2,6 +2,7 @@
 
 import asyncio
 import glob
+import itertools
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -22,7 +23,7 @@ from freehold.settings.servers import SERVER_SECTIONS, check_name
 from freehold.settings.values import Location
 from freehold.tools.servers.definitions import ToolDefinition
 from freehold.tools.servers.load import load_servers, names_of
-from freehold.tools.servers.paste import entries, text
+from freehold.tools.servers.paste import entries
 from freehold.tools.servers.paste.entries import Question
 from freehold.tools.servers.paste.folders import Folder, folders_of
 from freehold.tools.servers.programs import installing, launchers
@@ -100,6 +101,10 @@ class Offer(BaseModel):
     problems: dict[str, str] = {}
 
 
+#: A server, with its entry for the settings.
+_Draft = tuple[Offer, dict[str, Any]]
+
+
 class _Rehearsed(FreeholdError):
     """This ends a change after its trial, so that nothing of it is kept."""
 
@@ -116,12 +121,20 @@ class Adding:
     #: The roots that the operator adds in the same change.
     new_roots: list[str] = field(default_factory=list)
 
-    async def preview(self, pasted: Any, choices: Mapping[str, Choices]) -> list[Offer]:
+    async def preview(
+        self, pasted: Mapping[str, Any], choices: Mapping[str, Choices]
+    ) -> list[Offer]:
         """Install and start each server that is ready for it, and keep nothing."""
         tried = await self._try_all(pasted, choices, is_confirmed=False)
         return [offer for offer, _ in tried]
 
-    async def add(self, pasted: Any, choices: Mapping[str, Choices]) -> list[Offer]:
+    async def describe(
+        self, pasted: Mapping[str, Any], choices: Mapping[str, Choices]
+    ) -> list[Offer]:
+        """Return what each server asks for, without starting any."""
+        return [offer for offer, _ in await asyncio.to_thread(self._describe_all, pasted, choices)]
+
+    async def add(self, pasted: Mapping[str, Any], choices: Mapping[str, Choices]) -> list[Offer]:
         """Keep all the servers as one change, or raise and keep none."""
         tried = await self._try_all(pasted, choices, is_confirmed=True)
         require_ready([offer for offer, _ in tried])
@@ -131,30 +144,42 @@ class Adding:
         return [offer for offer, _ in tried]
 
     async def _try_all(
-        self, pasted: Any, choices: Mapping[str, Choices], *, is_confirmed: bool
-    ) -> list[tuple[Offer, dict[str, Any]]]:
+        self, pasted: Mapping[str, Any], choices: Mapping[str, Choices], *, is_confirmed: bool
+    ) -> list[_Draft]:
+        drafts = await asyncio.to_thread(self._describe_all, pasted, choices)
+        if is_confirmed:
+            require_ready([offer for offer, _ in drafts])
+        for offer, value in (draft for draft in drafts if not draft[0].problems):
+            chosen = choices.get(offer.id, Choices())
+            try:
+                await self._try(offer, value, chosen, is_confirmed=is_confirmed)
+            except FreeholdError as error:
+                offer.problems[""] = str(error)
+        return drafts
+
+    def _describe_all(
+        self, pasted: Mapping[str, Any], choices: Mapping[str, Choices]
+    ) -> list[_Draft]:
         by_id: dict[str, Any] = {}
-        for given, entry in text.servers_in(pasted).items():
+        for given, entry in pasted.items():
             name = entries.name_for(given, entry)
-            numbered = (f"{name}-{number}" for number in range(2, text.MAX_SERVERS + 2))
-            by_id[next(one for one in (name, *numbered) if one not in by_id)] = entry
+            numbered = (f"{name}-{number}" for number in itertools.count(2))
+            key = next(one for one in itertools.chain([name], numbered) if one not in by_id)
+            by_id[key] = entry
         if unknown := choices.keys() - by_id.keys():
             raise Invalid(f"There are choices for {min(unknown)}, which is not in the paste.")
-        tried, taken = [], self._taken_names()
+        drafts, taken = list[_Draft](), self._taken_names()
         for key, entry in by_id.items():
             chosen = choices.get(key, Choices())
             offer = Offer(id=key, name=chosen.name or key, network=chosen.network)
-            value: dict[str, Any] = {}
             _check_name(offer, taken)
             taken.add(offer.name)
             try:
-                value = await asyncio.to_thread(self._describe, offer, entry, chosen)
-                if not offer.problems:
-                    await self._try(offer, value, chosen, is_confirmed=is_confirmed)
+                drafts.append((offer, self._describe(offer, entry, chosen)))
             except FreeholdError as error:
                 offer.problems[""] = str(error)
-            tried.append((offer, value))
-        return tried
+                drafts.append((offer, {}))
+        return drafts
 
     def _taken_names(self) -> set[str]:
         store = self.editor.store

@@ -71,9 +71,10 @@ def _needed_for(path: Path) -> tuple[Path, bool]:
 def _checked(folder: Folder, limits: PageLimits) -> Folder:
     real = real_path(folder.path)
     root = str(real.parent if os.path.isfile(real) else real)  # noqa: PTH113
-    if not _refusal(folder, limits):
-        if not os.path.lexists(real):
-            folder.problem = f"There is no {folder.path} on Freehold's machine."
+    if not os.path.lexists(real):
+        folder.problem = f"There is no {folder.path} on Freehold's machine."
+    elif not _refusal(folder, limits):
+        return folder
     elif lasting := _refusal(folder, replace(limits, roots=[*limits.roots, root])):
         folder.problem = lasting
     else:

@@ -80,9 +80,7 @@ def _is_entry(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     command = value.get("command")
-    has_command = isinstance(command, str | list) or (
-        isinstance(command, dict) and "path" in command
-    )
+    has_command = "path" in command if isinstance(command, dict) else command is not None
     return has_command or any(isinstance(value.get(key), str) for key in ADDRESS_KEYS)
 
 

@@ -16,7 +16,7 @@ from freehold.home import resolve_path
 from freehold.network.proxy import Proxy
 from freehold.services import Services
 from freehold.settings.page import overlap
-from freehold.settings.servers import VARIABLE_NAME, McpSettings, path_named_by
+from freehold.settings.servers import VARIABLE_NAME, McpSettings, path_named_by, whole_path
 from freehold.tools.servers import host_paths
 from freehold.tools.servers.programs import installing, launchers, runtimes
 from freehold.workspace import mounts
@@ -114,7 +114,7 @@ async def _of_stored(
     else:
         program, readable, own_paths = await asyncio.to_thread(find_program, settings.command[0])
         arguments, search = settings.command[1:], [str(Path(program).parent)]
-    named = [path for word in arguments if (path := path_named_by(word)) and os.path.lexists(path)]
+    named = [path for word in arguments if (path := _existing_path(word))]
     for path, is_writable in _outermost(settings, [*own_paths, *named]).items():
         opening = host_paths.opened(services, path, is_writable=is_writable)
         open_mounts.append(OpenMount(descriptors.enter_context(opening), path, is_writable))
@@ -127,24 +127,21 @@ async def _of_stored(
     )
 
 
+def _existing_path(argument: str) -> str | None:
+    path = path_named_by(argument)
+    return path if path and os.path.lexists(path) else None
+
+
 def _outermost(settings: McpSettings, also_read: Sequence[str]) -> dict[str, bool]:
     """Return each path to mount, and whether it is writable.
 
     No mount may lie inside another, since bubblewrap would follow links on its way there.
     """
-
-    def whole(paths: Sequence[str]) -> list[str]:
-        return [
-            str(Path("/", os.path.normpath(resolve_path(Path(), p)).lstrip("/"))) for p in paths
-        ]
-
-    writable, readable = whole(settings.writable), whole(settings.mounts)
-    readable += [path for path in whole(also_read) if not _is_within(path, writable)]
+    writable, readable = [*map(whole_path, settings.writable)], [*map(whole_path, settings.mounts)]
+    readable += [path for path in map(whole_path, also_read) if not _is_within(path, writable)]
     for path in readable:
         if other := next((one for one in writable if overlap(Path(path), Path(one))), None):
-            raise Invalid(
-                f"{path} and {other} overlap, so both must be writable or both read-only."
-            )
+            raise Invalid(f"{path} and {other} overlap, so give both the same access.")
     paths = {*readable, *writable}
     for path in paths:
         if _is_within(path, [*_NOT_MOUNTED, str(MOUNT), str(installing.INSTALLED)]):

@@ -1,0 +1,1 @@
+"""`freehold mcp`, which adds, lists and removes MCP servers."""
