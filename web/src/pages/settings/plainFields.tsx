@@ -133,7 +133,8 @@ export function SwitchField({ schema, value, onChange, required, ...named }: Fie
 }
 
 /** An empty list or dictionary is sent only where leaving it out would mean something else. */
-export const needsEmpty = (schema: Schema) => Object.keys(schema.default ?? {}).length > 0;
+export const needsEmpty = (schema: Schema) =>
+  schema.default === undefined || Object.keys(schema.default ?? {}).length > 0;
 
 export function TicksField(props: FieldProps & { options: unknown[] }) {
   const { schema, options, value, onChange, required, ...named } = props;
@@ -144,10 +145,13 @@ export function TicksField(props: FieldProps & { options: unknown[] }) {
     onChange(list.length || needsEmpty(schema) ? list : undefined);
   };
   const none = !options.length && `There are no ${schema.items?.choices} yet.`;
+  // The server works such a default out from the other fields, so the ticks cannot show it.
+  const isOpen = value === undefined && schema.default === undefined && !required;
+  const open = isOpen && "Until you choose here, it has a default that fits the other fields.";
   return (
     <Ticks
       {...named}
-      hint={[named.hint, none].filter(Boolean).join(" ")}
+      hint={[named.hint, none || open].filter(Boolean).join(" ")}
       options={options.map((one) => ({ name: String(one), label: labelOf(schema, one) }))}
       initial={chosen.map(String)}
       onChange={tick}
