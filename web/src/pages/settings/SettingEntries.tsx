@@ -122,6 +122,10 @@ function NamedEntries(props: WithForm) {
     setSaid(text);
     status.current?.focus({ preventScroll: !text });
   };
+  const begin = (name: string | undefined) => {
+    setOpen([...open, name]);
+    setSaid("");
+  };
   const close = (name: string | undefined, text = "") => {
     setOpen((names) => names.filter((other) => other !== name));
     say(text);
@@ -188,7 +192,7 @@ function NamedEntries(props: WithForm) {
               type="button"
               class="quiet"
               aria-label={`Edit ${name}`}
-              onClick={() => setOpen([...open, name])}
+              onClick={() => begin(name)}
             >
               Edit
             </button>
@@ -217,7 +221,7 @@ function NamedEntries(props: WithForm) {
             type="button"
             class="primary"
             aria-label={`Add to ${form.title}`}
-            onClick={() => setOpen([...open, undefined])}
+            onClick={() => begin(undefined)}
           >
             Add
           </button>
