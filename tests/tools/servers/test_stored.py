@@ -298,8 +298,10 @@ def test_the_command_adds_the_roots_and_a_running_server_follows(site, admin, na
     assert admin.read("/api/tool-servers")["items"] == []
 
 
-def test_a_program_is_refused_where_there_is_no_sandbox(install, tmp_path):
+def test_without_a_sandbox_the_command_adds_an_address_but_no_program(install, houses, tmp_path):
     freehold = install()
     freehold.environment["PATH"] = str(tmp_path)
     program = json.dumps({"a": {"command": "/usr/bin/cat"}})
     assert "only in the sandbox" in freehold.run("mcp", "add", program, expect=1).stderr
+    (tmp_path / "mcp.json").write_text(json.dumps({"servers": {"a": {"url": houses[0][1]}}}))
+    assert freehold.run("mcp", "add", str(tmp_path / "mcp.json")).stdout == "a\n"

@@ -86,7 +86,8 @@ class SignIns:
             raise FreeholdError(f"mcp.{self._name}.oauth: {error}.") from error
 
     def auth(self, owner: Account) -> oauth.UserAuth:
-        return self._app.auth(self._url, user_id=owner.id, account=self._identity)
+        # A server may be tried before any account has it, and the SDK refuses an empty id.
+        return self._app.auth(self._url, user_id=owner.id or "nobody", account=self._identity)
 
     async def is_signed_in(self, owner: Account) -> bool:
         with suppress(FreeholdError, oauth.OAuthError):  # Listing its tools reports these.

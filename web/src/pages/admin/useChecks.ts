@@ -13,7 +13,11 @@ export function useChecks() {
     setChecks((old) => new Map([...old, ...names.map((name) => [name, null] as const)]));
     try {
       const { signal } = leaving.current;
-      for await (const finding of postForEvents<Finding>("/admin/checks", { names, thorough }, signal))
+      for await (const finding of postForEvents<Finding>(
+        "/admin/checks",
+        { names, thorough },
+        signal,
+      ))
         setChecks((old) => new Map(old).set(finding.name, finding));
     } catch (cause) {
       setError((cause as Error).message);

@@ -149,7 +149,9 @@ function Network({ offer, chosen, onChange }: Props) {
       <Tick
         label="Let it reach the internet"
         name="network"
-        hint={offer.network_reason ?? "Nothing says that it needs to. Installing works without this."}
+        hint={
+          offer.network_reason ?? "Nothing says that it needs to. Installing works without this."
+        }
         initial={chosen.network === "public"}
         onChange={(ticked) => onChange({ network: ticked ? "public" : "none" })}
       />

@@ -45,7 +45,7 @@ export function Paste({ onAdded }: { onAdded: () => Promise<unknown> }) {
   const [said, setSaid] = useState("");
   // A new preview starts the cards afresh, with what the server now reports.
   const [round, setRound] = useState(0);
-  const trying = useRef<AbortController>();
+  const trying = useRef<AbortController | null>(null);
   useEffect(() => () => trying.current?.abort(), []);
 
   const restart = (pasted: string) => {

@@ -10,12 +10,12 @@ export function Sorting(props: {
 }) {
   const { tools, reading, onChange } = props;
   const box = useRef<HTMLDivElement>(null);
-  const moved = useRef<string>();
+  const moved = useRef<string | null>(null);
   // The button that was pressed is now in the other list, and the keyboard follows it there.
   useLayoutEffect(() => {
     const buttons = [...(box.current?.querySelectorAll("button") ?? [])];
     buttons.find(({ value }) => value === moved.current)?.focus();
-    moved.current = undefined;
+    moved.current = null;
   }, [reading]);
   const move = (name: string) => {
     moved.current = name;
