@@ -51,7 +51,7 @@ def test_the_filesystem_server_is_added_by_one_paste(install, page, model, tmp_p
     expect(page.get_by_role("list", name="Tools that change things")).to_contain_text("write_file")
     expect(page.get_by_label("Let it reach the internet")).not_to_be_checked()
     page.get_by_label(str(shelf)).select_option("read")
-    press(page, "Ask first: directory_tree")
+    press(page, "Move directory_tree to the tools that change things")
     assert serious_faults(page) == []
     press(page, "Add this server")
     expect(page.get_by_text("Added filesystem.")).to_be_visible()
@@ -70,7 +70,7 @@ def test_the_filesystem_server_is_added_by_one_paste(install, page, model, tmp_p
     assert waiting["pending"][0]["tool"] == "filesystem__directory_tree"
 
     press(page, "Tools and people of filesystem")
-    press(page, "Do not ask: directory_tree")
+    press(page, "Move directory_tree to the tools that read")
     page.get_by_label("Everyone in members").check()
     press(page, "Save")
     expect(page.get_by_role("dialog")).to_be_hidden()

@@ -1,7 +1,8 @@
-"""A tiny MCP server on stdio that reports what it can see. It starts at once, having no imports."""
+"""A tiny MCP server on stdio that reports what it can see. It starts at once, as it needs no SDK."""
 
 import json
 import os
+import socket
 import sys
 import time
 from pathlib import Path
@@ -14,6 +15,7 @@ def look(path="/"):
         "environment": dict(os.environ),
         "outside": Path("/proc/1/environ").read_text().split("\0"),
         "descriptors": sum(one.is_dir() for one in Path("/proc/self/fd").iterdir()),
+        "interfaces": [name for _, name in socket.if_nameindex()],
         "arguments": sys.argv[1:],
         "files": sorted(one.name for one in Path(path).glob("*")),
         "started": STARTED,

@@ -54,6 +54,13 @@ _SERVICE_NAMES: dict[str, Any] = {
 _OSV = {"url": "https://api.osv.dev", "location": "cloud", "data_class": "public"}
 #: Every sandbox has these folders, so an argument that lies in one asks for nothing.
 _IN_EVERY_SANDBOX = ("usr", "bin", "sbin", "lib", "lib64", "dev", "proc")
+_ASKED_FIRST = (
+    *("kind", "url", "path", "document", "token", "user", "password", "tools"),
+    *("command", "env", "network", "mounts", "writable"),
+)
+_LOCATIONS: dict[str, Any] = {
+    "labels": {"local": "On your own machines", "cloud": "On the internet"}
+}
 _ADVANCED: dict[str, Any] = {"advanced": True}
 
 
@@ -79,7 +86,14 @@ def _for_kinds_with(key: str, **more: Any) -> dict[str, Any]:
     return {"shown_if": {"kind": kinds}, **more}
 
 
-class ServerSettings(Table):
+def _address_first(schema: dict[str, Any]) -> None:
+    """Order a form's fields so that it asks what the server is before it asks who gets it."""
+    fields = schema["properties"]
+    first = {key: fields[key] for key in _ASKED_FIRST if key in fields}
+    schema["properties"] = first | fields
+
+
+class ServerSettings(Table, json_schema_extra=_address_first):
     #: The keys that say who is at the other end, and so who receives the calls and the secrets.
     address_keys: ClassVar[tuple[str, ...]] = ()
 
@@ -101,7 +115,8 @@ class ServerSettings(Table):
     location: Location = Field(
         "local",
         title="Where it runs",
-        description="Choose cloud if what it is sent leaves your own machines.",
+        description="Chats that are local-only use no server on the internet.",
+        json_schema_extra=_LOCATIONS,
     )
     read_only: list[str] = Field(
         [],
@@ -445,7 +460,8 @@ class PackageSettings(ServerSettings):
     location: Location = Field(
         "cloud",
         title="Where it runs",
-        description="Choose local only if you know that its code sends nothing to the internet.",
+        description="Choose your own machines only if you know that its code sends nothing out.",
+        json_schema_extra=_LOCATIONS,
     )
     arguments: Values = Field(
         {},

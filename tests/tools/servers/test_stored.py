@@ -162,9 +162,12 @@ def test_the_confirmed_rule_holds_when_the_servers_hints_change(admin, model, fo
 def test_a_program_gets_only_what_its_entry_names(site, admin, model, folder, name):
     entry = probe(folder, env={"LD_PRELOAD": "nothing.so", "A_KEY": "open-sesame-9012"})
     entry["args"] += ["freehold.toml", "--token", "open-sesame-3456"]
-    assert add(admin, name, entry, writable={str(folder): False}, read_only=["look", "write"])
+    assert add(
+        admin, name, entry, writable={str(folder): False}, read_only=["look", "write"]
+    ).is_success
     seen = json.loads(result_of(admin, model, f"{name}__look", path=str(site.home)))
     assert (seen["files"], seen["descriptors"]) == ([], 0)
+    assert (seen["interfaces"], "https_proxy" in seen["environment"]) == (["lo"], False)
     assert seen["arguments"][1:] == ["freehold.toml", "--token", "[secret]"]
     assert seen["environment"]["LD_PRELOAD"] == "nothing.so"
     # Process 1 is bubblewrap, which had this environment while it was outside the sandbox.

@@ -85,6 +85,13 @@ class AddCommand:
 
     async def _confirm(self, adding: Adding) -> None:
         offers = await adding.preview(self.pasted, self._choices)
+        failed = [one for one in offers if "" in one.problems and one.folders]
+        for offer in failed:
+            tell(offer.problems[""])
+            _show(offer)
+            self._choices[offer.id].writable = {one.path: one.writable for one in offer.folders}
+        if failed and _agrees("Try again?"):
+            offers = await adding.preview(self.pasted, self._choices)
         require_ready(offers)
         for offer in offers:
             chosen = self._choices[offer.id]

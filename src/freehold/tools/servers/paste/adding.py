@@ -37,6 +37,9 @@ _SIGN_IN = (
     "It shows its tools only after a sign-in. Add it, and sign in on the Tools page. "
     "Each tool asks first until you sort them."
 )
+_TRIED_READ_ONLY = (
+    "It was tried with its folders read-only. Trying again gives it the access that is shown."
+)
 _OLD_TRANSPORT = (
     " This looks like MCP's older SSE transport, which Freehold does not speak. "
     "Most servers have a newer address too, which ends in /mcp."
@@ -233,6 +236,8 @@ class Adding:
             offer.notes.append(_SIGN_IN)
             return
         except FreeholdError as error:
+            if agreed != offer.folders:
+                offer.notes.append(_TRIED_READ_ONLY)
             is_old = (offer.url or "").rstrip("/").endswith("/sse")
             raise error.with_message(str(error) + (_OLD_TRANSPORT if is_old else "")) from None
         reading = chosen.read_only

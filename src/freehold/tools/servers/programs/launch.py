@@ -28,8 +28,8 @@ _NOT_MOUNTED = ("/proc", "/dev", "/sys")
 # as LD_PRELOAD would run the page's code. So the variables get their real names only inside.
 _PREFIX = "FREEHOLD_GIVEN_"
 _RENAME = (
-    f'for name in "${{!{_PREFIX}@}}"; do export "${{name#{_PREFIX}}}=${{!name}}"; unset "$name"; '
-    'done; exec "$0" "$@"'
+    f'for _it in "${{!{_PREFIX}@}}"; do export "${{_it#{_PREFIX}}}=${{!_it}}"; unset "$_it"; done; '
+    'exec "$0" "$@"'
 )
 # Git refuses a repository of another Linux user, against harm that the sandbox prevents anyway.
 _GIT = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}

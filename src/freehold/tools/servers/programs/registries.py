@@ -14,13 +14,12 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import certifi
-
 from freehold.settings.hosts import HostPattern
 
 _NPM = "https://registry.npmjs.org/"
 _PYPI = "https://pypi.org/simple"
 _PYPI_FILES = "https://files.pythonhosted.org"
+_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _BUNDLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "PIP_CERT")
 _CERTIFICATE = re.compile("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
@@ -67,7 +66,7 @@ def hosts_of(urls: Iterable[str]) -> Iterator[str]:
 def certificates() -> str:
     """Return every authority that the machine, npm or pip trusts, as one PEM text."""
     paths = [
-        *(certifi.where(), ssl.get_default_verify_paths().cafile),
+        *(*_SYSTEM_BUNDLES, ssl.get_default_verify_paths().cafile),
         *(_npm_settings().get("cafile"), _pip_settings().get("cert")),
         *map(os.environ.get, _BUNDLES),
     ]

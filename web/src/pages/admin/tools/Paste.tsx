@@ -25,8 +25,9 @@ function settled(offer: ServerOffer, chosen: ServerChoices, me: string): ServerC
   return {
     accounts: [me],
     ...chosen,
-    ...(names && {
-      network: chosen.network ?? suggested,
+    ...(names && { network: chosen.network ?? suggested }),
+    // A server that failed may need to write. The page has said that trying again lets it.
+    ...((names || offer.problems[""]) && {
       writable: Object.fromEntries(folders.map(({ path, writable }) => [path, writable])),
     }),
     read_only:

@@ -21,7 +21,7 @@ export function Sorting(props: {
     moved.current = name;
     onChange(reading.includes(name) ? reading.filter((one) => one !== name) : [...reading, name]);
   };
-  const side = (title: string, hint: string, action: string, reads: boolean) => {
+  const side = (title: string, hint: string, other: string, reads: boolean) => {
     const listed = tools.filter(({ name }) => reading.includes(name) === reads);
     return (
       <fieldset>
@@ -35,12 +35,11 @@ export function Sorting(props: {
               <bdi>{visible(name)}</bdi>
               <button
                 type="button"
-                class="quiet"
                 value={name}
-                aria-label={`${action}: ${name}`}
+                aria-label={`Move ${name} to the tools that ${other}`}
                 onClick={() => move(name)}
               >
-                {action}
+                Move
               </button>
               <p class="hint" title={description}>
                 {visible(description)}
@@ -56,8 +55,8 @@ export function Sorting(props: {
   };
   return (
     <div ref={box} class="server-sorting">
-      {side("Tools that read", "These run without asking.", "Ask first", true)}
-      {side("Tools that change things", "Freehold asks before each use.", "Do not ask", false)}
+      {side("Tools that read", "These run without asking.", "change things", true)}
+      {side("Tools that change things", "Freehold asks before each use.", "read", false)}
       <p class="hint">
         The server's own hints suggest a side for each tool. What you confirm stays the rule,
         whatever the server says later.
