@@ -25,8 +25,9 @@ function settled(offer: ServerOffer, chosen: ServerChoices, me: string): ServerC
   return {
     accounts: [me],
     ...chosen,
-    ...(names && {
-      network: chosen.network ?? suggested,
+    ...(names && { network: chosen.network ?? suggested }),
+    // A server that failed may need to write. The page has said that trying again lets it.
+    ...((names || offer.problems[""]) && {
       writable: Object.fromEntries(folders.map(({ path, writable }) => [path, writable])),
     }),
     read_only:
@@ -45,7 +46,7 @@ export function Paste({ onAdded }: { onAdded: () => Promise<unknown> }) {
   const [said, setSaid] = useState("");
   // A new preview starts the cards afresh, with what the server now reports.
   const [round, setRound] = useState(0);
-  const trying = useRef<AbortController>();
+  const trying = useRef<AbortController | null>(null);
   useEffect(() => () => trying.current?.abort(), []);
 
   const restart = (pasted: string) => {
