@@ -92,6 +92,7 @@ def test_a_folder_is_picked_dropped_again_and_cited(household, device, model, fo
 
 
 def test_a_folder_is_dropped_elsewhere_and_connected(household, device, folder):
+    household.allow(folder)
     admin = household.user(admin=True)
     page = device(admin, "/library")
     expect(page.get_by_text("or drop files here")).to_be_visible()

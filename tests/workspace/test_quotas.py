@@ -8,6 +8,7 @@ from websockets.sync.client import connect
 
 from freehold.cluster.bus import Bus
 from freehold.settings import SandboxSettings
+from freehold.settings.upkeep import QuotaSettings
 from freehold.workspace.files import Workspaces
 from freehold.workspace.sandbox import Launch, Sandbox
 from freehold.workspace.sizes import ENTRY_BYTES, measure
@@ -145,8 +146,8 @@ def test_a_checkout_that_does_not_fit_is_refused_and_leaves_nothing(house):
 
 def test_a_program_such_as_the_browser_is_stopped_with_the_reason_as_its_last_words(tmp_path):
     async def last_words():
-        space = Space(tmp_path, lambda name: Holdings(), Bus("node"))
-        space.quotas.change(workspace_mib=1)
+        quotas = QuotaSettings(workspace_mib=1)
+        space = Space(tmp_path, lambda name: Holdings(), Bus("node"), lambda: quotas)
         await (sandbox := Sandbox(tmp_path, SandboxSettings())).probe()
         folder = Workspaces(tmp_path, None, space).of("profile", "someone")
         launch = Launch.shell("head -c 20M /dev/zero > download; sleep 100", keeps_stdin_open=True)

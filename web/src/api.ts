@@ -1,10 +1,14 @@
 import type { Reply } from "./routes";
 
+/** Messages by the dotted path of their field. An empty path is the whole form. */
+export type FieldProblems = Record<string, string>;
+
 export class ApiError extends Error {
-  /** `status` is 0 when there was no reply. */
+  /** `status` is 0 when there was no reply. `fields` has a message for each field at fault. */
   constructor(
     message: string,
     readonly status: number,
+    readonly fields: FieldProblems = {},
   ) {
     super(message);
   }
@@ -25,10 +29,14 @@ async function call<T>(method: string, path: string, body?: unknown, key?: strin
   throw failure(response.status, reply);
 }
 
-export function failure(status: number, reply?: { error?: { message?: string } } | null) {
+export function failure(
+  status: number,
+  reply?: { error?: { message?: string; fields?: FieldProblems } } | null,
+) {
   if (!status) return new ApiError("Freehold cannot be reached. Check that it is running.", 0);
   if (status === 401) dispatchEvent(new Event(SIGNED_OUT));
-  return new ApiError(reply?.error?.message ?? `The server answered ${status}.`, status);
+  const { message = `The server answered ${status}.`, fields } = reply?.error ?? {};
+  return new ApiError(message, status, fields);
 }
 
 // A reply's type follows from its path. A path that is kept in a variable needs `as const`.
@@ -40,6 +48,29 @@ export const patch = <P extends string>(path: P, body: unknown) =>
 export const put = <P extends string>(path: P, body: unknown) =>
   call<Reply<P, "put">>("PUT", path, body);
 export const remove = (path: string) => call<null>("DELETE", path);
+
+/** The data of each event in a POST's reply. `EventSource` cannot post, and would start again. */
+export async function* postForEvents<T>(path: string, body: unknown, signal: AbortSignal) {
+  const lost = () => {
+    throw failure(0);
+  };
+  const response = await fetch(`/api${path}`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+    signal,
+  }).catch(lost);
+  if (!response.ok || !response.body)
+    throw failure(response.status, await response.json().catch(() => null));
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const read = () => reader.read().catch(lost);
+  let unfinished = "";
+  for (let part = await read(); !part.done; part = await read()) {
+    const lines = (unfinished + part.value).split("\n");
+    unfinished = lines.pop() ?? "";
+    for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice(6)) as T;
+  }
+}
 
 /** `crypto.randomUUID` is missing on plain HTTP, which home networks use. */
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

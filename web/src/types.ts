@@ -111,6 +111,11 @@ export type Grouping = NonNullable<Query<"/usage/report">["by"]>;
 
 // Tools
 export type ToolServer = ItemOf<"/tool-servers">;
+export type ServerOffer = Reply<"/admin/tool-servers", "post">["items"][number];
+export type ServerChoices = Partial<
+  NonNullable<Body<"/admin/tool-servers", "post">["choices"]>[string]
+>;
+export type SortedTool = ItemOf<"/admin/tool-servers/{name}/tools">;
 export type BrowserState = Reply<"/browser">;
 export type Tab = BrowserState["tabs"][number];
 export type Gesture = WithoutTab<Body<"/browser/input", "post">>;
@@ -125,6 +130,11 @@ export type AgentFile = Reply<"/admin/agents/{name}">;
 export type BackupStatus = Reply<"/admin/backups">;
 export type BackupPlan = NonNullable<BackupStatus["plan"]>;
 export type Backup = BackupStatus["backups"][number];
+export type SettingSection = ItemOf<"/admin/settings">;
+export type SettingForm = Reply<"/admin/settings/{section}">;
+export type SettingEntry = SettingForm["entries"][number];
+export type SettingChange = ItemOf<"/admin/setting-changes">;
+export type SettingChoices = Reply<"/admin/setting-choices">;
 export type OwnStorage = Reply<"/storage">;
 export type AllStorage = Reply<"/admin/storage">;
 export type PersonStorage = AllStorage["people"][number];

@@ -23,22 +23,22 @@ def connectable_path(
     """Return the folder's real path, or raise if it may not be connected."""
     _require_within(page_limits(home, settings), given, Invalid)
     path = real_path(given)
-    require_unshared(path, home, settings, synced)
-    try:
-        os.scandir(path).close()
-    except OSError as error:
-        raise Invalid(f"Freehold cannot open that folder: {error.strerror}.") from None
+    require_usable(path, home, settings, synced)
     return path
 
 
-def require_unshared(
+def require_usable(
     path: Path, home: Path, settings: Settings, synced: Iterable[Collection], *, but: str = ""
 ) -> None:
-    """Raise if the folder overlaps a collection, other than the one named `but` in the settings."""
+    """Raise unless the folder opens, and overlaps no collection other than the one named `but`."""
     taken = [one.folder for one in synced]
     taken += [one.folder for name, one in settings.collections.items() if name != but]
     if any(overlap(path, real_path(resolve_path(home, other))) for other in taken if other):
         raise Conflict("That folder, or one inside it or around it, is connected already.")
+    try:
+        os.scandir(path).close()
+    except OSError as error:
+        raise Invalid(f"Freehold cannot open that folder: {error.strerror}.") from None
 
 
 def require_still_allowed(path: Path, home: Path, settings: Settings) -> None:

@@ -31,7 +31,7 @@ def _pattern(text: str) -> str:
         raise ValueError(f"is not a regular expression: {error}") from error
 
 
-def _path(path: str) -> str:
+def _check_mount(path: str) -> str:
     if not path or "\0" in path:
         raise ValueError("must be a path")
     return path
@@ -126,7 +126,12 @@ class WebhookSettings(Table):
 
 class ProgramSettings(Table):
     kind: Annotated[
-        Kind, about("Program", "Claude Code or Codex. It must be installed on Freehold's machine.")
+        Kind,
+        about(
+            "Program",
+            "It must be installed on Freehold's machine.",
+            labels={"claude": "Claude Code", "codex": "Codex"},
+        ),
     ]
     model: Annotated[
         str, about("Model", "The cloud model whose key and price it uses.", choices="models")
@@ -141,7 +146,7 @@ class ProgramSettings(Table):
         list[ProgramScope], about("It may use", "What it reads there goes to the cloud model.")
     ] = []
     mounts: Annotated[
-        list[Annotated[HostPath, AfterValidator(_path)]],
+        list[Annotated[HostPath, AfterValidator(_check_mount)]],
         about("Folders it may read", "What it reads there goes to the cloud model."),
     ] = []
 

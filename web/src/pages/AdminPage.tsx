@@ -10,11 +10,15 @@ import { Policy } from "./admin/Policy";
 import { Research } from "./admin/Research";
 import { Status } from "./admin/Status";
 import { Storage } from "./admin/Storage";
+import { Tools } from "./admin/tools/Tools";
 import { Secrets } from "./parts/Secrets";
 import { Sheet } from "./parts/Sheet";
+import { SettingsOverview } from "./settings/Overview";
+import { SettingsPage } from "./settings/SettingsPage";
 
 export default function AdminPage({ section, name }: { section?: string; name?: string }) {
   if (section === "agents" && name) return <AgentPage key={name} name={name} />;
+  if (section === "settings" && name) return <SettingsPage name={name} />;
   return (
     <Sheet
       title="Admin"
@@ -25,9 +29,11 @@ export default function AdminPage({ section, name }: { section?: string; name?: 
         <Link to="/admin/groups">Groups</Link>
         <Link to="/admin/models">Models</Link>
         <Link to="/admin/agents">Agents</Link>
+        <Link to="/admin/tools">Tools</Link>
         <Link to="/admin/research">Research</Link>
         <Link to="/admin/languages">Languages</Link>
         <Link to="/admin/policy">Policy</Link>
+        <Link to="/admin/settings">Settings</Link>
         <Link to="/admin/secrets">Secrets</Link>
         <Link to="/admin/storage">Storage</Link>
         <Link to="/admin/backups">Backups</Link>
@@ -43,9 +49,11 @@ function Chosen({ section }: { section: string }) {
   if (section === "groups") return <Groups />;
   if (section === "models") return <Models />;
   if (section === "agents") return <Agents />;
+  if (section === "tools") return <Tools />;
   if (section === "research") return <Research />;
   if (section === "languages") return <Languages />;
   if (section === "policy") return <Policy />;
+  if (section === "settings") return <SettingsOverview />;
   if (section === "storage") return <Storage />;
   if (section === "backups") return <Backups />;
   if (section === "status") return <Status />;

@@ -1,23 +1,33 @@
 """Check research, the browser, documents, images and speech."""
 
+import asyncio
 import re
 from collections.abc import Iterator
 from functools import partial
 
 from freehold.accounts import groups
+from freehold.configuration.sections import Key
 from freehold.distribution import install_command
 from freehold.errors import FreeholdError
 from freehold.labels import Labels
 from freehold.media.fees import Payer
 from freehold.media.images.orders import ImageRequest
+from freehold.media.images.workflows import Workflow
+from freehold.models.location import ServiceAccess
 from freehold.monitoring.checks.check import Check, CheckNote, Probe, ThoroughProbe, always_raising
 from freehold.monitoring.checks.context import CheckContext
+from freehold.settings.images import PastedWorkflow
+
+SECTIONS = ("research", "images", "speech")
 
 #: An image server may first have to load its model.
 _IMAGE_TIMEOUT_FACTOR = 5
 
 
 def checks(context: CheckContext) -> Iterator[Check]:
+    if context.is_trial:
+        yield from _trials(context)
+        return
     services, settings = context.services, context.settings
 
     def granted(name: str, probe: Probe) -> Probe:
@@ -46,6 +56,32 @@ def checks(context: CheckContext) -> Iterator[Check]:
         yield Check("speech", skipped, remedy, paying)
     else:
         yield Check("speech", round_trip, remedy)
+
+
+def _trials(context: CheckContext) -> Iterator[Check]:
+    """These need no grant, fetch no model, and pay for nothing."""
+    settings = context.settings
+
+    def trial(section: str, field: str, probe: Probe, secret: str = "") -> Check:
+        return Check(section, probe, "", entry=Key(section), field=field, secret_field=secret)
+
+    if settings.research.searxng or settings.research.tool:
+        field = "tool" if settings.research.tool else "searxng"
+        yield trial("research", field, partial(_research, context))
+    for position, workflow in enumerate(settings.images.pasted_workflows):
+        yield trial("images", f"pasted_workflows.{position}.text", partial(_workflow, workflow))
+    if settings.images.url:
+        images = context.services.images
+        yield trial("images", "url", partial(images.check, may_pay=False), "api_key")
+    for name, route in (("transcription", "transcriptions"), ("synthesis", "speech")):
+        if (service := getattr(settings.speech, name)).url:
+            access = ServiceAccess(f"speech.{name}", service, context.vault)
+            probe = partial(access.reach, f"/audio/{route}")
+            yield trial("speech", f"{name}.url", probe, f"{name}.api_key")
+
+
+async def _workflow(pasted: PastedWorkflow) -> None:
+    await asyncio.to_thread(Workflow.read, pasted)
 
 
 async def _if_granted(context: CheckContext, name: str, probe: Probe) -> str | None:
