@@ -36,7 +36,8 @@ def test_a_replaced_service_finishes_its_work_and_then_ends_its_process(
     (tmp_path / "slow.py").write_text(
         "import os, time\n"
         "from freehold.processes.on_demand import Parent, serve\n"
-        "serve(Parent(), lambda request: time.sleep(0.2) or {'pid': os.getpid()})\n"
+        "parent = Parent(keeps_stdin_open=True)\n"
+        "serve(parent, lambda request: time.sleep(0.2) or {'pid': os.getpid()})\n"
     )
 
     async def replace():

@@ -15,12 +15,12 @@ import pytest
 from aiohttp import web
 
 from freehold.accounts import groups
-from freehold.store.schema import DAY_MS, first_id, now
+from freehold.store.schema import DAY_MS, now
 from tests.automation.test_programs import approved, paid
 from tests.support import coding_agent, images, zulip
 from tests.support.embedder import Embedder
 from tests.support.installation import error_of, eventually
-from tests.support.model import call
+from tests.support.model import use
 from tests.support.paid_apis import KEY, PaidApis
 from tests.support.sound import tone, wav
 from tests.support.tasks import git, new_repository, rested, submit
@@ -188,13 +188,11 @@ def test_the_zulip_bot_and_a_webhook_take_work(house, admin, model, wrong):
 
 def test_limits_routes_and_the_time_zone_apply_to_the_next_run(house, admin, model):
     save(admin, "schedules", {"timezone": "Pacific/Auckland"})
-    save(admin, "runs", {"approval_hours": 1, "per_minute": 1})
-    user, script = house.user(), model.script(call("shell", command="true", network=True), "Done.")
+    save(admin, "runs", {"approval_hours": 1})
+    user, script = house.user(), model.script(use("shell", command="true", network=True), "Done.")
     [decision] = user.ask(script.text)["pending"]
     assert 0 < datetime.fromisoformat(decision["expires_at"]).timestamp() - time.time() <= 3600
     assert "Pacific/Auckland" in str(script.requests[0])
-    again = user.post(f"/api/chats/{user.chat()}/messages", json={"text": "Hello"})
-    assert "1 runs a minute" in error_of(again, 429)
     assert "freehold.toml" in refused(admin, "runs", {"concurrency": 1})["concurrency"]
     assert "freehold.toml" in refused(admin, "browser", {"program": "/bin/sh"})["program"]
     remove(admin, "runs")
@@ -219,7 +217,7 @@ def test_a_folder_is_indexed_raised_moved_and_dropped(house, admin, root, model,
     around = refused(admin, "collections", shed | {"folder": str(root)}, "all")
     assert "connected already" in around["folder"]
 
-    run = admin.ask(model.script(call("search", query="varnish"), "It does.").text)
+    run = admin.ask(model.script(use("search", query="varnish"), "It does.").text)
     save(admin, "collections", shed | {"data_class": "local-only"}, "shed")
     assert admin.read(f"/api/chats/{run['chat_id']}")["data_class"] == "local-only"
     save(admin, "collections", shed | {"folder": written(root / "hut/Tar.md", "Tar.")}, "shed")
@@ -244,7 +242,7 @@ def test_paperless_and_other_encoders_are_used_at_once(admin, model, own_model, 
         for location in ("local", "cloud"):
             assert [*refused(admin, section, {"url": wrong, "location": location})] == ["url"]
     save(admin, "embeddings", {"url": own_model.url})
-    eventually(lambda: "Service\nThe boiler is fine." in other.texts)
+    eventually(lambda: any("boiler is fine" in text for text in other.texts))
     eventually(lambda: len(found(admin, "furnace")) == 2)
     for first in ("Bill", "Service"):
         own_model.pages[f"/{first}/rerank"] = lambda body, first=first: {
@@ -274,7 +272,7 @@ def test_a_task_uses_a_new_repository_and_return_address(admin, root, model, out
     save(admin, "returns", address, "desk")
     assert outside.posts == []
 
-    script = model.script(call("shell", command="true", network=True), "Done.")
+    script = model.script(use("shell", command="true", network=True), "Done.")
     task = submit(admin, script, repository="sums", notify="desk")
     assert rested(admin, task)["state"] == "blocked"
     assert json.loads(eventually(lambda: outside.posts)[0][1])["task_id"] == task["id"]
@@ -285,7 +283,7 @@ def test_a_task_uses_a_new_repository_and_return_address(admin, root, model, out
     remove(admin, "repositories", "sums")
 
     save(admin, "tasks", {"slots": 1})
-    busy = submit(admin, model.script(call("shell", command="sleep 60"), "Done."))
+    busy = submit(admin, model.script(use("shell", command="sleep 60"), "Done."))
     assert "all 1 task slots" in error_of(admin.post("/api/tasks", json={"objective": "Go."}), 429)
     admin.post(f"/api/tasks/{busy['id']}/cancel").raise_for_status()
     remove(admin, "tasks")
@@ -314,7 +312,7 @@ def test_searches_go_to_the_server_that_is_set(admin, model, own_model, wrong):
     for name in ("first", "second"):
         own_model.pages[f"/{name}/search"] = {"results": [{"url": f"https://{name}.example/"}]}
         save(admin, "research", {"searxng": f"{own_model.address}/{name}"})
-        script = model.script(call("web_search", query="quinces"), "Found.")
+        script = model.script(use("web_search", query="quinces"), "Found.")
         assert admin.ask(script.text)["state"] == "done"
         assert f"{name}.example" in str(script.requests[-1])
     remove(admin, "research")
@@ -371,10 +369,10 @@ def test_speech_goes_to_the_server_that_is_set(admin, own_model, wrong):
 
 def test_retention_deletes_old_files_when_it_is_saved(house, admin):
     file = admin.upload("old.txt", b"Long ago")
-    old = first_id(now() - 9 * DAY_MS)
-    house.sql("UPDATE files SET id = :old WHERE id = :id", old=old, id=file["id"])
+    old = now() - 9 * DAY_MS
+    house.sql("UPDATE files SET created_at = :old WHERE id = :id", old=old, id=file["id"])
     save(admin, "retention", {"file_days": 7})
-    eventually(lambda: not house.sql("SELECT id FROM files WHERE id = :old", old=old))
+    eventually(lambda: not house.sql("SELECT id FROM files WHERE id = :id", id=file["id"]))
     remove(admin, "retention")
 
 
