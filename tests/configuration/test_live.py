@@ -200,8 +200,8 @@ def test_limits_routes_and_the_time_zone_apply_to_the_next_run(house, admin, mod
     save(admin, "inbox", {"rules": [{"match": "boiler", "agent": "investigator"}]})
     sent = user.act("/api/inbox", text="The boiler is loud.")["run_id"]
     assert user.rest(sent)["agent"] == "investigator"
-    save(admin, "alerts", {"agent": "default", "gather_seconds": 0})
-    assert begun(user, fire(user, alert("DiskFull")))["agent"] == "default"
+    save(admin, "alerts", {"agent": "supervisor", "gather_seconds": 0})
+    assert begun(user, fire(user, alert("DiskFull")))["agent"] == "supervisor"
     for section in ("inbox", "alerts", "schedules"):
         remove(admin, section)
 

@@ -225,7 +225,7 @@ def test_a_job_that_takes_too_long_is_interrupted(studio, comfy):
 def test_jobs_wait_for_a_shared_gpu_and_too_many_are_refused(studio, comfy):
     async def work(studio, make):
         before = len(comfy.jobs)
-        async with gpus.lock_for("card", "speech.gpu")():
+        async with gpus.lock_for("card")():
             waiting = [asyncio.create_task(make()) for _ in range(MAX_JOBS)]
             await studio.check()
             assert len(comfy.jobs) == before + 1  # The check's own.
