@@ -255,7 +255,7 @@ def test_without_a_server_chat_goes_on_and_says_what_to_set_up(install, model):
     script = model.script(use("image", prompt="A heron"), "I cannot.")
     assert user.ask(script, user.chat(agent="artist"))["answer"] == "I cannot."
     said = error_of(user.post("/v1/images/generations", json={"prompt": "x"}), 404)
-    assert "[images]" in said
+    assert "Settings, Images" in said
     assert said in script.results[0]
 
 
