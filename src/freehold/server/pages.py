@@ -17,7 +17,7 @@ _PAGES = (
     *("/tasks", "/tasks/{id}", "/knowledge", "/knowledge/{id}", "/documents/{id}"),
     *("/memory", "/memory/{id}", "/skills", "/models", "/usage", "/skills/{name}"),
     *("/inbox", "/inbox/{id}", "/schedules", "/schedules/{id}", "/alerts", "/outputs", "/tap"),
-    *("/admin/agents/{name}", "/browser"),
+    *("/admin/agents/{name}", "/admin/settings/{name}", "/browser"),
 )
 # Nothing that a model writes can run, load anything from elsewhere, or frame an approval.
 _POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'"
