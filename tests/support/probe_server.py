@@ -1,4 +1,4 @@
-"""A tiny MCP server on stdio that reports what it can see. It starts at once, as it needs no SDK."""
+"""A tiny MCP server on stdio that reports what it can see. Without an SDK it starts at once."""
 
 import json
 import os

@@ -256,14 +256,15 @@ def test_a_secret_reaches_only_the_server_that_it_was_given_for(admin, model, ho
         return missing["name"]
 
     (first, first_url), (_, second_url) = houses
-    assert admin.put("/api/secrets/mail", json={"value": "for-another-server"}).is_success
     entry = {"url": first_url, "token": {"personal": "mail"}, "read_only": ["whoami"]}
     entry["accounts"] = [admin.name]
     assert save(admin, name, entry).is_success
+    assert admin.put("/api/secrets/mail", json={"value": "for-another-server"}).is_success
     assert "needs the user's secret" in result_of(admin, model, f"{name}__whoami")
     assert admin.put(f"/api/secrets/{wanted()}", json={"value": "for-the-first"}).is_success
     result_of(admin, model, f"{name}__whoami")
     assert first.calls[-1][2] == "Bearer for-the-first"
+    assert admin.delete("/api/secrets/mail").is_success
     assert save(admin, name, entry | {"url": second_url}).is_success
     assert "needs the user's secret" in result_of(admin, model, f"{name}__whoami")
 

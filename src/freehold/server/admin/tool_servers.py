@@ -7,9 +7,9 @@ from typing import Any
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from freehold.accounts.people import Account
 from freehold.app import App
 from freehold.errors import Conflict, FreeholdError, Invalid, NotFound
+from freehold.runs.decisions import Principal
 from freehold.server import sse
 from freehold.server.inputs import Id
 from freehold.server.requests import AppDep, Caller, new_router
@@ -52,14 +52,14 @@ class PreviewEvent(BaseModel):
 @router.post("")
 async def add_servers(given: Paste, admin: Caller, app: AppDep) -> Page[Offer]:
     """Install, try and keep MCP servers. The caller has them at once."""
-    return Page(items=await _adding(app, admin.account).add(given.read(), given.choices))
+    return Page(items=await _adding(app, admin).add(given.read(), given.choices))
 
 
 @router.post("/preview", response_class=sse.Documented, response_model=PreviewEvent)
 async def preview_servers(given: Paste, admin: Caller, app: AppDep) -> StreamingResponse:
     """Install and try MCP servers, and show what they ask for. Nothing is added."""
     pasted, events = given.read(), asyncio.Queue[PreviewEvent]()
-    adding = _adding(app, admin.account, lambda it: events.put_nowait(PreviewEvent(progress=it)))
+    adding = _adding(app, admin, lambda it: events.put_nowait(PreviewEvent(progress=it)))
 
     async def preview() -> None:
         last = PreviewEvent(error="The preview met an internal error. See freehold.log.")
@@ -104,5 +104,7 @@ async def list_tools(name: Id, admin: Caller, app: AppDep) -> Page[SortedTool]:
     return Page(items=[SortedTool.of(tool, read_only=tool.name in reads) for tool in tools])
 
 
-def _adding(app: App, admin: Account, progress: Progress = lambda _: None) -> Adding:
-    return Adding(app.settings_editor, admin.name, admin, [admin.name], progress)
+def _adding(app: App, admin: Principal, progress: Progress = lambda _: None) -> Adding:
+    admin.require_unlimited()
+    account = admin.account
+    return Adding(app.settings_editor, account.name, account, [account.name], progress)

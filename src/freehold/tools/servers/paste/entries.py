@@ -220,9 +220,8 @@ def _address_of(entry: dict[str, Any]) -> str:
 
 
 def _words_of(entry: dict[str, Any]) -> list[str]:
-    command, arguments = entry["command"], entry.get("args") or []
-    if isinstance(command, dict):
-        command, arguments = command.get("path"), command.get("args") or []
+    inner = entry["command"] if isinstance(entry["command"], dict) else entry
+    command, arguments = inner.get("command") or inner.get("path"), inner.get("args") or []
     if isinstance(command, str):
         is_line = " " in command and not command.startswith("/") and "\\" not in command
         try:

@@ -241,7 +241,7 @@ async def _follow(
         for line in (" ".join(line.decode(errors="replace").split())[:200] for line in lines):
             if line.startswith("npm http"):
                 fetched += 1
-                if fetched % 20 == 0:
+                if fetched % 50 == 0:
                     progress(f"Installing {command.title}. Fetched {fetched} files.")
             elif line.startswith(("Resolved", "Downloading", "Prepared", "Installed")):
                 progress(f"Installing {command.title}. {line}.")

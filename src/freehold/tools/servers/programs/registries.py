@@ -91,10 +91,10 @@ def _npm_settings() -> dict[str, str]:
 
 def _pip_settings() -> dict[str, str]:
     parser = configparser.RawConfigParser()
-    paths = ["/etc/pip.conf", Path.home() / ".pip/pip.conf", _config_folder() / "pip/pip.conf"]
-    for path in filter(None, [*paths, os.environ.get("PIP_CONFIG_FILE")]):
+    own = [Path.home() / ".pip/pip.conf", _config_folder() / "pip/pip.conf"]
+    for path in (Path("/etc/pip.conf"), *own, Path(os.environ.get("PIP_CONFIG_FILE", os.devnull))):
         with suppress(configparser.Error):
-            parser.read_string(_text_of(Path(path)))
+            parser.read_string(_text_of(path))
     sections = [parser[name] for name in ("global", "install") if name in parser]
     return {key.replace("_", "-"): value for one in sections for key, value in one.items()}
 
