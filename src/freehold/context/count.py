@@ -34,7 +34,8 @@ def check_not_truncated(
 ) -> None:
     """Raise if the usage shows that the server dropped old messages, as Ollama silently does."""
     read = reply.prompt_tokens or 0
-    never_truncates = endpoint.traits.server in ("llama", "vllm", "sglang")
+    traits = endpoint.traits
+    never_truncates = traits.is_native or traits.server in ("llama", "vllm", "sglang")
     if never_truncates or endpoint.settings.location == "cloud":
         return
     if any("reasoning" in key for key in set[str]().union(*request.messages) - {REASONING}):

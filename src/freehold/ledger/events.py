@@ -48,6 +48,7 @@ Purpose = Literal[
 #: The mode `write` allows reading too.
 MemoryMode = Literal["off", "read", "write"]
 Correction = Literal["empty", "markup", "unfinished", "gave up", "false claim"]
+Template = Literal["chatml", "smollm3"]
 Wording = Literal["plain", "smollm3", "hermes"]
 Ending = Literal["done", "failed", "cancelled"]
 
@@ -335,7 +336,13 @@ class Dialect(BaseModel, frozen=True):
     #: The server refuses a user's message that follows a tool's result.
     alternates: bool = False
     reasoning_field: str | None = None
+    #: Which of the earlier replies have their reasoning sent back in that field.
+    reasoning_of: Literal["all", "calls"] = "all"
+    #: Thought signatures are sent back in the form that this provider has for them.
+    signatures: Literal["google", "openrouter"] | None = None
     images: bool = True
+    #: Freehold wrote the prompt out in this chat template, because the server has none that fits.
+    template: Template | None = None
 
 
 class Requested(BaseBody, frozen=True):

@@ -10,6 +10,8 @@ import aiohttp
 from freehold.errors import ModelError
 from freehold.ledger.events import Dialect, Json, ModelReplied, Spent
 from freehold.models import transport, tuning
+from freehold.models.apis import ollama_traits
+from freehold.models.apis.api import Api
 from freehold.models.apis.probe import Probe, Traits
 from freehold.models.apis.refusals import NoImages, Overflow
 from freehold.models.apis.request import Request, has_images
@@ -49,7 +51,7 @@ class Endpoint:
         self.on_cpu = False
         self.was_probed = False
         self._http, self._reusing = http, reusing or http
-        self._api, self._key, self._locator = APIS[settings.api], key, locator
+        self._key, self._locator = key, locator
         self._headers = {"Content-Type": "application/json"} | self._api.headers(key)
         self.probe = Probe(http, settings.url, self._headers, settings.model or name)
         self._probing = asyncio.Lock()
@@ -65,7 +67,9 @@ class Endpoint:
             try:
                 if time.monotonic() >= self._probe_after:
                     is_local = self.settings.location == "local"
-                    traits = await self._api.traits(self.probe, local=is_local)
+                    traits = await APIS[self.settings.api].traits(self.probe, local=is_local)
+                    if traits.server == "ollama":
+                        traits = await ollama_traits.learn(self.probe, self.settings, self.traits)
                     if traits.server == "other" and self.traits.server != "other":
                         traits = self.traits  # A passing fault is likelier than a new server.
                     if traits.window != self.traits.window:
@@ -77,6 +81,10 @@ class Endpoint:
             except aiohttp.ClientError:
                 pass
         return self
+
+    @property
+    def _api(self) -> Api:
+        return APIS["ollama" if self.traits.is_native else self.settings.api]
 
     @property
     def budget(self) -> Budget | None:
@@ -133,6 +141,8 @@ class Endpoint:
             fixed["max_tokens"] = options.get("max_tokens") or usual
         settings, traits, small = self.settings, self.traits, self.is_small
         fixed |= tuning.thinking_switch(settings, traits, think=think, small=small)
+        if traits.is_native and settings.location == "local":
+            fixed |= {"num_ctx": traits.window, "own_stop": traits.stop_words}
         if self.traits.server == "sglang":
             fixed["return_cached_tokens_details"] = True
         if self.traits.server in ("vllm", "sglang"):
@@ -196,8 +206,9 @@ class Endpoint:
     ) -> ModelReplied:
         """Stream one reply. Cancelling this closes the connection, which stops the server."""
         settings, opens_thinking = self.settings, self._opens_thinking(request)
-        parser = self._api.parser(listener, self.probe.model, opens_thinking=opens_thinking)
-        url, body = f"{settings.url}/{self._api.path}", request.body
+        api = APIS[request.dialect.api]
+        parser = api.parser(listener, self.probe.model, opens_thinking=opens_thinking)
+        url, body = api.address(settings.url, request.dialect), request.body
         # llama-server drops some streams on a reused connection.
         http = self._reusing if self.was_probed and self.traits.server != "llama" else self._http
         try:
@@ -223,6 +234,8 @@ class Endpoint:
         arguments = request.options.get("chat_template_kwargs", {})
         asked = arguments.get("enable_thinking", self.traits.thinks_by_default)
         opens = self.settings.opens_thinking or self.traits.template_opens_thinking
+        if request.dialect.template and "response_format" in request.options:
+            return False
         return asked and opens and not self._seen_reasoning
 
     def _learn_from(self, error: ModelError, request: Request) -> None:

@@ -43,7 +43,7 @@ async def stream(
         # A redirect would take the prompt to a host that the operator never configured.
         http.post(url, data=io.BytesIO(body), headers=headers, allow_redirects=False) as response,
     ):
-        if response.status != 200 or response.content_type != "text/event-stream":
+        if response.status != 200 or response.content_type != parser.content_type:
             raise refusal_of(response, await _beginning_of(response))
         async for data in response.content.iter_any():
             before = parser.progress

@@ -27,6 +27,10 @@ def sampling(settings: Tuning, card: Card, *, think: bool) -> Json:
 
 
 def thinking_switch(settings: Tuning, traits: Traits, *, think: bool, small: bool) -> Json:
+    if traits.is_native:
+        # Ollama refuses the switch for a model that cannot think.
+        switch = {"chat_template_kwargs": {"enable_thinking": think}} if traits.can_think else {}
+        return switch | ({"reasoning_effort": "low"} if traits.always_thinks and not think else {})
     if traits.server == "ollama":
         # Ollama lets a model think unless it is told not to.
         return {"reasoning_effort": "none"} if traits.can_think and not think else {}

@@ -21,7 +21,9 @@ _OWN_FLAGS = {
     *("slot-save-path", "cache-ram", "kv-unified", "config"),
 }
 
-ApiName = Literal["openai", "anthropic"]
+ApiName = Literal["openai", "anthropic", "ollama", "responses"]
+#: The API of these hosts, where the settings name none. Any other is taken to speak "openai".
+_HOST_APIS = {"api.anthropic.com": "anthropic", "api.openai.com": "responses"}
 Mode = Literal["desktop", "compute", "studio"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Window = Annotated[int, Field(ge=1024)]
@@ -76,9 +78,7 @@ class Offer(Tuning):
 class ModelSettings(Offer):
     url: Url
     api: ApiName = Field(
-        default_factory=lambda given: (
-            "anthropic" if urlsplit(given["url"]).hostname == "api.anthropic.com" else "openai"
-        )
+        default_factory=lambda given: _HOST_APIS.get(urlsplit(given["url"]).hostname, "openai")
     )
     model: str | None = None
     api_key: Secret | None = None

@@ -88,7 +88,8 @@ class CliAgents:
 
     def _offer(self, program: CliAgent) -> None:
         table, api = program.settings, program.kind.api_class.api
-        if program.provider.api != api:
+        # Codex speaks the Responses API to a provider, whichever of OpenAI's two the settings name.
+        if {"responses": "openai"}.get(program.provider.api, program.provider.api) != api:
             raise FreeholdError(
                 f'programs.{program.name}.model: {table.kind} needs a model with api = "{api}".'
             )

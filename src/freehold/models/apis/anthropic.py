@@ -59,8 +59,7 @@ class AnthropicApi(Api):
 
 class AnthropicParser(ReplyParser):
     def __init__(self, listener: Listener, model: str) -> None:
-        super().__init__(listener)
-        self._model = model
+        super().__init__(listener, model=model)
         self._counts: Json = {}
         self._thinking: dict[int, Json] = {}
         self._stop_reason: str | None = None
@@ -71,8 +70,7 @@ class AnthropicParser(ReplyParser):
             declined = Declined("declined to answer this")
             declined.spent = reply
             raise declined
-        signed = [b for b in self._thinking.values() if b.get("signature") or b.get("data")]
-        return reply.model_copy(update={"signed": {self._model: signed} if signed else {}})
+        return reply
 
     def _read_event(self, event: Json) -> None:
         match event["type"]:
@@ -113,6 +111,7 @@ class AnthropicParser(ReplyParser):
     def _close(self) -> None:
         if self._stop_reason is None:
             raise BrokeOff("ended its stream before the reply was complete")
+        self._signed = [b for b in self._thinking.values() if b.get("signature") or b.get("data")]
         self._finish_reason = "length" if self._stop_reason in _CUT_OFF else "stop"
         written = self._counts.get("cache_creation_input_tokens") or 0
         read = self._counts.get("cache_read_input_tokens") or 0

@@ -28,6 +28,8 @@ class RequestParts(Protocol):
     @property
     def dialect(self) -> Dialect: ...
     @property
+    def prefill(self) -> str: ...
+    @property
     def thinks(self) -> bool: ...
     @property
     def prompt(self) -> bytes: ...
@@ -49,6 +51,9 @@ class Api(ABC):
     @abstractmethod
     def parser(self, listener: Listener, model: str, *, opens_thinking: bool) -> ReplyParser:
         """Return a parser for one streamed reply."""
+
+    def address(self, url: str, dialect: Dialect) -> str:
+        return f"{url}/{self.path}"
 
     def headers(self, key: str | None) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if key else {}

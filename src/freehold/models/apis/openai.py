@@ -15,6 +15,7 @@ from freehold.settings.models import ModelSettings
 
 #: These hosts refuse `max_tokens` for their reasoning models.
 _PLATFORM_HOSTS = ("api.openai.com", ".openai.azure.com")
+_DEEPSEEK_HOST = "api.deepseek.com"
 #: A model with fewer parameters calls tools only after the examples of the plain wording.
 _TINY_PARAMETERS = 1e9
 _SGLANG_TIERS = ("device", "host", "storage")
@@ -51,24 +52,35 @@ class OpenAiApi(Api):
     def dialect(
         self, settings: ModelSettings, model: str, traits: Traits, *, small: bool, images: bool
     ) -> Dialect:
-        host = urlsplit(settings.url).hostname or ""
-        is_mistral = host == "api.mistral.ai" or "stral" in model.lower()
-        prompted = settings.tool_calls == "prompted"
-        if settings.tool_calls == "auto":
-            prompted = not traits.template_has_tools
-        replay = settings.replay_reasoning
-        if replay is None:
-            replay = traits.template_keeps_reasoning
-        reasoning_field = "reasoning" if traits.server == "ollama" else "reasoning_content"
-        return Dialect(
-            api="openai-platform" if host.endswith(_PLATFORM_HOSTS) else "openai",
-            prompted=prompted,
-            grammar=prompted and traits.server == "llama",
-            wording=_wording(traits, small=small) if prompted else "plain",
-            alternates=is_mistral or traits.template_alternates,
-            reasoning_field=reasoning_field if replay else None,
-            images=images,
-        )
+        return dialect_of(settings, model, traits, small=small, images=images)
+
+
+def dialect_of(
+    settings: ModelSettings, model: str, traits: Traits, *, small: bool, images: bool
+) -> Dialect:
+    host = urlsplit(settings.url).hostname or ""
+    is_mistral = host == "api.mistral.ai" or "stral" in model.lower()
+    prompted = settings.tool_calls == "prompted"
+    if settings.tool_calls == "auto":
+        prompted = not traits.template_has_tools
+    replays_all = settings.replay_reasoning
+    if replays_all is None:
+        replays_all = traits.template_keeps_reasoning
+    # A model that thinks between its calls loses its plan without that reasoning.
+    replays_calls = settings.replay_reasoning is None and not (replays_all or prompted)
+    replays_calls &= traits.server != "other" or host == _DEEPSEEK_HOST
+    replays_calls &= traits.server != "llama" and not is_mistral
+    reasoning_field = "reasoning" if traits.server == "ollama" else "reasoning_content"
+    return Dialect(
+        api="openai-platform" if host.endswith(_PLATFORM_HOSTS) else "openai",
+        prompted=prompted,
+        grammar=prompted and traits.server == "llama",
+        wording=_wording(traits, small=small) if prompted else "plain",
+        alternates=is_mistral or traits.template_alternates,
+        reasoning_field=reasoning_field if replays_all or replays_calls else None,
+        reasoning_of="calls" if replays_calls else "all",
+        images=images,
+    )
 
 
 class OpenAiParser(ReplyParser):

@@ -2,18 +2,17 @@
 
 import io
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import aiohttp
 import orjson
 
-from freehold.ledger.events import Json
+from freehold.ledger.events import Json, Template
 from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.templates import SYSTEM_OVERRIDE
 
 _TIMEOUT = 10
-_LOAD_TIMEOUT = 600
 _SAMPLE: Json = {"messages": [{"role": "user", "content": "Hello"}]}
 
 
@@ -38,6 +37,13 @@ class Traits:
     #: The template ends in `<think>`, so the reply begins inside it.
     template_opens_thinking: bool = False
     sees_images: bool = True
+    #: The server is an Ollama, and is spoken to in its own API.
+    is_native: bool = False
+    #: The server has no fitting template for the model, so Freehold must write prompts in this one.
+    missing_template: Template | None = None
+    #: The model's thinking can be kept short, but not turned off.
+    always_thinks: bool = False
+    stop_words: list[str] = field(default_factory=list)
 
 
 class Probe:
@@ -59,7 +65,7 @@ class Probe:
                     traits.parameters = parameters
             return traits
         listing = await self.ask("/models", base=self.url)
-        if window := _window_in(listing, self.model):
+        if window := window_in(listing, self.model):
             if not local:
                 return Traits(window=window)
             traits = Traits("vllm", window)
@@ -68,7 +74,10 @@ class Probe:
                     traits.server = "sglang"
             await self._learn_thinking(traits)
             return traits
-        return await self._of_ollama() if local else Traits()
+        match await self.ask("/api/ps") if local else None:
+            case {"models": _}:
+                return Traits("ollama")  # `ollama_traits` learns the rest.
+        return Traits()
 
     async def count(self, server: str, body: bytes) -> int | None:
         """Return the exact number of tokens in a request's prompt, if the server can tell."""
@@ -143,24 +152,6 @@ class Probe:
                 return str(tokens)
         return ""
 
-    async def _of_ollama(self) -> Traits:
-        loaded = await self.ask("/api/ps")
-        if not isinstance(loaded, dict) or "models" not in loaded:
-            return Traits()
-        if not (window := _window_in(loaded, self.model)):
-            # Only a loaded model has a window. A request without a prompt loads it.
-            await self.ask("/api/generate", {"model": self.model}, seconds=_LOAD_TIMEOUT)
-            window = _window_in(await self.ask("/api/ps"), self.model)
-        traits = Traits("ollama", window, slots=1)
-        match shown := await self.ask("/api/show", {"model": self.model}):
-            case {"capabilities": list(able)}:
-                traits.template_has_tools, traits.sees_images = "tools" in able, "vision" in able
-                traits.can_think = "thinking" in able
-        match shown:
-            case {"model_info": {"general.parameter_count": int(parameters)}}:
-                traits.parameters = parameters
-        return traits
-
 
 def _template_inputs(body: bytes) -> Json:
     wanted = ("model", "messages", "tools", "chat_template_kwargs")
@@ -194,7 +185,7 @@ def _field(props: Json, table: str, name: str) -> Any:
     return props[table].get(name) if isinstance(props.get(table), dict) else None
 
 
-def _window_in(listing: Any, model: str) -> int | None:
+def window_in(listing: Any, model: str) -> int | None:
     """Return the model's window from the reply to `/v1/models` or to Ollama's `/api/ps`."""
     match listing:
         case {"data": [dict(only)]}:  # SGLang serves its one model under any name.

@@ -76,7 +76,8 @@ class Request:
         if REASONING in message:
             message = unsigned(message)
             reasoning = message.pop(REASONING)
-            if self.dialect.reasoning_field:
+            is_wanted = self.dialect.reasoning_of == "all" or "tool_calls" in message
+            if self.dialect.reasoning_field and is_wanted:
                 message[self.dialect.reasoning_field] = reasoning
         return message if self.dialect.images else without_images(message)
 

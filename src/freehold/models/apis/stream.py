@@ -1,4 +1,4 @@
-"""Assemble one reply from a stream of server-sent events. Each API's parser reads its events."""
+"""Assemble one reply from a stream of events. Each API's parser reads its events."""
 
 import secrets
 from abc import ABC, abstractmethod
@@ -39,12 +39,16 @@ def new_call_id() -> str:
 
 
 class ReplyParser(ABC):
-    def __init__(self, listener: Listener, *, opens_thinking: bool = False) -> None:
+    content_type = "text/event-stream"
+
+    def __init__(
+        self, listener: Listener, *, model: str = "", opens_thinking: bool = False
+    ) -> None:
         """With `opens_thinking`, the prompt ends in `<think>`, so the reply begins as reasoning."""
         self.server_separates_reasoning = False
         #: It grows with each part of the reply. Keep-alives and the opening role do not count.
         self.progress = 0
-        self._listener = listener
+        self._listener, self._model = listener, model
         self._lines = LineBuffer()
         self._size = 0
         self._think = ThinkTags(opened=opens_thinking)
@@ -57,6 +61,8 @@ class ReplyParser(ABC):
         #: It must be set by the end of the stream. "length" means that the reply was cut off.
         self._finish_reason: str | None = None
         self._usage: Json = {}
+        #: Reasoning that the provider signed or encrypted, and wants back unchanged.
+        self._signed: list[Json] = []
 
     @abstractmethod
     def _read_event(self, event: Json) -> None:
@@ -98,6 +104,7 @@ class ReplyParser(ABC):
             reasoning="".join(self._reasoning),
             calls=calls,
             truncated=self._finish_reason == "length",
+            signed={self._model: self._signed} if self._signed else {},
             **self._usage,
         )
 
@@ -105,8 +112,10 @@ class ReplyParser(ABC):
         name, data = field_of(line)
         if name == b"error":  # Versions of llama-server from 2025 report errors in this field.
             raise refusal("failed in mid-reply", data.decode(errors="replace"), 500)
-        if name != b"data" or data in (b"", b"[DONE]"):
-            return
+        if name == b"data" and data not in (b"", b"[DONE]"):
+            self._read_json(data)
+
+    def _read_json(self, data: bytes) -> None:
         try:
             self._read_event(orjson.loads(data))
         except (ValueError, TypeError, AttributeError, LookupError) as error:

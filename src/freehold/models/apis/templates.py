@@ -1,4 +1,10 @@
-"""Chat templates to use where a model's own would make the engine read a prompt again."""
+"""Chat templates to use where a model's own is missing, or has a prompt read again and again."""
+
+from collections.abc import Sequence
+
+from freehold.ledger.events import Template
+
+END_OF_TURN = "<|im_end|>"
 
 #: With this mark, SmolLM3's template adds nothing to the system message, not even today's date.
 SYSTEM_OVERRIDE = "/system_override"
@@ -48,3 +54,22 @@ def stable_template(own: str) -> str:
     if SYSTEM_OVERRIDE in own:
         return _SMOLLM3.strip()
     return own.replace(_UNSTABLE, _STABLE) if _UNSTABLE in own else ""
+
+
+def written_out(template: Template, turns: Sequence[tuple[str, str]], *, thinks: bool) -> str:
+    """Return the text of a prompt, up to the start of the reply. Each turn is a role and a text.
+
+    For SmolLM3 it is what the template above makes of messages that Freehold has worded for it.
+    """
+    thinking = "<think>\n" if template == "smollm3" else ""
+    no_thinking = thinking and f"{thinking}\n</think>\n"
+    parts = []
+    for number, (role, text) in enumerate(turns):
+        if role == "assistant":
+            parts.append(f"assistant\n{no_thinking}" + text.lstrip("\n"))
+        elif role in ("system", "developer") and number == 0:
+            parts.append("system\n" + text.replace(SYSTEM_OVERRIDE, "").rstrip())
+        else:
+            parts.append(f"user\n{text}")
+    earlier = "".join(f"<|im_start|>{part}{END_OF_TURN}\n" for part in parts)
+    return f"{earlier}<|im_start|>assistant\n{thinking if thinks else no_thinking}"
