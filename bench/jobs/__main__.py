@@ -32,6 +32,7 @@ def arguments() -> argparse.ArgumentParser:
     add("--out", type=Path, help="append each result to this file, as a line of JSON")
     add("--show", action="store_true", help="print the transcript of each failed job")
     add("--cache", type=Path, help="keep the home's cache and search models here between runs")
+    add("--ollama", nargs="?", const="start", metavar="URL", help="run Freehold on an Ollama")
     add("--settings", default="", help="further settings for Freehold, as TOML text")
     add("--without", choices=[*IDEAS], help="take this idea out of Freehold's guidance")
     add("--sampling", type=json.loads, help="for bare and forge, as JSON. Default: the card's")
@@ -44,6 +45,7 @@ async def run(options: argparse.Namespace, jobs: list[Job]) -> list[report.Row]:
     rows = []
     for name in options.harness:
         label = f"{name} without {options.without}" if options.without else name
+        label += " on Ollama" if options.ollama else ""
         async with HARNESSES[name](options) as attempt:
             for job in jobs:
                 result = await judge(job, await attempt(job))
@@ -67,6 +69,8 @@ def main() -> None:
         parser.error("--weights must name a GGUF file")
     if unknown := {*options.harness} - HARNESSES.keys():
         parser.error(f"--harness: there is no {min(unknown)}")
+    if options.ollama and options.harness != ["freehold"]:
+        parser.error("--ollama goes only with the harness freehold")
     if "forge" in options.harness and not options.forge_python:
         parser.error("the harness forge needs --forge-python")
     try:

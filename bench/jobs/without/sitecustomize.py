@@ -10,7 +10,7 @@ from unittest.mock import AsyncMock, Mock, patch
 _GUIDANCE = "freehold.worker.guidance"
 #: For each idea, the function that carries it out, and what stands in its place.
 IDEAS = {
-    "sorting": (f"{_GUIDANCE}.guide.can_sort", Mock(return_value=False)),
+    "sorting": (f"{_GUIDANCE}.questions.sorting.can_sort", Mock(return_value=False)),
     "restating": (f"{_GUIDANCE}.cues.is_roundabout", Mock(return_value=False)),
     "first-calls": (f"{_GUIDANCE}.first_calls.first_calls", AsyncMock(side_effect=lambda *_: [])),
     "lookups": (f"{_GUIDANCE}.first_calls.lookup_for", Mock(return_value=None)),

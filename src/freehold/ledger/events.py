@@ -48,6 +48,7 @@ Purpose = Literal[
 #: The mode `write` allows reading too.
 MemoryMode = Literal["off", "read", "write"]
 Correction = Literal["empty", "markup", "unfinished", "gave up", "false claim"]
+CallsNeed = Literal["reasoning", "signature"]
 Template = Literal["chatml", "smollm3"]
 Wording = Literal["plain", "smollm3", "hermes"]
 Ending = Literal["done", "failed", "cancelled"]
@@ -338,8 +339,8 @@ class Dialect(BaseModel, frozen=True):
     reasoning_field: str | None = None
     #: Which of the earlier replies have their reasoning sent back in that field.
     reasoning_of: Literal["all", "calls"] = "all"
-    #: Thought signatures are sent back in the form that this provider has for them.
-    signatures: Literal["google", "openrouter"] | None = None
+    #: What the server demands with each earlier call. A stand-in is sent where there is none.
+    calls_need: CallsNeed | None = None
     images: bool = True
     #: Freehold wrote the prompt out in this chat template, because the server has none that fits.
     template: Template | None = None

@@ -1,6 +1,7 @@
 """One model on one server: learn what the server can do, build requests for it, and send them."""
 
 import asyncio
+import math
 import time
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -10,12 +11,15 @@ import aiohttp
 from freehold.errors import ModelError
 from freehold.ledger.events import Dialect, Json, ModelReplied, Spent
 from freehold.models import transport, tuning
-from freehold.models.apis import ollama_traits
 from freehold.models.apis.api import Api
+from freehold.models.apis.ollama import traits as ollama_traits
+from freehold.models.apis.ollama.chat import grammar_to_steer_by
+from freehold.models.apis.ollama.steering import Steering
 from freehold.models.apis.probe import Probe, Traits
+from freehold.models.apis.prompted import plain_text
 from freehold.models.apis.refusals import NoImages, Overflow
 from freehold.models.apis.request import Request, has_images
-from freehold.models.apis.stream import Listener, NullListener
+from freehold.models.apis.stream import Listener, NullListener, ReplyParser
 from freehold.models.apis.table import APIS
 from freehold.models.local.prefixes.opening import Opening, Thread
 from freehold.models.local.prefixes.slots import Slots
@@ -24,11 +28,16 @@ from freehold.models.tokens import Budget
 from freehold.settings.models import ModelSettings
 
 _TRAITS_SECONDS = 300
+_START_LENGTH = 200
 _PING_SECONDS = 120
 #: OpenRouter refuses a lower limit.
 _PING_TOKENS = 16
 #: The limit on a reply where one is needed and the model's window is not known.
 _FALLBACK_OUTPUT = 4096
+#: Ollama drops a model and its cache after five idle minutes. This is asked for where that hurts.
+_KEEP_LOADED = "24h"
+#: OpenAI has these options only on chat completions.
+_CHAT_OPTIONS = ("stop", "seed", "presence_penalty", "frequency_penalty", "logit_bias")
 
 
 class Endpoint:
@@ -50,6 +59,8 @@ class Endpoint:
         self.card = tuning.Card()
         self.on_cpu = False
         self.was_probed = False
+        #: How the latest request began, and when it ended. Until it has, that time is infinite.
+        self.latest_start, self.idle_since = "", math.inf
         self._http, self._reusing = http, reusing or http
         self._key, self._locator = key, locator
         self._headers = {"Content-Type": "application/json"} | self._api.headers(key)
@@ -110,13 +121,25 @@ class Endpoint:
             return self.settings.thinking == "on"
         if self.is_small:
             # On a CPU, thinking takes longer than several more tries without it.
-            return after_failure and self.traits.can_think and not self.on_cpu
+            on_cpu = self.on_cpu or self.traits.on_cpu
+            return after_failure and self.traits.can_think and not on_cpu
         return self.traits.thinks_by_default
+
+    async def rereads_slowly(self) -> bool:
+        """Return whether the server caches one prompt, and is on a CPU. This may load the model."""
+        traits = self.traits
+        if traits.caches_one_prompt and traits.on_cpu is None:
+            with suppress(aiohttp.ClientError, TimeoutError):
+                traits.on_cpu = await ollama_traits.runs_on_cpu(self.probe, traits.window)
+        return traits.caches_one_prompt and bool(traits.on_cpu)
 
     @property
     def dialect(self) -> Dialect:
+        return self._dialect_in(self._api)
+
+    def _dialect_in(self, api: Api) -> Dialect:
         images = self.traits.sees_images and not self._refused_images
-        return self._api.dialect(
+        return api.dialect(
             self.settings, self.probe.model, self.traits, small=self.is_small, images=images
         )
 
@@ -143,6 +166,8 @@ class Endpoint:
         fixed |= tuning.thinking_switch(settings, traits, think=think, small=small)
         if traits.is_native and settings.location == "local":
             fixed |= {"num_ctx": traits.window, "own_stop": traits.stop_words}
+            if small and traits.on_cpu and traits.can_be_steered:
+                fixed["keep_alive"] = _KEEP_LOADED
         if self.traits.server == "sglang":
             fixed["return_cached_tokens_details"] = True
         if self.traits.server in ("vllm", "sglang"):
@@ -152,7 +177,11 @@ class Endpoint:
             usual_options |= tuning.thinking_budget(
                 settings, traits, small=small, on_cpu=self.on_cpu
             )
-        return Request(messages, tools, usual_options | options | fixed, self.dialect)
+        api = self._api
+        is_presumed = settings.api == "responses" and "api" not in settings.model_fields_set
+        if is_presumed and not tools and any(map(options.get, _CHAT_OPTIONS)):
+            api = APIS["openai"]
+        return Request(messages, tools, usual_options | options | fixed, self._dialect_in(api))
 
     async def warm(self, opening: Opening) -> None:
         """Have the server read a fixed prompt ahead of time. A failure only costs time later."""
@@ -211,6 +240,12 @@ class Endpoint:
         url, body = api.address(settings.url, request.dialect), request.body
         # llama-server drops some streams on a reused connection.
         http = self._reusing if self.was_probed and self.traits.server != "llama" else self._http
+
+        async def send(body: bytes, parser: ReplyParser) -> None:
+            await transport.stream(http, url, self._headers, body, parser, settings)
+
+        self.latest_start = plain_text(request.messages[0].get("content"))[:_START_LENGTH]
+        self.idle_since = math.inf
         try:
             async with (
                 self._locator.requiring_location(settings.location)
@@ -220,7 +255,10 @@ class Endpoint:
             ):
                 if slot is not None:
                     body = b'{"id_slot":%d,' % slot + body[1:]
-                await transport.stream(http, url, self._headers, body, parser, settings)
+                if grammar := grammar_to_steer_by(request):
+                    await Steering(request, grammar, parser, send).run()
+                else:
+                    await send(body, parser)
             self._seen_reasoning |= parser.server_separates_reasoning
             return parser.finish()
         except (ModelError, aiohttp.ClientError, TimeoutError) as cause:
@@ -229,6 +267,8 @@ class Endpoint:
             message = f"The model {self.name} at {settings.url} {str(error).removesuffix('.')}."
             error.args = (message.replace(self._key, "[key]") if self._key else message,)
             raise error from None
+        finally:
+            self.idle_since = time.monotonic()
 
     def _opens_thinking(self, request: Request) -> bool:
         arguments = request.options.get("chat_template_kwargs", {})

@@ -24,6 +24,7 @@ from freehold.models.local.prefixes.opening import Thread
 from freehold.services import Services
 from freehold.settings.models import CloudSettings
 from freehold.worker.claim import Claim
+from freehold.worker.guidance.primer import as_asked
 from freehold.worker.guidance.questions.question import ModelQuestion
 from freehold.worker.prompt.openings import opening_of_chat, opening_of_question
 from freehold.worker.router import Router
@@ -165,18 +166,17 @@ class ModelCaller:
 
     async def ask_question(self, endpoint: Endpoint, question: ModelQuestion) -> str:
         """Put one of the guidance's questions to a small model, and return its answer."""
-        request = self.request(endpoint, question.messages, [], think=False, **question.options)
-        request = replace(request, prefill=question.prefill)
+        shared, messages, prefill = as_asked(question, self.claim.prompt)
+        whole, tools = self.claim.prompt.side_request(shared, messages)
+        request = self.request(endpoint, whole, tools, think=False, **question.options)
+        request = replace(request, prefill=prefill)
         event = e.AsideRequested(
-            **_described(endpoint, request),
-            purpose="guidance",
-            shared=None,
-            messages=question.messages,
+            **_described(endpoint, request), purpose="guidance", shared=shared, messages=messages
         )
         opening = opening_of_question(endpoint, question)
         thread = Thread(self.claim.state.started.owner, "", False, opening)
         reply = await self._send_aside(endpoint, request, event, thread)
-        return reply.text.removeprefix(question.prefill)  # Some llama-servers repeat it.
+        return reply.text.removeprefix(prefill)  # Some llama-servers repeat it.
 
     async def _send_aside(
         self, endpoint: Endpoint, request: Request, event: e.AsideRequested, thread: Thread | None

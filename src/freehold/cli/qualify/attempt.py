@@ -11,10 +11,11 @@ from urllib.parse import quote
 import aiohttp
 
 from freehold.automation.schedules.service import Definition
+from freehold.agents import SUPERVISOR
 from freehold.cli.client import Client
 from freehold.cli.qualify.jobs import SECONDS, Job
 from freehold.cli.qualify.outcome import TIMES, Outcome, Reminder
-from freehold.cli.qualify.scratch import Scratch, until_idle
+from freehold.cli.qualify.scratch import Scratch
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
 
@@ -26,12 +27,15 @@ _STOP_EVENTS = ("run.ended", "run.waiting", "child.asked")
 
 
 async def start_model(scratch: Scratch, idle_seconds: float) -> None:
-    """Ask the model for one token, so that no job's time includes loading it."""
+    """Greet the model, so that no job's time includes loading it."""
     async with scratch.new_person() as client:
         name = (await client.call("GET", "/api/options"))["default_model"]
         hello = {"model": name, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
+        if scratch.model_ports:
+            # A server may cache only its latest prompt, so that must be the one that the jobs have.
+            hello = {"model": SUPERVISOR, "messages": hello["messages"], "memory": "off"}
         await client.call("POST", "/v1/chat/completions", hello)
-    await until_idle(scratch.server, idle_seconds)
+    await scratch.until_idle(idle_seconds)
 
 
 async def attempt(scratch: Scratch, job: Job, idle_seconds: float) -> Outcome:
@@ -40,7 +44,7 @@ async def attempt(scratch: Scratch, job: Job, idle_seconds: float) -> Outcome:
     async with scratch.new_person() as client:
         person = _SimulatedUser(client, job)
         await person.prepare()
-        await until_idle(scratch.server, idle_seconds)
+        await scratch.until_idle(idle_seconds)
         outcome = await person.converse(job.messages(scratch.house.address))
         outcome.home = scratch.house.state
         return outcome

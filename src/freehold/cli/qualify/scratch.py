@@ -7,10 +7,11 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -42,6 +43,11 @@ class Scratch:
     house: House
     server: psutil.Process
     _database: Database
+    #: The ports of the model servers that it uses. A profile has none.
+    model_ports: Collection[int] = ()
+
+    async def until_idle(self, seconds: float) -> None:
+        await until_idle(self.server, seconds, self.model_ports)
 
     @asynccontextmanager
     async def new_person(self) -> AsyncIterator[Client]:
@@ -52,14 +58,20 @@ class Scratch:
             yield client
 
 
-async def until_idle(process: psutil.Process, seconds: float) -> None:
-    """Wait until a process and its children have used almost no CPU for `seconds`."""
+async def until_idle(process: psutil.Process, seconds: float, ports: Collection[int] = ()) -> None:
+    """Wait until a process and its children have used almost no CPU for `seconds`.
+
+    While it is connected to one of these ports, a model server there may be reading for it.
+    """
     began = busy_at = time.monotonic()
     used = _cpu_seconds(process)
     while time.monotonic() - busy_at < seconds and busy_at - began < _MAX_WAIT_SECONDS:
         await asyncio.sleep(_SAMPLE_SECONDS)
         before, used = used, _cpu_seconds(process)
-        if abs(used - before) > _IDLE_SHARE * _SAMPLE_SECONDS:
+        is_waiting = ports and any(
+            c.raddr and c.raddr[1] in ports for c in process.net_connections()
+        )
+        if is_waiting or abs(used - before) > _IDLE_SHARE * _SAMPLE_SECONDS:
             busy_at = time.monotonic()
 
 
@@ -91,11 +103,17 @@ async def open_scratch(
             try:
                 address = await _address(server, log)
                 with open_database(home, None) as database:
-                    yield Scratch(home, address, house, psutil.Process(server.pid), database)
+                    process = psutil.Process(server.pid)
+                    yield Scratch(home, address, house, process, database, _model_ports(settings))
             finally:
                 with suppress(ProcessLookupError):
                     server.terminate()
                 await server.wait()
+
+
+def _model_ports(settings: Json) -> list[int]:
+    urls = [urlsplit(model["url"]) for model in settings.get("models", {}).values()]
+    return [url.port or (443 if url.scheme == "https" else 80) for url in urls]
 
 
 def merged(first: Json, second: Json) -> Json:

@@ -22,6 +22,7 @@ _KEYWORDS = (
     *("anyOf", "allOf", "$ref", "$defs", "definitions"),
 )
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+_THINKING = ("thinking", "redacted_thinking")
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 #: An error in mid-stream has only a type. This gives the HTTP status that goes with it.
 _STATUS = {"invalid_request_error": 400, "authentication_error": 401, "permission_error": 403}
@@ -92,7 +93,7 @@ class AnthropicParser(ReplyParser):
     def _open_block(self, index: int, block: Json) -> None:
         if block["type"] == "tool_use":
             self._add_to_call(index, block["id"], block["name"])
-        elif block["type"] in ("thinking", "redacted_thinking"):
+        elif block["type"] in _THINKING:
             self._thinking[index] = block
             self.progress += 1
 
@@ -174,7 +175,8 @@ def _turns(messages: list[Json], model: str) -> list[Json]:
             role, blocks = "user", [result | ({"content": blocks} if blocks else {})]
         elif role == "assistant":
             # Only the model that signed a thinking block can check it.
-            blocks = [*message.get(SIGNED, {}).get(model, ()), *blocks]
+            signed = message.get(SIGNED, {}).get(model, ())
+            blocks = [*(block for block in signed if block["type"] in _THINKING), *blocks]
             for proposed in message.get("tool_calls") or ():
                 # The API needs unique ids, and a local server may count from zero in each reply.
                 given = str(proposed.get("id"))

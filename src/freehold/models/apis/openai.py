@@ -4,7 +4,8 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from freehold.ledger.events import Dialect, Json, Wording
+from freehold.ledger.events import CallsNeed, Dialect, Json, Wording
+from freehold.models.apis import signatures
 from freehold.models.apis.api import Api, RequestParts
 from freehold.models.apis.grammar import calls_or_text, grammar_for
 from freehold.models.apis.probe import Probe, Traits
@@ -16,6 +17,11 @@ from freehold.settings.models import ModelSettings
 #: These hosts refuse `max_tokens` for their reasoning models.
 _PLATFORM_HOSTS = ("api.openai.com", ".openai.azure.com")
 _DEEPSEEK_HOST = "api.deepseek.com"
+#: These hosts refuse an earlier call that comes without this, also if they did not write it.
+_CALLS_NEED: dict[str, CallsNeed] = {
+    _DEEPSEEK_HOST: "reasoning",
+    "generativelanguage.googleapis.com": "signature",
+}
 #: A model with fewer parameters calls tools only after the examples of the plain wording.
 _TINY_PARAMETERS = 1e9
 _SGLANG_TIERS = ("device", "host", "storage")
@@ -35,16 +41,13 @@ class OpenAiApi(Api):
         if dialect.prompted and tools:
             fields = {"stop": [STOP]} | fields
             fields.pop("tool_choice", None)
-            if dialect.grammar and fields.keys().isdisjoint(("response_format", "grammar")):
-                if dialect.wording == "plain":
-                    fields["grammar"] = grammar_for(tools)
-                elif not request.thinks:
-                    fields["grammar"] = calls_or_text(tools)
+            if grammar := grammar_of(request):
+                fields["grammar"] = grammar
         # The prompt is large and already serialised, so the two objects are joined as bytes.
         return orjson.dumps(fields)[:-1] + b"," + request.prompt[1:]
 
     def parser(self, listener: Listener, model: str, *, opens_thinking: bool) -> ReplyParser:
-        return OpenAiParser(listener, opens_thinking=opens_thinking)
+        return OpenAiParser(listener, model=model, opens_thinking=opens_thinking)
 
     async def traits(self, probe: Probe, *, local: bool) -> Traits:
         return await probe.traits(local=local)
@@ -53,6 +56,17 @@ class OpenAiApi(Api):
         self, settings: ModelSettings, model: str, traits: Traits, *, small: bool, images: bool
     ) -> Dialect:
         return dialect_of(settings, model, traits, small=small, images=images)
+
+
+def grammar_of(request: RequestParts) -> str | None:
+    """Return the grammar for prompted calls, unless the request has a constraint of its own."""
+    dialect, tools = request.dialect, request.tools
+    is_free = request.options.keys().isdisjoint(("response_format", "grammar"))
+    if not (dialect.prompted and dialect.grammar and tools and is_free):
+        return None
+    if dialect.wording == "plain":
+        return grammar_for(tools)
+    return None if request.thinks else calls_or_text(tools)
 
 
 def dialect_of(
@@ -67,9 +81,8 @@ def dialect_of(
     if replays_all is None:
         replays_all = traits.template_keeps_reasoning
     # A model that thinks between its calls loses its plan without that reasoning.
-    replays_calls = settings.replay_reasoning is None and not (replays_all or prompted)
-    replays_calls &= traits.server != "other" or host == _DEEPSEEK_HOST
-    replays_calls &= traits.server != "llama" and not is_mistral
+    wants_it = traits.server in ("ollama", "vllm", "sglang") or host == _DEEPSEEK_HOST
+    replays_calls = wants_it and settings.replay_reasoning is None and not (prompted or is_mistral)
     reasoning_field = "reasoning" if traits.server == "ollama" else "reasoning_content"
     return Dialect(
         api="openai-platform" if host.endswith(_PLATFORM_HOSTS) else "openai",
@@ -79,6 +92,7 @@ def dialect_of(
         alternates=is_mistral or traits.template_alternates,
         reasoning_field=reasoning_field if replays_all or replays_calls else None,
         reasoning_of="calls" if replays_calls else "all",
+        calls_need=_CALLS_NEED.get(host),
         images=images,
     )
 
@@ -108,11 +122,15 @@ class OpenAiParser(ReplyParser):
             self._add_text(_text_in(content), "".join(map(_text_in, thoughts)))
         else:
             self._add_text(content, delta.get("reasoning_content") or delta.get("reasoning"))
+        for detail in delta.get("reasoning_details") or ():
+            signatures.add_detail(self._signed, detail)
         for part in delta.get("tool_calls") or ():
             function = part.get("function") or {}
             self._add_to_call(
                 part.get("index"), part.get("id"), function.get("name"), function.get("arguments")
             )
+            if extra := part.get("extra_content"):
+                self._signed.append(signatures.of_call(len(self._calls) - 1, extra))
 
 
 def _wording(traits: Traits, *, small: bool) -> Wording:

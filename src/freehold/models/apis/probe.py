@@ -4,6 +4,7 @@ import io
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
+from urllib.parse import quote
 
 import aiohttp
 import orjson
@@ -13,6 +14,7 @@ from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.templates import SYSTEM_OVERRIDE
 
 _TIMEOUT = 10
+LOAD_TIMEOUT = 600
 _SAMPLE: Json = {"messages": [{"role": "user", "content": "Hello"}]}
 
 
@@ -43,6 +45,12 @@ class Traits:
     missing_template: Template | None = None
     #: The model's thinking can be kept short, but not turned off.
     always_thinks: bool = False
+    #: The model can continue a reply, and the server lists the likeliest tokens.
+    can_be_steered: bool = False
+    #: The server has only its latest prompt cached, and reuses any start of it.
+    caches_one_prompt: bool = False
+    #: Whether the model runs on the CPU alone, if the server has said.
+    on_cpu: bool | None = None
     stop_words: list[str] = field(default_factory=list)
 
 
@@ -55,13 +63,15 @@ class Probe:
         self._root = url.removesuffix("/v1")
         self._headers = headers
         self.model = model
+        #: What a llama-server in router mode needs in each request, to pass it on.
+        self._routing: Json = {}
 
     async def traits(self, *, local: bool) -> Traits:
         """Tell llama-server, vLLM, SGLang and Ollama apart, and learn what the server can do."""
-        if local and (traits := _of_llama(await self.ask("/props"))):
+        if local and (traits := _of_llama(await self._llama_properties())):
             await self._learn_thinking(traits)
-            match await self.ask("/models", base=self.url):
-                case {"data": [{"meta": {"n_params": int(parameters)}}]}:
+            match entry_in(await self.ask("/models", base=self.url), self.model):
+                case {"meta": {"n_params": int(parameters)}}:
                     traits.parameters = parameters
             return traits
         listing = await self.ask("/models", base=self.url)
@@ -86,7 +96,7 @@ class Probe:
             if server in ("vllm", "sglang"):
                 answer = await self.ask("/tokenize", fields)
             elif server == "llama" and (prompt := await self._rendered(fields)):
-                answer = await self.ask("/tokenize", {"content": prompt, "add_special": True})
+                answer = await self._tokenised(prompt)
             match answer:
                 case {"count": int(count)}:
                     return count
@@ -98,7 +108,7 @@ class Probe:
         """Return the tokens of a llama-server's prompt up to the marker, if it has the marker."""
         text, found, _ = (await self._rendered(_template_inputs(body))).partition(marker)
         if found:
-            match await self.ask("/tokenize", {"content": text, "add_special": True}):
+            match await self._tokenised(text):
                 case {"tokens": list(tokens)}:
                     return tokens
         return []
@@ -124,8 +134,20 @@ class Probe:
                 response.raise_for_status()
             return json_or_none(await response.read()) if response.status == 200 else None
 
+    async def _llama_properties(self) -> Any:
+        match properties := await self.ask("/props"):
+            case {"role": "router"}:
+                # It runs a server for each of its models, and loads the one that is asked about.
+                self._routing = {"model": self.model}
+                path = f"/props?model={quote(self.model, safe='')}"
+                return await self.ask(path, seconds=LOAD_TIMEOUT)
+        return properties
+
+    async def _tokenised(self, text: str) -> Any:
+        return await self.ask("/tokenize", {"content": text, "add_special": True} | self._routing)
+
     async def _rendered(self, fields: Json) -> str:
-        match await self.ask("/apply-template", fields):
+        match await self.ask("/apply-template", fields | self._routing):
             case {"prompt": str(prompt)}:
                 return prompt
         return ""
@@ -185,19 +207,19 @@ def _field(props: Json, table: str, name: str) -> Any:
     return props[table].get(name) if isinstance(props.get(table), dict) else None
 
 
-def window_in(listing: Any, model: str) -> int | None:
-    """Return the model's window from the reply to `/v1/models` or to Ollama's `/api/ps`."""
+def entry_in(listing: Any, model: str) -> Json:
+    """Return the model's entry in the reply to `/v1/models` or to Ollama's `/api/ps`, if any."""
     match listing:
-        case {"data": [dict(only)]}:  # SGLang serves its one model under any name.
-            entries = [only]
+        case {"data": [dict(only)]}:  # SGLang and llama-server serve one model under any name.
+            return only
         case {"data": list(listed)} | {"models": list(listed)}:
             names = (model, f"{model}:latest")
-            entries = [
-                e for e in listed if isinstance(e, dict) and e.get("id", e.get("name")) in names
-            ]
-        case _:
-            return None
-    for entry in entries:
-        if isinstance(window := entry.get("max_model_len") or entry.get("context_length"), int):
-            return window
-    return None
+            entries = (entry for entry in listed if isinstance(entry, dict))
+            return next((e for e in entries if e.get("id", e.get("name")) in names), {})
+    return {}
+
+
+def window_in(listing: Any, model: str) -> int | None:
+    entry = entry_in(listing, model)
+    window = entry.get("max_model_len") or entry.get("context_length")
+    return window if isinstance(window, int) else None

@@ -17,11 +17,12 @@ _PERMANENT = re.compile(
 )
 _OVERFLOW = re.compile(
     r"exceed_context_size_error|context_length_exceeded|context (length|size|window)"
-    r"|maximum allowed length|prompt is too long",
+    r"|maximum allowed length|prompt is too long|>= n_ctx|maximum number of tokens allowed",
     re.IGNORECASE,
 )
 _WINDOW = re.compile(
-    r"(?:'n_ctx': |context length (?:is|of) |context (?:length|size) \(|allowed length \()(\d{4,})"
+    r"(?:'n_ctx': |>= n_ctx:? \(?|context length (?:is|of|of only) |context (?:length|size) \("
+    r"|allowed length \(|tokens allowed \(?)(\d{4,})"
 )
 _QUOTES_OUTPUT = re.compile("failed to parse|error parsing tool call", re.IGNORECASE)
 _NO_IMAGES = re.compile(
@@ -88,7 +89,9 @@ def is_outage(error: Exception) -> TypeGuard[TransientError]:
 
 
 def error_in(payload: Any) -> Any:
-    """Find the error in a body or a chunk. SGLang's is flat; the others wrap theirs."""
+    """Find the error in a body or a chunk. SGLang's is flat; Gemini's is in a list."""
+    if isinstance(payload, list) and len(payload) == 1:
+        [payload] = payload
     if not isinstance(payload, dict):
         return None
     return payload if payload.get("object") == "error" else payload.get("error")
@@ -97,6 +100,9 @@ def error_in(payload: Any) -> Any:
 def refusal(lead: str, error: Any, status: int) -> ModelError:
     """Classify a server's error. `lead` begins the message, as in "answered 500"."""
     detail = (error.get("message") or error) if isinstance(error, dict) else error
+    match error:
+        case {"metadata": {"raw": cause}}:  # OpenRouter's own message only says that there was one.
+            detail = f"{detail}: {cause}"
     message, everything = f"{lead}: {str(detail)[:1000]}", str(error)[:10_000]
     if _QUOTES_OUTPUT.search(everything):
         # The rest is the model's words, and says nothing of the server.

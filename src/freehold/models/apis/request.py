@@ -9,8 +9,9 @@ import orjson
 
 from freehold.ledger.events import Dialect, Json
 from freehold.models import tokens
-from freehold.models.apis.api import unsigned
+from freehold.models.apis.api import SIGNED, unsigned
 from freehold.models.apis.prompted import with_note_in_text, with_tools_as_text
+from freehold.models.apis.signatures import with_signatures
 from freehold.models.apis.table import APIS
 
 #: The key under which a message keeps its reasoning, until the server's name for it is known.
@@ -50,9 +51,12 @@ class Request:
     @cached_property
     def prompt(self) -> bytes:
         """What the model reads, as JSON in OpenAI's form. Tokens are estimated from it."""
-        sees, wording = self.dialect.images, self.dialect.wording
+        wording, is_usual = (
+            self.dialect.wording,
+            self.dialect.images and not self.dialect.calls_need,
+        )
         messages = [
-            message if sees and REASONING not in message else self._in_dialect(message)
+            message if is_usual and REASONING not in message else self._in_dialect(message)
             for message in self.messages
         ]
         begun = [{"role": "assistant", "content": self.prefill}] if self.prefill else []
@@ -73,13 +77,17 @@ class Request:
         return hashlib.sha256(self.body).hexdigest()
 
     def _in_dialect(self, message: Json) -> Json:
+        dialect, has_calls = self.dialect, bool(message.get("tool_calls"))
+        signed = message.get(SIGNED, {}).get(self.options.get("model"), [])
         if REASONING in message:
             message = unsigned(message)
             reasoning = message.pop(REASONING)
-            is_wanted = self.dialect.reasoning_of == "all" or "tool_calls" in message
-            if self.dialect.reasoning_field and is_wanted:
-                message[self.dialect.reasoning_field] = reasoning
-        return message if self.dialect.images else without_images(message)
+            if dialect.reasoning_field and (dialect.reasoning_of == "all" or has_calls):
+                message[dialect.reasoning_field] = reasoning
+        if has_calls and dialect.calls_need == "reasoning":
+            message = {"reasoning_content": ""} | message
+        message = with_signatures(message, signed, required=dialect.calls_need == "signature")
+        return message if dialect.images else without_images(message)
 
 
 def _alternating(messages: list[Json]) -> list[Json]:

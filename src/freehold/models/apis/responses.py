@@ -10,6 +10,7 @@ from freehold.models.apis.refusals import Declined, refusal
 from freehold.models.apis.stream import Listener, ReplyParser
 
 _PASSED_ON = ("model", "temperature", "top_p", "parallel_tool_calls")
+_WITHOUT_REASONING = ("gpt-3", "gpt-4")
 #: The API refuses a lower limit on a reply.
 _FEWEST_TOKENS = 16
 #: An error in mid-stream has only a code. This gives the HTTP status that goes with it.
@@ -22,7 +23,9 @@ class ResponsesApi(Api):
     def body(self, request: RequestParts) -> bytes:
         options = request.options
         body = {name: options[name] for name in _PASSED_ON if options.get(name) is not None}
-        body |= {"stream": True, "store": False, "include": ["reasoning.encrypted_content"]}
+        body |= {"stream": True, "store": False}
+        if not options["model"].startswith(_WITHOUT_REASONING):
+            body["include"] = ["reasoning.encrypted_content"]
         if limit := options.get("max_tokens"):
             body["max_output_tokens"] = max(limit, _FEWEST_TOKENS)
         if effort := options.get("reasoning_effort"):

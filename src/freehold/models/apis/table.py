@@ -2,7 +2,7 @@
 
 from freehold.models.apis.anthropic import AnthropicApi
 from freehold.models.apis.api import Api
-from freehold.models.apis.ollama import OllamaApi
+from freehold.models.apis.ollama.chat import OllamaApi
 from freehold.models.apis.openai import OpenAiApi
 from freehold.models.apis.responses import ResponsesApi
 

@@ -33,17 +33,8 @@ from freehold.worker.guidance.server_calls import NoSuchTarget, ServerCalls
 from freehold.worker.model_caller import ModelCaller
 from freehold.worker.planned_calls import own_calls
 
-#: Weights with fewer parameters than this sort messages little better than chance.
-_FEWEST_PARAMETERS = 1e9
 _MAX_UNSORTED = 3
 _SETTINGS = (".json", ".ini", ".toml", ".yaml", ".yml", ".conf", ".cfg")
-
-
-def can_sort(endpoint: Endpoint) -> bool:
-    """Return whether the model can classify messages. Its server must take a grammar."""
-    traits = endpoint.traits
-    is_able = (traits.parameters or _FEWEST_PARAMETERS) >= _FEWEST_PARAMETERS
-    return traits.server == "llama" and is_able
 
 
 @dataclass
@@ -164,7 +155,7 @@ class Guide:
         wants: list[sorting.Want] = []
         # What a second message makes of half-done work is more than sorting can tell.
         is_plain = not self.run.was_redirected and not self._names_a_tool(message)
-        if message and is_plain and can_sort(endpoint):
+        if message and is_plain and sorting.can_sort(endpoint):
             wants = await sorting.sort(picker.ask, message, earlier, prompt.files)
         kinds = [*dict.fromkeys(want.kind for want in wants)]
         calls = await first_calls.first_calls(self.tools, self._files(), kinds)

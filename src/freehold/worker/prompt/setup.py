@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+from freehold.agents import SUPERVISOR
 from freehold.context.layers import personal
 from freehold.context.prompt import Prompt, tool_names
 from freehold.errors import NotFound, TooLarge
@@ -21,6 +22,7 @@ from freehold.tools.tool import ToolContext
 from freehold.tools.toolbox import RunTools
 from freehold.worker.active_run import ActiveRun
 from freehold.worker.claim import Claim
+from freehold.worker.guidance.primer import is_primed, primer_for, without_primer
 from freehold.worker.prompt import recall
 from freehold.worker.toolsets import detail_for
 
@@ -90,12 +92,15 @@ async def _current_setup(run: ActiveRun) -> Setup:
     project = await run.claim.project()
     context = await run.context_in(project)
     run.router.require_current_route(context.owner)
-    threshold = await threshold_of(run.router.model_of(context.owner))
+    model = run.router.model_of(context.owner)
+    threshold = await threshold_of(model)
     tools = run.tools(context.owner, context.readable)
     for name in run.started.needs.tools:
         await tools.require(name)
     is_first = run.claim.prompt.system is None
     instructions, declarations = await run.toolsets.fixed_prompt(tools, threshold, refresh=is_first)
+    if tools.small and run.started.agent == SUPERVISOR and model.endpoint:
+        instructions = await primer_for(model.endpoint) + instructions
     instructions += personal(
         context.owner,
         detail_for(tools, threshold),
@@ -115,7 +120,7 @@ def _change_for(prompt: Prompt, setup: Setup) -> Body | None:
     instructions, declarations, small = setup.instructions, setup.declarations, setup.tools.small
     if prompt.system is None:
         return prompt.built(instructions, declarations, small=small)
-    if prompt.small != small:
+    if prompt.small != small or is_primed(prompt.system) != is_primed(instructions):
         return prompt.built(instructions, declarations, small=small, reason="model changed")
     if prompt.handed_over:
         return prompt.built(instructions, declarations, reason="handed over")
@@ -127,7 +132,7 @@ def _change_for(prompt: Prompt, setup: Setup) -> Body | None:
     if _files_in(prompt.system + prompt.instructions) - _files_in(instructions):
         return prompt.built(instructions, declarations, reason="file withdrawn")
     if prompt.unread and instructions != prompt.instructions:
-        note = f"[Your instructions have changed. They are now:\n{instructions}\n]"
+        note = f"[Your instructions have changed. They are now:\n{without_primer(instructions)}\n]"
         return InstructionsChanged(instructions=instructions, note=note)
     return None
 

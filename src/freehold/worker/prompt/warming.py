@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import time
 from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
@@ -19,9 +20,9 @@ from freehold.services import Services
 from freehold.settings.values import MEMBERS
 from freehold.tools.builtin.escalate import Escalate
 from freehold.tools.missing import NOBODY
-from freehold.worker.guidance.guide import can_sort
 from freehold.worker.guidance.isolated_calls import blank_questions
 from freehold.worker.guidance.picking import listed_for_picking
+from freehold.worker.guidance.primer import is_primed, primer_for
 from freehold.worker.guidance.questions import filling, sorting
 from freehold.worker.prompt.openings import opening_of_chat, opening_of_question
 from freehold.worker.toolsets import Toolsets
@@ -29,6 +30,9 @@ from freehold.worker.toolsets import Toolsets
 _POLL_SECONDS = 0.5
 #: Accounts, grants and tool servers change seldom, and looking at them costs a little.
 _REVIEW_SECONDS = 30
+#: A primer that another prompt has pushed out is read again once the model has been idle for the
+#: first of these times. That keeps it busy for minutes, so it is done at most once in the second.
+_IDLE_SECONDS, _REREADING_SECONDS = 120, 3600
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +42,7 @@ class PromptWarmer:
     services: Services
     toolsets: Toolsets
     _read: set[Opening] = field(default_factory=set)
+    _reread_after: float = 0
 
     async def run_forever(self) -> None:
         last, due = None, 0.0
@@ -62,15 +67,22 @@ class PromptWarmer:
         first, later = list[Opening](), list[Opening]()
         agent, small = self.services.agents[SUPERVISOR], model.is_small
         readable = model.readable(picked=False)
+        primer = await primer_for(endpoint) if small else ""
+        now = time.monotonic()
+        is_due = now > max(endpoint.idle_since + _IDLE_SECONDS, self._reread_after)
+        if primer and is_due and not is_primed(endpoint.latest_start):
+            self._read.clear()
+            self._reread_after = now + _REREADING_SECONDS
         for account in filter(model.is_granted, accounts):
             offered = self.toolsets.for_agent(agent, account, readable, small=small)
             if not self.services.catalogue.can_escalate(account):
                 offered = replace(offered, without=[Escalate.name])
             threshold = endpoint.budget.threshold if endpoint.budget else math.inf
             shared, tools = await self.toolsets.fixed_prompt(offered, threshold, refresh=False)
-            first.append(opening_of_chat(endpoint, shared, tools))
+            first.append(opening_of_chat(endpoint, primer + shared, tools))
             later.append(opening_of_chat(endpoint, shared + PERSONAL, tools))
-            if small and can_sort(endpoint):
+            # An Ollama would have to be kept busy for minutes, and may then keep only the latest.
+            if small and sorting.can_sort(endpoint) and not endpoint.traits.is_native:
                 questions = [
                     sorting.sorting_question(""),
                     sorting.sorting_question("", files=["file"]),

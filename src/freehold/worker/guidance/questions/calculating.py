@@ -64,7 +64,8 @@ def calculating_question(message: str, columns: str, clock: str = "") -> ModelQu
     if today and "(date)" in columns and _RELATIVE_TIME.search(message):
         message += f" (Today is {today[0]}.)"
     case = f"Columns: {columns}\n{case_of(message)}Rows:"
-    return ModelQuestion(_TASK, _EXAMPLES, case, grammar.remark_and_prints(_MAX_LINES), _MAX_TOKENS)
+    rules = grammar.remark_and_prints(_MAX_LINES)
+    return ModelQuestion(_TASK, _EXAMPLES, case, rules, _MAX_TOKENS, recap_from="Columns:")
 
 
 def code_in(answer: str, loader: TableLoader) -> Json | None:

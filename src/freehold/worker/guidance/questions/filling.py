@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from freehold.ledger.events import Json
 from freehold.models import tokens
@@ -68,6 +69,7 @@ Known: {"id":"f4","name":"Shed","running":false}
 Message: It's stuffy. Get the shed fan going, and set the volume to 4
 Arguments: {"fan_id": "f4", "running": true}
 """
+_BLANK_FILLING = ModelQuestion(_FILLING, _FILLED, "", "", _MAX_TOKENS, recap_from="Tool:")
 
 
 def choosing_question(message: str, earlier: str, names: Sequence[str]) -> ModelQuestion:
@@ -84,13 +86,11 @@ def filling_question(
 ) -> ModelQuestion:
     tool = signature(spec).removeprefix(f"{spec.server}__")
     case = f"Tool: {tool}\nKnown: {tokens.head(known, _KNOWN_TOKENS)}\n{case_of(message)}Arguments:"
-    return ModelQuestion(
-        _FILLING, _FILLED, case, grammar.lines_of_arguments(schema, most), _MAX_TOKENS
-    )
+    return replace(_BLANK_FILLING, case=case, grammar=grammar.lines_of_arguments(schema, most))
 
 
 def blank_questions() -> list[ModelQuestion]:
-    return [ModelQuestion(_CHOOSING, _CHOICES, "", ""), ModelQuestion(_FILLING, _FILLED, "", "")]
+    return [ModelQuestion(_CHOOSING, _CHOICES, "", ""), _BLANK_FILLING]
 
 
 def schema_for(spec: Spec, parameter: str, targets: Sequence[Target]) -> Json:

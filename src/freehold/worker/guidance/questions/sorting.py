@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from freehold.models import tokens
 from freehold.models.apis import grammar
+from freehold.models.endpoint import Endpoint
 from freehold.search.terms import terms_of
 from freehold.tools.tool import Spec
 from freehold.worker.guidance import cues
@@ -19,6 +20,8 @@ from freehold.worker.guidance.questions.sorting_examples import WITH_FILES, WITH
 
 NO_TOOL = "none"
 
+#: Weights with fewer parameters than this sort messages little better than chance.
+_FEWEST_PARAMETERS = 1e9
 _MAX_KINDS, _MAX_TOKENS = 3, 120
 _DESCRIPTION_TOKENS = 30
 _WANT = re.compile(r"([^;()]+)\(([a-z ]+)\)")
@@ -71,6 +74,13 @@ class Want:
     text: str
 
 
+def can_sort(endpoint: Endpoint) -> bool:
+    """Return whether the model can classify messages. Its replies must be held to a grammar."""
+    traits = endpoint.traits
+    is_able = (traits.parameters or _FEWEST_PARAMETERS) >= _FEWEST_PARAMETERS
+    return (traits.server == "llama" or traits.can_be_steered) and is_able
+
+
 def sorting_question(
     message: str, earlier: str = "", files: Sequence[str] = (), *, restated_from: str = ""
 ) -> ModelQuestion:
@@ -95,6 +105,7 @@ def sorting_question(
         f"{case_of(message, earlier)}{label}",
         rules,
         _MAX_TOKENS,
+        recap_from=case_of(examples[-2].message, examples[-2].earlier),
     )
 
 
@@ -130,6 +141,7 @@ def picking_question(
         grammar.choice_of([*(spec.alias for spec in allowed), NO_TOOL], min(most, _MAX_KINDS)),
         # Left alone, a small model would rather use a wrong tool than none.
         favoured="" if any(_is_named(spec, message) for spec in allowed) else NO_TOOL,
+        recap_from="\nTools:\n",
     )
 
 

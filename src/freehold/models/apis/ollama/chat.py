@@ -7,7 +7,7 @@ import orjson
 from freehold.ledger.events import Dialect, Json
 from freehold.models.apis.api import Api, RequestParts
 from freehold.models.apis.decoding import json_or_none
-from freehold.models.apis.openai import dialect_of
+from freehold.models.apis.openai import dialect_of, grammar_of
 from freehold.models.apis.probe import Probe, Traits
 from freehold.models.apis.prompted import STOP, plain_text
 from freehold.models.apis.refusals import refusal
@@ -20,6 +20,9 @@ _OPTIONS = (
     *("num_ctx", "temperature", "top_p", "top_k", "min_p", "seed"),
     *("presence_penalty", "frequency_penalty", "repeat_penalty"),
 )
+#: With this option, the reply lists the likeliest tokens at each place.
+CANDIDATES = "candidates"
+_MOST_CANDIDATES = 20
 _LEVELS = ("low", "medium", "high")
 
 
@@ -34,6 +37,10 @@ class OllamaApi(Api):
         # Left to itself, Ollama drops the oldest messages, or the start of a long reply.
         body = {"model": options["model"], "stream": True, "truncate": False, "shift": False}
         body["options"] = _options(request)
+        if "keep_alive" in options:
+            body["keep_alive"] = options["keep_alive"]
+        if options.get(CANDIDATES) or isinstance(options.get("logit_bias"), list):
+            body |= {"logprobs": True, "top_logprobs": _MOST_CANDIDATES}
         match options.get("response_format"):
             case {"json_schema": {"schema": schema}}:
                 body["format"] = schema
@@ -49,7 +56,7 @@ class OllamaApi(Api):
         if "chat_template_kwargs" in options:
             level = options.get("reasoning_effort")
             body["think"] = level if level in _LEVELS else request.thinks
-        if "tools" in written and options.get("tool_choice") != "none":
+        if "tools" in written:
             body["tools"] = written["tools"]
         return orjson.dumps(body | {"messages": _messages(written["messages"])})
 
@@ -63,9 +70,8 @@ class OllamaApi(Api):
         self, settings: ModelSettings, model: str, traits: Traits, *, small: bool, images: bool
     ) -> Dialect:
         dialect = dialect_of(settings, model, traits, small=small, images=images)
-        own: Json = {"api": "ollama", "alternates": False}
-        if traits.missing_template and settings.tool_calls != "native":
-            own |= {"template": traits.missing_template, "reasoning_field": None}
+        own: Json = {"api": "ollama", "alternates": False, "template": traits.missing_template}
+        own["grammar"] = dialect.prompted and traits.can_be_steered
         return dialect.model_copy(update=own)
 
 
@@ -79,22 +85,38 @@ class OllamaParser(ReplyParser):
     def _read_event(self, event: Json) -> None:
         if error := event.get("error"):
             raise refusal("failed in mid-reply", error, event.get("status") or 500)
-        message = event.get("message") or {"content": event.get("response")}
-        self._add_text(message.get("content"), message.get("thinking"))
-        for call in message.get("tool_calls") or ():
-            function = call["function"]
-            arguments = orjson.dumps(function.get("arguments") or {}).decode()
-            self._add_to_call(len(self._calls), call.get("id"), function["name"], arguments)
+        self._read_reply(event)
         if event.get("done"):
             self._finish_reason = event.get("done_reason") or "stop"
             self._note_usage(
                 prompt_tokens=event.get("prompt_eval_count"), output_tokens=event.get("eval_count")
             )
 
+    def _read_reply(self, event: Json) -> None:
+        message = event.get("message") or {}
+        self._add_text(text_in(event), message.get("thinking"))
+        for call in message.get("tool_calls") or ():
+            function = call["function"]
+            arguments = orjson.dumps(function.get("arguments") or {}).decode()
+            self._add_to_call(len(self._calls), call.get("id"), function["name"], arguments)
+
+
+def text_in(event: Json) -> str:
+    return event.get("response") or (event.get("message") or {}).get("content") or ""
+
+
+def grammar_to_steer_by(request: RequestParts) -> str | None:
+    """Return the grammar that `steering` must hold the reply to. It cannot resume thinking."""
+    if request.dialect.api != "ollama" or request.thinks:
+        return None
+    return request.options.get("grammar") or grammar_of(request)
+
 
 def _options(request: RequestParts) -> Json:
     given = request.options
     options = {name: given[name] for name in _OPTIONS if given.get(name) is not None}
+    if grammar_to_steer_by(request):
+        options["repeat_penalty"] = 1  # Ollama's usual penalty makes a model miscopy names.
     if given.get("max_tokens"):
         options["num_predict"] = given["max_tokens"]
     asked = given.get("stop") or []

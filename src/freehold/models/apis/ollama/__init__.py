@@ -1,0 +1,1 @@
+"""Freehold as a client of Ollama's native API."""
