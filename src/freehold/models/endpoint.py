@@ -9,7 +9,7 @@ from dataclasses import replace
 import aiohttp
 
 from freehold.errors import ModelError
-from freehold.ledger.events import Dialect, Json, ModelReplied, Spent
+from freehold.ledger.events import Dialect, Json, ModelReplied
 from freehold.models import transport, tuning
 from freehold.models.apis.api import Api
 from freehold.models.apis.ollama import traits as ollama_traits
@@ -205,25 +205,6 @@ class Endpoint:
             )
         except TimeoutError:
             raise ModelError(f"No reply in {_PING_SECONDS} s. Is its server overloaded?") from None
-
-    async def ping_responses_api(self) -> Spent:
-        """Send the smallest request through OpenAI's Responses API. Some models have no other."""
-        request = self.smallest_request()
-        body = {
-            "model": request.options["model"],
-            "input": [{"type": "message"} | message for message in request.messages],
-            "max_output_tokens": request.options["max_tokens"],
-            "store": False,
-        }
-        url, seconds = f"{self.settings.url}/responses", self.settings.first_token_timeout
-        try:
-            reply = await transport.post(self._http, url, self._headers, body, seconds)
-        except (aiohttp.ClientError, TimeoutError) as cause:
-            raise transport.explain(cause, self.settings) from None
-        match reply:
-            case {"usage": {"input_tokens": int(prompt), "output_tokens": int(output)}}:
-                return Spent(prompt_tokens=prompt, output_tokens=output)
-        return Spent()
 
     async def count(self, request: Request) -> int | None:
         if b'"url":"data:' in request.prompt and self.traits.server == "llama":

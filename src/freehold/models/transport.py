@@ -2,12 +2,10 @@
 
 import asyncio
 import io
-from typing import Any
 
 import aiohttp
 
 from freehold.errors import ModelError
-from freehold.ledger.events import Json
 from freehold.models.apis import refusals
 from freehold.models.apis.decoding import json_or_none
 from freehold.models.apis.stream import ReplyParser
@@ -52,20 +50,6 @@ async def stream(
             # A new timer for each chunk would cost more than reading it.
             if parser.progress > before and not due <= (deadline.when() or 0) <= due + slack:
                 deadline.reschedule(due + slack)
-
-
-async def post(
-    http: aiohttp.ClientSession, url: str, headers: dict[str, str], body: Json, seconds: float
-) -> Any:
-    """Post a request whose reply is short. Return that reply, or None if it is not JSON."""
-    async with (
-        asyncio.timeout(seconds),
-        http.post(url, json=body, headers=headers, allow_redirects=False) as response,
-    ):
-        content = await _beginning_of(response)
-        if response.status != 200:
-            raise refusal_of(response, content)
-    return json_or_none(content)
 
 
 def explain(error: Exception, settings: ModelSettings, *, started: bool = False) -> ModelError:

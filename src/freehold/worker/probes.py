@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 from freehold.accounts import people
 from freehold.errors import FreeholdError, ModelError, Outage, Service
-from freehold.ledger.events import Spent
+from freehold.ledger.events import Dialect, Spent
 from freehold.models.apis.refusals import is_outage
 from freehold.models.apis.stream import NullListener
 from freehold.models.billing.spending import Bill, BudgetReserved
@@ -102,8 +102,9 @@ class ModelProbe:
         endpoint = model.source
         assert isinstance(endpoint, Endpoint)
         request, waiter = endpoint.smallest_request(), self.waiter
-        by_chat = partial(endpoint.reply, request, NullListener(), None)
-        send = endpoint.ping_responses_api if by_responses else by_chat
+        if by_responses:  # Some models have no other API.
+            request = replace(request, dialect=Dialect(api="responses"))
+        send = partial(endpoint.reply, request, NullListener(), None)
         if model.price:
             bill = Bill(model, request, self.account, waiter.agent, waiter.job)
             # A bill's own bound allows for a thousand hidden tokens, which a probe never has.

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 import aiohttp
 
-from freehold.automation.schedules.service import Definition
 from freehold.agents import SUPERVISOR
+from freehold.automation.schedules.service import Definition
 from freehold.cli.client import Client
 from freehold.cli.qualify.jobs import SECONDS, Job
 from freehold.cli.qualify.outcome import TIMES, Outcome, Reminder
