@@ -33,7 +33,7 @@ async def start_model(scratch: Scratch, idle_seconds: float) -> None:
         hello = {"model": name, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
         if scratch.model_ports:
             # A server may cache only its latest prompt, so that must be the one that the jobs have.
-            hello = {"model": SUPERVISOR, "messages": hello["messages"], "memory": "off"}
+            hello = {"model": SUPERVISOR, "messages": hello["messages"]}
         await client.call("POST", "/v1/chat/completions", hello)
     await scratch.until_idle(idle_seconds)
 

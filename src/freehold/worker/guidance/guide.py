@@ -28,6 +28,7 @@ from freehold.worker.guidance.isolated_calls import IsolatedCalls
 from freehold.worker.guidance.kinds import CHANGING, Kind
 from freehold.worker.guidance.notes import NO_TARGET, Notes
 from freehold.worker.guidance.picking import MAKERS, Picker
+from freehold.worker.guidance.primer import is_primed
 from freehold.worker.guidance.questions import sorting
 from freehold.worker.guidance.server_calls import NoSuchTarget, ServerCalls
 from freehold.worker.model_caller import ModelCaller
@@ -156,7 +157,8 @@ class Guide:
         # What a second message makes of half-done work is more than sorting can tell.
         is_plain = not self.run.was_redirected and not self._names_a_tool(message)
         if message and is_plain and sorting.can_sort(endpoint):
-            wants = await sorting.sort(picker.ask, message, earlier, prompt.files)
+            primed = is_primed(prompt.system)
+            wants = await sorting.sort(picker.ask, message, earlier, prompt.files, is_primed=primed)
         kinds = [*dict.fromkeys(want.kind for want in wants)]
         calls = await first_calls.first_calls(self.tools, self._files(), kinds)
         if not kinds:

@@ -2,7 +2,7 @@
 
 There a question would push the chat out, and the chat the question's examples, and each would take
 a minute to read again. So the longest lists go at the start of the chat's system message, as a
-primer. A question is then asked after the chat's earlier turns, with only the end of its list.
+primer. A question is then asked after the chat's earlier turns, with only a few of its examples.
 """
 
 from dataclasses import replace
@@ -45,9 +45,9 @@ def as_asked(question: ModelQuestion, prompt: Prompt) -> tuple[int | None, list[
         for number, message in enumerate(prompt.history)
         if message["role"] == "assistant" and "tool_calls" not in message
     ]
-    if question.recap_from and _listed(question) in (prompt.system or ""):
+    if question.recap and _listed(question) in (prompt.system or ""):
         task = question.task.partition("\n")[0]
-        question = replace(question, task=task, examples=_split(question)[1])
+        question = replace(question, task=task, examples=question.recap)
     first, *rest = question.messages
     if rest:  # Only the chat has a system message.
         first = {"role": "user", "content": f"{first['content']}\n\n{rest.pop(0)['content']}"}
@@ -64,15 +64,10 @@ def _primer() -> str:
         sorting.sorting_question("", files=["file"]),
         sorting.sorting_question(""),
     ]
-    lists = [f"### {_listed(question)}\n\n" for question in questions if question.recap_from]
+    lists = [f"### {_listed(question)}\n\n" for question in questions if question.recap]
     return "".join([_START, *lists, _END])
 
 
 def _listed(question: ModelQuestion) -> str:
-    return f"{question.task}\n\n{_split(question)[0].rstrip()}"
-
-
-def _split(question: ModelQuestion) -> tuple[str, str]:
-    """Return the examples that go in the primer, and those that stay with the question."""
-    before, start, rest = str(question.examples).rpartition(question.recap_from)
-    return before, start + rest
+    examples = str(question.examples).removesuffix(question.recap)
+    return f"{question.task}\n\n{examples.rstrip()}"

@@ -51,6 +51,7 @@ Rows: all, grouped by room
 print("Cost by room:", (df["count"] * df["each"]).groupby(df["room"]).sum().to_dict())
 
 """
+_LAST_EXAMPLE = _EXAMPLES[_EXAMPLES.rindex("Columns:") :]
 
 _RELATIVE_TIME = re.compile(
     r"\b(?:this|last|past|today|yesterday|ago|dies\w+|letzte\w*|heute|gestern|cette|derni\w+)\b",
@@ -65,7 +66,7 @@ def calculating_question(message: str, columns: str, clock: str = "") -> ModelQu
         message += f" (Today is {today[0]}.)"
     case = f"Columns: {columns}\n{case_of(message)}Rows:"
     rules = grammar.remark_and_prints(_MAX_LINES)
-    return ModelQuestion(_TASK, _EXAMPLES, case, rules, _MAX_TOKENS, recap_from="Columns:")
+    return ModelQuestion(_TASK, _EXAMPLES, case, rules, _MAX_TOKENS, recap=_LAST_EXAMPLE)
 
 
 def code_in(answer: str, loader: TableLoader) -> Json | None:

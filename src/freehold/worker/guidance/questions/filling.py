@@ -69,7 +69,8 @@ Known: {"id":"f4","name":"Shed","running":false}
 Message: It's stuffy. Get the shed fan going, and set the volume to 4
 Arguments: {"fan_id": "f4", "running": true}
 """
-_BLANK_FILLING = ModelQuestion(_FILLING, _FILLED, "", "", _MAX_TOKENS, recap_from="Tool:")
+_LAST_FILLED = _FILLED[_FILLED.rindex("Tool:") :]
+_BLANK_FILLING = ModelQuestion(_FILLING, _FILLED, "", "", _MAX_TOKENS, recap=_LAST_FILLED)
 
 
 def choosing_question(message: str, earlier: str, names: Sequence[str]) -> ModelQuestion:

@@ -23,8 +23,8 @@ class ModelQuestion:
     max_tokens: int = 60
     #: An answer that wins unless the model is sure of another.
     favoured: str = ""
-    #: If set, the list goes in the primer, up to the last place where it has this text.
-    recap_from: str = ""
+    #: If set, the list goes in the primer where there is one, and these examples go with the case.
+    recap: str = ""
 
     @property
     def options(self) -> Json:

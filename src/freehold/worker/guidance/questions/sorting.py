@@ -82,7 +82,12 @@ def can_sort(endpoint: Endpoint) -> bool:
 
 
 def sorting_question(
-    message: str, earlier: str = "", files: Sequence[str] = (), *, restated_from: str = ""
+    message: str,
+    earlier: str = "",
+    files: Sequence[str] = (),
+    *,
+    restated_from: str = "",
+    but: Kind | None = None,
 ) -> ModelQuestion:
     """Ask what a message wants. `earlier` is the message before it, and `files` are the chat's."""
     examples = WITH_FILES if files else WITHOUT_FILES
@@ -92,8 +97,9 @@ def sorting_question(
         possible.remove(Kind.CALCULATION)
     if not cues.may_want_a_reminder(restated_from or message, earlier):
         possible = [kind for kind in possible if kind != Kind.REMINDER]
+    possible = [kind for kind in possible if kind != but]
     most = min(cues.parts_in(message), _MAX_KINDS)
-    if not restated_from and cues.is_roundabout(message):
+    if restates := not restated_from and cues.is_roundabout(message):
         label, rules = "Wants:", grammar.remarks_with_choices(possible, _MAX_KINDS)
     else:
         label, rules = "Class:", grammar.choice_of(possible, most)
@@ -105,19 +111,26 @@ def sorting_question(
         f"{case_of(message, earlier)}{label}",
         rules,
         _MAX_TOKENS,
-        recap_from=case_of(examples[-2].message, examples[-2].earlier),
+        recap="".join(_shown(one) for one in examples if one.recap and bool(one.wants) == restates),
     )
 
 
 async def sort(
-    ask: Callable[[ModelQuestion], Awaitable[str]], message: str, earlier: str, files: Sequence[str]
+    ask: Callable[[ModelQuestion], Awaitable[str]],
+    message: str,
+    earlier: str,
+    files: Sequence[str],
+    *,
+    is_primed: bool = False,
 ) -> list[Want]:
     """Return what a message asks for. A restated request with a doubtful kind is sorted again."""
     wants = []
     for want in _wants_in(await ask(sorting_question(message, earlier, files))):
         again = []
         if want.text and cues.contradicts(want.text, want.kind, message):
-            question = sorting_question(want.text, earlier, files, restated_from=message)
+            # With its examples far away, a model keeps to its first answer if it may.
+            but = want.kind if is_primed and want.kind == Kind.CREATE else None
+            question = sorting_question(want.text, earlier, files, restated_from=message, but=but)
             again = _wants_in(await ask(question))
         wants.append(Want(again[0].kind, want.text) if again else want)
     return wants
@@ -134,14 +147,15 @@ def picking_question(
     """Ask which tools a message needs. Every server's are listed, so that the list stays cached."""
     of_servers = "".join(_listed(spec) for spec in tools if spec.server)
     built_in = "".join(_listed(spec) for spec in allowed if not spec.server)
+    listing = f"Tools:\n{of_servers}{_ANYTHING_ELSE}"
     return ModelQuestion(
         _PICKING,
-        f"{_PICKING_EXAMPLES}Tools:\n{of_servers}{_ANYTHING_ELSE}",
+        _PICKING_EXAMPLES + listing,
         f"{built_in}{case_of(message, earlier)}Tool:",
         grammar.choice_of([*(spec.alias for spec in allowed), NO_TOOL], min(most, _MAX_KINDS)),
         # Left alone, a small model would rather use a wrong tool than none.
         favoured="" if any(_is_named(spec, message) for spec in allowed) else NO_TOOL,
-        recap_from="\nTools:\n",
+        recap=listing,
     )
 
 
