@@ -32,7 +32,7 @@ def arguments() -> argparse.ArgumentParser:
     add("--out", type=Path, help="append each result to this file, as a line of JSON")
     add("--show", action="store_true", help="print the transcript of each failed job")
     add("--cache", type=Path, help="keep the home's cache and search models here between runs")
-    add("--ollama", nargs="?", const="start", metavar="URL", help="run Freehold on an Ollama")
+    add("--ollama", nargs="?", const="start", metavar="URL", help="use a new Ollama, or this one")
     add("--settings", default="", help="further settings for Freehold, as TOML text")
     add("--without", choices=[*IDEAS], help="take this idea out of Freehold's guidance")
     add("--sampling", type=json.loads, help="for bare and forge, as JSON. Default: the card's")

@@ -20,7 +20,7 @@ def read(paths: list[Path]) -> list[Row]:
 
 
 def show(row: Row, *, with_transcript: bool) -> None:
-    print(f"{row.harness:9}{row.job:24}{row.seconds:6.1f} s  {row.verdict}", flush=True)
+    print(f"{row.harness:8} {row.job:24}{row.seconds:6.1f} s  {row.verdict}", flush=True)
     for line in row.transcript if with_transcript and row.faults else []:
         shown = line.replace("\n", "\\n")
         print(f"    {shown[:_LONGEST_LINE]}{'...' * (len(shown) > _LONGEST_LINE)}", flush=True)

@@ -103,7 +103,11 @@ def contradicts(request: str, kind: Kind, message: str) -> bool:
     is_an_order = gives_an_order(request) or request.startswith(("Remember", "Remind"))
     if is_an_order and kind not in CHANGING:
         return kind != Kind.CALCULATION and not has_question(request)
-    return kind == Kind.CREATE and not _FILE.search(f"{request} {message[:2000]}")
+    return kind == Kind.CREATE and not mentions_a_file(f"{request} {message[:2000]}")
+
+
+def mentions_a_file(text: str) -> bool:
+    return bool(_FILE.search(text))
 
 
 def is_english(message: str) -> bool:

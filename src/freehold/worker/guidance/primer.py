@@ -60,7 +60,6 @@ def _primer() -> str:
     questions = [
         calculating.calculating_question("", ""),
         *filling.blank_questions(),
-        sorting.picking_question("", "", [], []),
         sorting.sorting_question("", files=["file"]),
         sorting.sorting_question(""),
     ]

@@ -7,6 +7,7 @@ read the message and to write a few words.
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from freehold.models import tokens
 from freehold.models.apis import grammar
@@ -87,7 +88,7 @@ def sorting_question(
     files: Sequence[str] = (),
     *,
     restated_from: str = "",
-    but: Kind | None = None,
+    is_primed: bool = False,
 ) -> ModelQuestion:
     """Ask what a message wants. `earlier` is the message before it, and `files` are the chat's."""
     examples = WITH_FILES if files else WITHOUT_FILES
@@ -97,7 +98,10 @@ def sorting_question(
         possible.remove(Kind.CALCULATION)
     if not cues.may_want_a_reminder(restated_from or message, earlier):
         possible = [kind for kind in possible if kind != Kind.REMINDER]
-    possible = [kind for kind in possible if kind != but]
+    # With most of its examples far away, a model takes a list or a form for a new file.
+    words = f"{message[:2000]} {restated_from[:2000]}"
+    if is_primed and cues.is_english(message) and not cues.mentions_a_file(words):
+        possible.remove(Kind.CREATE)
     most = min(cues.parts_in(message), _MAX_KINDS)
     if restates := not restated_from and cues.is_roundabout(message):
         label, rules = "Wants:", grammar.remarks_with_choices(possible, _MAX_KINDS)
@@ -124,13 +128,11 @@ async def sort(
     is_primed: bool = False,
 ) -> list[Want]:
     """Return what a message asks for. A restated request with a doubtful kind is sorted again."""
-    wants = []
-    for want in _wants_in(await ask(sorting_question(message, earlier, files))):
+    question_for, wants = partial(sorting_question, is_primed=is_primed), []
+    for want in _wants_in(await ask(question_for(message, earlier, files))):
         again = []
         if want.text and cues.contradicts(want.text, want.kind, message):
-            # With its examples far away, a model keeps to its first answer if it may.
-            but = want.kind if is_primed and want.kind == Kind.CREATE else None
-            question = sorting_question(want.text, earlier, files, restated_from=message, but=but)
+            question = question_for(want.text, earlier, files, restated_from=message)
             again = _wants_in(await ask(question))
         wants.append(Want(again[0].kind, want.text) if again else want)
     return wants
@@ -147,15 +149,13 @@ def picking_question(
     """Ask which tools a message needs. Every server's are listed, so that the list stays cached."""
     of_servers = "".join(_listed(spec) for spec in tools if spec.server)
     built_in = "".join(_listed(spec) for spec in allowed if not spec.server)
-    listing = f"Tools:\n{of_servers}{_ANYTHING_ELSE}"
     return ModelQuestion(
         _PICKING,
-        _PICKING_EXAMPLES + listing,
+        f"{_PICKING_EXAMPLES}Tools:\n{of_servers}{_ANYTHING_ELSE}",
         f"{built_in}{case_of(message, earlier)}Tool:",
         grammar.choice_of([*(spec.alias for spec in allowed), NO_TOOL], min(most, _MAX_KINDS)),
         # Left alone, a small model would rather use a wrong tool than none.
         favoured="" if any(_is_named(spec, message) for spec in allowed) else NO_TOOL,
-        recap=listing,
     )
 
 
