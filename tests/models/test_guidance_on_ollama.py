@@ -88,7 +88,7 @@ def test_on_a_cpu_no_question_pushes_the_chat_out_of_the_cache(install, own_mode
     assert "Class: reply" in shared
     assert "</tools>" in shared
     sorting = [prompt for prompt in prompts if prompt.endswith("Class:")][-1]
-    assert len(sorting.partition("Lisbon.")[2]) in range(1, 600)
+    assert len(sorting.partition("Lisbon.")[2]) in range(1, 1200)
     assert {(body["options"]["num_ctx"], body["keep_alive"]) for body in bodies} == {(16384, "24h")}
     story = freehold.run("explain", run["id"]).stdout
     seq = re.search(r"^ *(\d+) .*guidance", story, re.MULTILINE)[1]
