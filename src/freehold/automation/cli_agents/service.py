@@ -104,7 +104,9 @@ class CliAgents:
 
 def check_model(settings: Settings, name: str) -> None:
     table = settings.programs[name]
-    if settings.models[table.model].api != (api := ADAPTERS[table.kind].api_class.api):
+    given, api = settings.models[table.model].api, ADAPTERS[table.kind].api_class.api
+    # Codex speaks the Responses API to a provider, whichever of OpenAI's two the settings name.
+    if ("openai" if given == "responses" else given) != api:
         raise FreeholdError(
             f'programs.{name}.model: {table.kind} needs a model with api = "{api}".'
         )

@@ -7,9 +7,11 @@ read the message and to write a few words.
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from freehold.models import tokens
 from freehold.models.apis import grammar
+from freehold.models.endpoint import Endpoint
 from freehold.search.terms import terms_of
 from freehold.tools.tool import Spec
 from freehold.worker.guidance import cues
@@ -19,6 +21,8 @@ from freehold.worker.guidance.questions.sorting_examples import WITH_FILES, WITH
 
 NO_TOOL = "none"
 
+#: Weights with fewer parameters than this sort messages little better than chance.
+_FEWEST_PARAMETERS = 1e9
 _MAX_KINDS, _MAX_TOKENS = 3, 120
 _DESCRIPTION_TOKENS = 30
 _WANT = re.compile(r"([^;()]+)\(([a-z ]+)\)")
@@ -71,8 +75,20 @@ class Want:
     text: str
 
 
+def can_sort(endpoint: Endpoint) -> bool:
+    """Return whether the model can classify messages. Its replies must be held to a grammar."""
+    traits = endpoint.traits
+    is_able = (traits.parameters or _FEWEST_PARAMETERS) >= _FEWEST_PARAMETERS
+    return (traits.server == "llama" or traits.can_be_steered) and is_able
+
+
 def sorting_question(
-    message: str, earlier: str = "", files: Sequence[str] = (), *, restated_from: str = ""
+    message: str,
+    earlier: str = "",
+    files: Sequence[str] = (),
+    *,
+    restated_from: str = "",
+    is_primed: bool = False,
 ) -> ModelQuestion:
     """Ask what a message wants. `earlier` is the message before it, and `files` are the chat's."""
     examples = WITH_FILES if files else WITHOUT_FILES
@@ -82,8 +98,12 @@ def sorting_question(
         possible.remove(Kind.CALCULATION)
     if not cues.may_want_a_reminder(restated_from or message, earlier):
         possible = [kind for kind in possible if kind != Kind.REMINDER]
+    # With most of its examples far away, a model takes a list or a form for a new file.
+    words = f"{message[:2000]} {restated_from[:2000]}"
+    if is_primed and cues.is_english(message) and not cues.mentions_a_file(words):
+        possible.remove(Kind.CREATE)
     most = min(cues.parts_in(message), _MAX_KINDS)
-    if not restated_from and cues.is_roundabout(message):
+    if restates := not restated_from and cues.is_roundabout(message):
         label, rules = "Wants:", grammar.remarks_with_choices(possible, _MAX_KINDS)
     else:
         label, rules = "Class:", grammar.choice_of(possible, most)
@@ -95,18 +115,24 @@ def sorting_question(
         f"{case_of(message, earlier)}{label}",
         rules,
         _MAX_TOKENS,
+        recap="".join(_shown(one) for one in examples if one.recap and bool(one.wants) == restates),
     )
 
 
 async def sort(
-    ask: Callable[[ModelQuestion], Awaitable[str]], message: str, earlier: str, files: Sequence[str]
+    ask: Callable[[ModelQuestion], Awaitable[str]],
+    message: str,
+    earlier: str,
+    files: Sequence[str],
+    *,
+    is_primed: bool = False,
 ) -> list[Want]:
     """Return what a message asks for. A restated request with a doubtful kind is sorted again."""
-    wants = []
-    for want in _wants_in(await ask(sorting_question(message, earlier, files))):
+    question_for, wants = partial(sorting_question, is_primed=is_primed), []
+    for want in _wants_in(await ask(question_for(message, earlier, files))):
         again = []
         if want.text and cues.contradicts(want.text, want.kind, message):
-            question = sorting_question(want.text, earlier, files, restated_from=message)
+            question = question_for(want.text, earlier, files, restated_from=message)
             again = _wants_in(await ask(question))
         wants.append(Want(again[0].kind, want.text) if again else want)
     return wants
