@@ -28,7 +28,7 @@ class Reply:
     hold: threading.Event | None = None
     #: Send these chunks, or bytes, as they are.
     raw: list | None = None
-    #: Refuse with this status and body.
+    #: Refuse with this status and body, and perhaps headers.
     refusal: tuple | None = None
     #: By default, a token for every four bytes of the request.
     usage: dict | None = None
@@ -166,7 +166,8 @@ class ScriptedModel:
         reply = reply(request) if callable(reply) else reply
         reply = Reply(reply) if isinstance(reply, str) else reply
         if reply.refusal:
-            return web.json_response(reply.refusal[1], status=reply.refusal[0])
+            status, error, *headers = reply.refusal
+            return web.json_response(error, status=status, headers=dict(*headers))
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         try:
             await response.prepare(http)

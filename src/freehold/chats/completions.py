@@ -12,9 +12,9 @@ from freehold.errors import Forbidden, Invalid, Unavailable
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.chain import Head
-from freehold.ledger.events import Json, MemoryMode, PromptBuilt, RunStarted
+from freehold.ledger.events import Dialect, Json, MemoryMode, PromptBuilt, RunStarted
 from freehold.models.apis.prompted import plain_text
-from freehold.models.apis.request import content_of, images_in
+from freehold.models.apis.request import Request, content_of, images_in
 from freehold.models.routing import RouteRequest
 from freehold.needs import Needs
 from freehold.runs import status
@@ -29,9 +29,12 @@ class Completion:
     name: str
     messages: list[Json]
     tools: list[Json]
+    #: They have the names of Chat Completions. `think` switches the model's thinking on or off.
     options: Json
     memory: MemoryMode
     needs: Needs
+    #: This is needed only where a tool's result could not be kept in a message of its own role.
+    has_tool_results: bool = False
 
 
 def start(tx: sa.Connection, chats: Chats, person: Principal, asked: Completion) -> str:
@@ -55,6 +58,19 @@ def start(tx: sa.Connection, chats: Chats, person: Principal, asked: Completion)
     run_id = new_id()
     chats.journal.append(tx, Head(run_id), [started, prompt])
     return run_id
+
+
+async def count_tokens(chats: Chats, person: Principal, asked: Completion) -> int:
+    """Return the size of a prompt. No model is loaded for it, and nothing is sent to the cloud."""
+    if chats.is_an_agent(asked.name):
+        return Request(asked.messages, [], {}, Dialect()).estimate
+    labels = Labels(data_class="private")
+    model = chats.catalogue.admit(asked.name, person.account, labels, picked=True)
+    if model.location != "local" or (endpoint := model.endpoint) is None:
+        return Request(asked.messages, asked.tools, {}, Dialect()).estimate
+    await endpoint.connect()
+    request = endpoint.request(asked.messages, asked.tools, {}, person.account.id)
+    return await endpoint.count(request) or request.estimate
 
 
 def remember(
@@ -82,14 +98,14 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Principal, asked: Compl
     options = {key: value for key, value in asked.options.items() if key != "tool_choice"}
     request: Json = {"options": options, "memory": asked.memory}
 
-    from_tools = any(message["role"] == "tool" for message in earlier)
+    from_tools = asked.has_tool_results or any(message["role"] == "tool" for message in earlier)
     read = Labels.of_untrusted("tool results that the client sent" if from_tools else None)
     if known := _latest_match(tx, person, asked.name, earlier):
         chat = get_chat(tx, person.account.id, known.chat_id or "", lock=True)
         head = chats.journal.lock(tx, chat.head_id or known.id)[1]
         if head.ended:
             request |= {"text": text, "images": images}
-            return chats.start(tx, person, chat, known.id, Labels(), **request)
+            return chats.start(tx, person, chat, known.id, read, **request)
         if head.id == known.id and not images:
             return chats.send(tx, person, chat.id, text)
         read |= chats.labels(tx, person, chat)  # Another branch is at work in that chat.

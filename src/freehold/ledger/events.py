@@ -50,6 +50,9 @@ MemoryMode = Literal["off", "read", "write"]
 Correction = Literal["empty", "markup", "unfinished", "gave up", "false claim"]
 Wording = Literal["plain", "smollm3", "hermes"]
 Ending = Literal["done", "failed", "cancelled"]
+FailureCode = Literal[
+    "context_length_exceeded", "invalid_request", "insufficient_quota", "rate_limit_exceeded"
+]
 
 
 class BaseBody(BaseModel, frozen=True):
@@ -259,8 +262,10 @@ class RunEnded(BaseBody, type="run.ended", frozen=True):
     truncated: bool = False
     #: What the model had written of a reply that it never finished.
     partial: str = ""
-    #: Set if the request was at fault, and not the model's server.
-    code: Literal["context_length_exceeded", "invalid_request", "insufficient_quota"] | None = None
+    #: Set if the request was at fault or met a limit, and the model's server did not just fail.
+    code: FailureCode | None = None
+    #: After a limit on rate, the seconds that the model's server asked its client to wait.
+    retry_after: int | None = None
     #: The run failed because it reached a limit.
     halted: bool = False
     #: The `Conclusion` with which the run ended, if it had one.

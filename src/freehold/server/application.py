@@ -1,4 +1,4 @@
-"""Build the HTTP application from the routers under api, auth, admin, hooks and openai."""
+"""Build the HTTP application from the routers under api, auth, admin, hooks and clients."""
 
 import pkgutil
 from functools import partial
@@ -13,15 +13,16 @@ from freehold.app import App
 from freehold.monitoring.metrics import Metrics
 from freehold.server.admin import metrics
 from freehold.server.api import chats, runs, storage
+from freehold.server.clients.openai import chat
 from freehold.server.failures import handle_failures
 from freehold.server.guard import HostGuard
 from freehold.server.mcp.route import McpRoute, answer_cli_agent
-from freehold.server.openai import routes as openai
+from freehold.server.origins import AllowedOrigins
 from freehold.server.pages import add_pages
 
 #: Routes are tried in order, so those that every chat message uses come first.
-_MODULES = [chats, runs, openai]
-for _package in ("api", "auth", "admin", "hooks", "openai"):
+_MODULES = [chats, runs, chat]
+for _package in ("api", "auth", "admin", "hooks", "clients"):
     _folder = import_module(f"freehold.server.{_package}")
     for _found in pkgutil.walk_packages(_folder.__path__, f"{_folder.__name__}."):
         _MODULES.append(import_module(_found.name))
@@ -61,7 +62,8 @@ def build_api(app: App) -> FastAPI:
             https_only=(app.settings.public_url or "").startswith("https"),
         )
     api.add_middleware(storage.DiskReserveMiddleware, reserve=app.space.reserve)
-    api.add_middleware(HostGuard, settings=app.settings)
+    api.add_middleware(AllowedOrigins)
+    api.add_middleware(HostGuard)
     api.add_middleware(metrics.MetricsMiddleware, metrics=api.state.metrics)
     add_pages(api)
     return api

@@ -8,13 +8,13 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 
 import uvicorn
-from starlette.responses import JSONResponse
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from freehold.app import App
 from freehold.errors import FreeholdError
 from freehold.server.application import build_api
-from freehold.server.failures import failure
+from freehold.server.failures import CLIENT_PATHS, Failure
 from freehold.server.requests import http_url
 
 _OPEN_FILES = 16_384
@@ -63,12 +63,13 @@ def _with_node_rules(app: App, api: ASGIApp) -> ASGIApp:
         path, reply = scope["path"], api
         # While draining, other work is queued for the next start, but a /v1 client cannot wait.
         if app.node.draining and (
-            path == "/healthz" or (path.startswith("/v1/") and not app.node.available_members)
+            path == "/healthz" or (path.startswith(CLIENT_PATHS) and not app.node.available_members)
         ):
-            reply = JSONResponse(failure("This process is stopping.", "server_error"), 503)
+            stopping = Failure(503, "This process is stopping.", "server_error")
+            reply = stopping.response(HTTPConnection(scope))
         elif app.node.role == "worker" and path not in ("/healthz", "/metrics"):
             message = "This is a worker. The app and the API are at freehold serve."
-            reply = JSONResponse(failure(message, "invalid_request_error"), 404)
+            reply = Failure(404, message, "invalid_request_error").response(HTTPConnection(scope))
         # A GET can be repeated at another server, so shutdown waits only for other requests.
         if scope.get("method", "GET") == "GET":
             await reply(scope, receive, send)

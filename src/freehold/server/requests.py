@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 
 from freehold.accounts import tokens
@@ -19,6 +20,7 @@ from freehold.errors import Forbidden, Invalid, TooLarge, Unauthenticated
 from freehold.ledger.events import Origin
 from freehold.runs.decisions import Principal
 from freehold.runs.idempotency import Key, once
+from freehold.server.failures import CLIENT_PATHS, OLLAMA_PATH
 
 P = ParamSpec("P")
 
@@ -79,10 +81,13 @@ async def body_of(request: Request, max_bytes: int = MAX_BODY_BYTES) -> bytes:
 
 
 async def _read_json(request: Request) -> Request:
+    if request.scope["path"].startswith(OLLAMA_PATH) and _authorization(request):
+        # Ollama reads any body as JSON, and the examples in its manual rely on that.
+        MutableHeaders(scope=request.scope)["Content-Type"] = "application/json"
     read = _ParsedRequest(request.scope, request.receive)
     read.content = await body_of(request)
     if read.content:
-        if not request.headers.get("content-type", "").lower().startswith("application/json"):
+        if not read.headers.get("content-type", "").lower().startswith("application/json"):
             raise Invalid("Send the body as JSON, with the header Content-Type: application/json.")
         read.parsed = _parse(read.content)
     return read
@@ -109,17 +114,32 @@ def _parse(content: bytes) -> Any:
 def refuse_other_sites(request: HTTPConnection) -> None:
     """Raise if a request that relies on the cookie was sent by another site's page."""
     # SameSite ignores ports, so on its own it trusts every other page served from this machine.
-    if "authorization" not in request.headers:
+    if _authorization(request) is None:
         require_own_site(request)
 
 
 def require_own_site(request: HTTPConnection) -> None:
+    if not is_from_own_site(request):
+        raise Forbidden("This request came from another site. Behind a proxy, set public_url.")
+
+
+def is_from_own_site(request: HTTPConnection) -> bool:
+    """Return whether a request came from Freehold's own page, or from no page at all."""
     origin, app = request.headers.get("origin"), request.app.state.app
     if origin is None:
-        return
+        return True
     ours = {request.headers.get("host"), urlsplit(app.settings.public_url or "").netloc}
-    if origin.partition("://")[2] not in ours - {""}:
-        raise Forbidden("This request came from another site. Behind a proxy, set public_url.")
+    return origin.partition("://")[2] in ours - {""}
+
+
+def _authorization(request: HTTPConnection) -> str | None:
+    """Return the Authorization header, or else the key from the header of Anthropic's clients."""
+    headers = request.headers
+    if "authorization" in headers:
+        return headers["authorization"]
+    if "x-api-key" in headers and request.scope["path"].startswith(CLIENT_PATHS):
+        return f"Bearer {headers['x-api-key']}"
+    return None
 
 
 async def _app(request: Request) -> App:
@@ -156,8 +176,9 @@ async def count_start(app: App, person: Principal) -> None:
 async def identify(request: HTTPConnection, scope: str) -> Principal:
     """Return who sent a request. Raise unless their key or cookie is good for this scope."""
     # A key that is wrong must fail, and not fall back to the cookie.
-    from_cookie = f"Bearer {request.cookies.get(COOKIE, '')}"
-    scheme, _, token = request.headers.get("authorization", from_cookie).partition(" ")
+    if (given := _authorization(request)) is None:
+        given = f"Bearer {request.cookies.get(COOKIE, '')}"
+    scheme, _, token = given.partition(" ")
     if scheme.lower() != "bearer" or not token:
         raise Unauthenticated("Sign in, or send the header Authorization: Bearer KEY.")
     app: App = request.app.state.app

@@ -6,6 +6,7 @@ import orjson
 from fastapi.responses import JSONResponse, StreamingResponse
 
 HEARTBEAT = b": waiting\n\n"
+HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
 class Documented(JSONResponse):
@@ -20,5 +21,4 @@ def frame(data: object, event: str | None = None, event_id: int | None = None) -
 
 
 def respond(frames: AsyncIterator[bytes]) -> StreamingResponse:
-    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingResponse(frames, headers=headers, media_type="text/event-stream")
+    return StreamingResponse(frames, headers=HEADERS, media_type="text/event-stream")

@@ -52,7 +52,7 @@ from freehold.settings.servers import (
 )
 from freehold.settings.speech import SpeechSettings
 from freehold.settings.tasks import RepositorySettings, ReturnSettings, TaskSettings
-from freehold.settings.values import OutsideSecret, Secret, Table, Url
+from freehold.settings.values import OutsideSecret, Secret, Table, Url, WebOrigin
 
 Days = Annotated[float, Field(gt=0, le=36500)]
 
@@ -139,6 +139,14 @@ class Settings(ChannelTables):
     #: The folders under which the page may use paths of this machine.
     roots: Annotated[list[str], Stored("Folders for the page", is_for_operator=True)] = []
     allowed_hosts: list[str] = []
+    allowed_origins: Annotated[
+        list[WebOrigin], Stored("Sites that may use your models", "Installation")
+    ] = Field(
+        [],
+        title="Addresses of the sites",
+        description="Pages of these sites, such as https://chat.example.com, may call Freehold's "
+        "models from a browser. They still need a key, and never get anyone's sign-in.",
+    )
     #: The proxies that are believed about a request's scheme, and about who sent it.
     trusted_proxies: list[IPvAnyNetwork] = [ip_network("127.0.0.0/8"), ip_network("::1")]
     oidc: OidcSettings | None = None

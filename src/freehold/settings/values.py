@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import urlsplit
@@ -25,6 +26,14 @@ def _check_url(url: str) -> str:
     return url
 
 
+def _as_origin(given: str) -> str:
+    """Return a site's address as a browser writes it in the header Origin."""
+    origin = given.strip().lower().removesuffix("/")
+    if not re.fullmatch(r"[a-z][a-z0-9+.-]*://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:\d+)?", origin):
+        raise ValueError("must be a site's address with no path, such as https://chat.example.com")
+    return origin.removesuffix({"http": ":80", "https": ":443"}.get(origin.split(":")[0], ""))
+
+
 def is_loopback(url: str) -> bool:
     host = urlsplit(url).hostname or ""
     try:
@@ -35,6 +44,7 @@ def is_loopback(url: str) -> bool:
 
 ExactUrl = Destination[Annotated[str, AfterValidator(_check_url)]]
 Url = Annotated[ExactUrl, AfterValidator(lambda url: url.rstrip("/"))]
+WebOrigin = Annotated[str, AfterValidator(_as_origin)]
 Location = Literal["local", "cloud"]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 SecretName = Annotated[str, Field(pattern=SECRET_NAME)]

@@ -133,7 +133,14 @@ class Router:
             return False
         if self._retries == len(RETRY_SECONDS) or not self._claim.can_retract_reply:
             return False
-        is_long = self._state.outage is not None or failure.retry_after > RETRY_SECONDS[-1]
+        asks_for_pause = failure.retry_after > RETRY_SECONDS[-1]
+        if (
+            asks_for_pause
+            and self._state.started.origin == "openai"
+            and not self._state.started.agent
+        ):
+            return False  # The client is told, and can send its request again.
+        is_long = self._state.outage is not None or asks_for_pause
         return not (refusals.is_outage(failure) and is_long and self._state.started.can_wait)
 
     def leave(self) -> None:
@@ -173,7 +180,8 @@ class Router:
             self._raise_any_outage()
         reasons = [str(failure) for failure in self._failures.values()]
         if is_closed:
-            raise refusals.Failed(" ".join(reasons))
+            # The kind of the latest failure decides what a client of the API is told.
+            raise [*self._failures.values()][-1].with_message(" ".join(reasons))
         await self._claim.record(Escalated(reason=reasons[0]))
 
     def _raise_any_outage(self) -> None:

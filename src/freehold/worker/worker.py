@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import sqlalchemy as sa
 from freehold.chats import titles
 from freehold.errors import FreeholdError, Outage, Unavailable
 from freehold.ledger.events import Awaited, RunEnded, RunReleased, RunWaiting
-from freehold.models.apis.refusals import Overflow, Rejected
+from freehold.models.apis.refusals import OutOfCredit, Overflow, RateLimited, Rejected
 from freehold.models.billing.spending import CapReached
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
@@ -159,8 +160,13 @@ def _ending_for(error: FreeholdError) -> RunEnded:
     match error:
         case Overflow():
             return RunEnded(state="failed", error=str(error), code="context_length_exceeded")
-        case CapReached():
+        case CapReached() | OutOfCredit():
             return RunEnded(state="failed", error=str(error), code="insufficient_quota")
+        case RateLimited():
+            pause = math.ceil(error.retry_after) or None
+            return RunEnded(
+                state="failed", error=str(error), code="rate_limit_exceeded", retry_after=pause
+            )
         case Rejected():
             return RunEnded(state="failed", error=str(error), code="invalid_request")
     return RunEnded(state="failed", error=str(error), halted=isinstance(error, _OutOfTime))

@@ -41,6 +41,14 @@ class TransientError(Failed):
     retry_after: float = 0
 
 
+class RateLimited(TransientError):
+    """The server answered 429, and will take the request later."""
+
+
+class OutOfCredit(Failed):
+    """The account at the provider has nothing left to spend."""
+
+
 class UnparsableReply(TransientError):
     """The server could not parse what its model wrote. A retry may work, with no need to wait."""
 
@@ -112,7 +120,9 @@ def refusal(lead: str, error: Any, status: int) -> ModelError:
     if _NO_IMAGES.search(everything):
         return NoImages(message)
     if _PERMANENT.search(everything) and status in (429, 500):
-        return Failed(message)
+        return OutOfCredit(message) if "insufficient_quota" in everything else Failed(message)
+    if status == 429:
+        return RateLimited(message)
     if status in _TEMPORARY_REFUSALS:
         return TransientError(message)
     if status >= 500 and status not in _UNSUPPORTED:

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
+from fastapi import Request
 from pydantic import Field
 
 from freehold.accounts import tokens
 from freehold.server.inputs import Id, Input, Title
-from freehold.server.requests import AppDep, Caller, new_router
+from freehold.server.requests import AppDep, Caller, address_of, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/keys", "credentials")
@@ -20,10 +21,12 @@ class NewKey(Input):
 
 class IssuedKey(tokens.ApiKey):
     key: str
+    #: The address at which a program reaches Freehold with the key.
+    address: str
 
 
 @router.post("")
-async def create_key(given: NewKey, person: Caller, app: AppDep) -> IssuedKey:
+async def create_key(given: NewKey, request: Request, person: Caller, app: AppDep) -> IssuedKey:
     """Create an API key. The reply is the only time that the key is shown."""
     secret = await app.database.write(
         tokens.issue,
@@ -34,7 +37,7 @@ async def create_key(given: NewKey, person: Caller, app: AppDep) -> IssuedKey:
         days=given.expires_in_days,
     )
     [key] = await app.database.read(tokens.keys_of, person.account.id, secret)
-    return IssuedKey(**dict(key), key=secret)
+    return IssuedKey(**dict(key), key=secret, address=address_of(request))
 
 
 @router.get("")

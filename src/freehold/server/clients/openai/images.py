@@ -23,9 +23,10 @@ from freehold.media.fees import Payer
 from freehold.media.images import orders, pictures
 from freehold.media.images.sources import Sources
 from freehold.server import uploads
-from freehold.server.failures import failure
+from freehold.server.clients.exchange import cancel_on_disconnect
+from freehold.server.clients.request import Lenient
+from freehold.server.failures import Failure
 from freehold.server.inputs import invalid_as_400
-from freehold.server.openai.routes import cancel_on_disconnect
 from freehold.server.requests import AppDep, RunStarter, address_of, body_of, new_router
 from freehold.settings.images import AnySize
 
@@ -38,7 +39,7 @@ _OPTIONS = {"quality", "style", "background", "output_format"}
 ShortText = Annotated[str, Field(max_length=200)]
 
 
-class ImageGeneration(BaseModel):
+class ImageGeneration(Lenient):
     prompt: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=orders.MAX_PROMPT)
     ]
@@ -53,11 +54,6 @@ class ImageGeneration(BaseModel):
     style: ShortText = ""
     background: ShortText = ""
     output_format: Literal["", "png", "jpeg", "webp"] = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_nulls(cls, given: Any) -> Any:
-        return {k: v for k, v in given.items() if v is not None} if type(given) is dict else given
 
     @model_validator(mode="after")
     def _refuse_streaming(self) -> Self:
@@ -175,8 +171,8 @@ async def _respond(
             if isinstance(error, Outage) and not (error.was_sent or data):
                 raise
             # OpenAI's clients repeat a request after a 5xx, and so would repeat the job.
-            body = failure(str(error), "model_error")
-            return JSONResponse(body, 502, {"X-Should-Retry": "false"})
+            failure = Failure(502, str(error), "model_error", headers={"X-Should-Retry": "false"})
+            return failure.response(request)
         if "library" not in account.grants:
             data += [{"b64_json": picture.base64} for picture in made.pictures]
             continue

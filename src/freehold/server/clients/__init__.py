@@ -1,0 +1,1 @@
+"""The APIs through which other programs use Freehold as their model. Start at `exchange.py`."""
