@@ -7,9 +7,10 @@ import { KeyRows } from "../parts/KeyRows";
 import { Section } from "../parts/Sheet";
 import { ShownOnce } from "../parts/ShownOnce";
 import { useList } from "../parts/useList";
+import { Connect } from "./Connect";
 
 const SCOPES = [
-  { name: "openai", description: "The OpenAI-compatible API under /v1." },
+  { name: "openai", description: "Use your models and agents through OpenAI's, Anthropic's or Ollama's API." },
   { name: "chats", description: "Read and write your chats." },
   { name: "decisions", description: "Approve calls and answer questions." },
   { name: "library", description: "Read and add files." },
@@ -37,11 +38,16 @@ export function Keys({ admin }: { admin: boolean }) {
   return (
     <Section
       title="API keys"
-      hint="A key lets a program act as you."
+      hint="A key lets a program, such as Claude Code or Home Assistant, act as you."
       actions={
+        <>
+        <DialogButton label="Connect a program" title="Connect a program" class="button" wide>
+          {(close) => <Connect onMade={keys.reload} close={close} />}
+        </DialogButton>
         <DialogButton label="New key" title="New key" class="button">
           {(close) => <NewKey admin={admin} onMade={keys.reload} close={close} />}
         </DialogButton>
+        </>
       }
     >
       <KeyRows list={keys} path="/keys" />
