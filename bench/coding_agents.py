@@ -15,6 +15,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ from tests.support.model import Reply, ScriptedModel, call
 from tests.support.namespaces import IN_ISOLATION
 
 MODEL, WINDOW = "box/qwen3:8b", 32768
+FITS = "It fits now."
 OVERFLOW = Reply(refusal=(400, {"error": {"message": "It exceeds the available context size."}}))
 QUIET = {"DISABLE_TELEMETRY": "1", "DISABLE_AUTOUPDATER": "1", "DISABLE_ERROR_REPORTING": "1"}
 QUIET_CODEX = """
@@ -44,6 +46,8 @@ class Program:
     #: The arguments that take one turn without a terminal, and those for a further turn.
     first_turn: str
     next_turn: str
+    #: What it prints once it has understood an overflow. Claude Code compacts and goes on.
+    after_overflow: str
 
 
 PROGRAMS = [
@@ -54,6 +58,7 @@ PROGRAMS = [
         "command",
         "--permission-mode default -p",
         "--permission-mode default --continue -p",
+        FITS,
     ),
     Program(
         "Codex",
@@ -62,6 +67,7 @@ PROGRAMS = [
         "cmd",
         "exec --skip-git-repo-check",
         "exec --skip-git-repo-check resume --last",
+        "ran out of room",
     ),
 ]
 
@@ -94,27 +100,33 @@ class Trial:
         # A request that does not begin with the one before is read again from its start.
         keeps_prefix = second["messages"][: len(first["messages"])] == first["messages"]
         print(f"  first request: {len(script.bodies[0]):,} bytes, {len(first['tools'])} tools")
-        print(
-            f"  the next request begins with it: {keeps_prefix and first['tools'] == second['tools']}"
-        )
+        keeps_prefix &= first["tools"] == second["tools"]
+        print(f"  the next request begins with it: {keeps_prefix}")
         return True
 
-    def compacts(self, model: ScriptedModel) -> bool:
-        """Refuse the conversation until it holds a summary, which the model writes when asked."""
+    def compacts_when_full(self, model: ScriptedModel) -> bool:
+        """Report that a step has nearly filled the window."""
+        usage = {"prompt_tokens": WINDOW - 500, "completion_tokens": 10}
+        step = Reply(calls=[call(self.program.tool, **{self.program.parameter: "ls"})], usage=usage)
+        steps = iter([step])
+        output = self._until_summary(model, lambda: next(steps, "It was not compacted."))
+        return FITS in output or _failed(output)
+
+    def knows_an_overflow(self, model: ScriptedModel) -> bool:
+        output = self._until_summary(model, lambda: OVERFLOW)
+        return self.program.after_overflow in output or _failed(output)
+
+    def _until_summary(self, model: ScriptedModel, otherwise: Callable[[], Reply | str]) -> str:
+        """Take a further turn, in which the model writes a summary if it is asked for one."""
         summary = f"summary-{secrets.token_hex(4)}"
 
         def reply(request: dict[str, list[object]]) -> Reply | str:
             if summary in str(request):
-                return "It fits now."
-            return summary if "summary" in str(request["messages"][-1]).lower() else OVERFLOW
+                return FITS
+            return summary if "summary" in str(request["messages"][-1]).lower() else otherwise()
 
-        model.otherwise, script = reply, model.script(reply)
-        # Codex ends the turn that overflowed, and compacts at the start of the next.
-        for _ in range(2):
-            output = self._run(f"{self._lines} {self.program.next_turn} {script.text}")
-            if "It fits now." in output:
-                return True
-        return _failed(output)
+        with model.failing(reply):
+            return self._run(f"{self._lines} {self.program.next_turn} 'Go on.'")
 
     def _run(self, lines: str) -> str:
         return subprocess.run(
@@ -153,9 +165,13 @@ def main() -> None:
                 home = Path(folder, program.command)
                 trial = Trial(program, given.folder, home, freehold.client(key))
                 print(program.name, trial.version(), flush=True)
-                outcomes += [trial.calls_a_tool(model), trial.compacts(model)]
-                print(f"  finishes a turn with a tool call: {outcomes[-2]}")
-                print(f"  compacts after an overflow: {outcomes[-1]}", flush=True)
+                for check in (
+                    trial.calls_a_tool,
+                    trial.knows_an_overflow,
+                    trial.compacts_when_full,
+                ):
+                    outcomes.append(check(model))
+                    print(f"  {check.__name__.replace('_', ' ')}: {outcomes[-1]}", flush=True)
     sys.exit(not all(outcomes))
 
 

@@ -13,11 +13,13 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import serious_faults
+from tests.support.clients import documented_lines
 from tests.support.installation import Installation, eventually, table
 from tests.support.model import Reply, call, calls
 
 pytestmark = pytest.mark.xdist_group("browser")
 
+WINDOW = "context = 32768"
 PASSWORD = "correct horse"
 PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 MARKUP = "<script>document.title = 'ran'</script><b>bold</b>"
@@ -94,7 +96,9 @@ def silence():
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, model):
-    with closing(Installation(tmp_path_factory.mktemp("pages"), table(model))) as installation:
+    with closing(
+        Installation(tmp_path_factory.mktemp("pages"), table(model, extra=WINDOW))
+    ) as installation:
         yield installation.start()
 
 
@@ -211,6 +215,27 @@ def test_preferences_a_new_password_and_its_reset(admin, guest, visit):
     elsewhere = visit()
     elsewhere.redeem(admin.field("Link").input_value(), "a third password")
     assert elsewhere.api("/me")["name"] == guest.name
+
+
+def test_connecting_a_program_shows_the_documented_lines_with_a_narrow_key(guest, site):
+    guest.open("/account")
+    for program in ("Claude Code", "Codex", "Home Assistant"):
+        guest.press("Connect a program")
+        guest.field("Program").select_option(program)
+        expect(guest.field("Model").get_by_role("option")).to_have_text(["main"])
+        guest.press("Create key")
+        expect(guest.dialog).to_contain_text("shown only this once")
+        shown = guest.dialog.locator("pre").all_text_contents()
+        key = re.search(r"fh-[\w-]+", str(shown))[0]
+        if program == "Home Assistant":
+            assert shown == [f"{site.url}/ollama", key, "main"]
+            assert serious_faults(guest.page) == []
+        else:
+            assert shown == [documented_lines(program, site.url, key, "main")]
+        guest.finish("Done")
+        expect(guest.row(program)).to_contain_text("openai")
+    paths = ("/ollama/api/tags", "/api/chats")
+    assert [site.client(key).get(path).status_code for path in paths] == [200, 403]
 
 
 def test_a_scoped_key_is_made_by_keyboard_copied_on_plain_http_and_revoked(admin, guest, site):

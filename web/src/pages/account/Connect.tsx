@@ -70,7 +70,11 @@ export function Connect(props: { onMade: () => void; close: () => void }) {
             : undefined
         }
       />
-      <Text label="Name of the key" name="name" hint="If you leave it empty, it is the program's." />
+      <Text
+        label="Name of the key"
+        name="name"
+        hint="Leave it empty to use the program's name."
+      />
     </Form>
   );
 }

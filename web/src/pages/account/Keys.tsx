@@ -10,7 +10,10 @@ import { useList } from "../parts/useList";
 import { Connect } from "./Connect";
 
 const SCOPES = [
-  { name: "openai", description: "Use your models and agents through OpenAI's, Anthropic's or Ollama's API." },
+  {
+    name: "openai",
+    description: "Use your models and agents through OpenAI's, Anthropic's or Ollama's API.",
+  },
   { name: "chats", description: "Read and write your chats." },
   { name: "decisions", description: "Approve calls and answer questions." },
   { name: "library", description: "Read and add files." },
@@ -41,12 +44,12 @@ export function Keys({ admin }: { admin: boolean }) {
       hint="A key lets a program, such as Claude Code or Home Assistant, act as you."
       actions={
         <>
-        <DialogButton label="Connect a program" title="Connect a program" class="button" wide>
-          {(close) => <Connect onMade={keys.reload} close={close} />}
-        </DialogButton>
-        <DialogButton label="New key" title="New key" class="button">
-          {(close) => <NewKey admin={admin} onMade={keys.reload} close={close} />}
-        </DialogButton>
+          <DialogButton label="Connect a program" title="Connect a program" class="button" wide>
+            {(close) => <Connect onMade={keys.reload} close={close} />}
+          </DialogButton>
+          <DialogButton label="New key" title="New key" class="button">
+            {(close) => <NewKey admin={admin} onMade={keys.reload} close={close} />}
+          </DialogButton>
         </>
       }
     >
