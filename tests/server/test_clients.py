@@ -200,6 +200,13 @@ def test_what_home_assistant_sends(llama, model, picture):
     assert script.requests[1]["response_format"]["json_schema"]["schema"] == CITY
 
 
+def test_a_models_claim_and_request_share_one_commit(person):
+    """A commit of its own for the claim would add a third to the time to the first token."""
+    response = person.post(PATHS["chat"], json=body_for("chat", NAME, "Hi"))
+    times = {e["type"]: e["at"] for e in person.owner.ledger(response.headers["X-Freehold-Run"])}
+    assert times["run.claimed"] == times["model.requested"]
+
+
 def test_the_small_routes_of_ollamas_clients(llama, model, person):
     shown = llama.show(NAME)
     assert (shown.modelinfo["freehold.context_length"], shown.capabilities[1]) == (16384, "tools")

@@ -63,7 +63,8 @@ class Claim:
         if ticket == 1 and now() - made_at(run_id) < _NEW_MILLISECONDS:
             known = await _with_retries(lambda: chain.fetch(database, run_id))
         # A completion does nothing before it records its request, so its claim shares that commit.
-        state = RunState(known) if len(known) == 1 else None
+        is_new = [type(event.body) for event in known] == [e.RunStarted, e.PromptBuilt]
+        state = RunState(known) if is_new else None
         if state and state.started.agent is None and state.started.purpose is None:
             claim = cls(database, journal, state, known)
             claim._is_recorded = False

@@ -17,7 +17,6 @@ MAX_MESSAGES, MAX_TOOLS = 10_000, 1000
 _NOT_ASKED_FOR: tuple[object, ...] = (None, False, [], "", "none", "auto")
 
 TokenLimit = Annotated[PositiveInt, Field(le=1 << 31)]
-Seed = Annotated[int, Field(ge=-(1 << 63), lt=1 << 63)]
 # The model's server would fetch any other address, from inside the operator's network.
 ImageAddress = Annotated[str, Field(pattern="^data:image/")]
 
@@ -39,6 +38,18 @@ class Lenient(BaseModel):
         if isinstance(given, dict) and None in given.values():
             return {name: value for name, value in given.items() if value is not None}
         return given
+
+
+class SamplingOptions(Lenient):
+    """The options that Chat Completions and Ollama both have, under the same names."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    seed: Annotated[int, Field(ge=-(1 << 63), lt=1 << 63)] | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
 
 
 class ClientRequest(Lenient):

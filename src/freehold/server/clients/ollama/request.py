@@ -16,7 +16,13 @@ from freehold.server.clients.conversation import (
     schema_format,
     text_part,
 )
-from freehold.server.clients.request import MAX_MESSAGES, MAX_TOOLS, ClientRequest, Lenient, Seed
+from freehold.server.clients.request import (
+    MAX_MESSAGES,
+    MAX_TOOLS,
+    ClientRequest,
+    Lenient,
+    SamplingOptions,
+)
 
 #: Ollama's images are bare base64, whose first characters show the format.
 _IMAGE_TYPES = {"iVBOR": "png", "UklGR": "webp", "R0lG": "gif"}
@@ -66,16 +72,9 @@ class OllamaTool(Lenient):
     function: OllamaFunction
 
 
-class OllamaSampling(Lenient):
+class OllamaSampling(SamplingOptions):
     """The options that reach the model under the same names."""
 
-    temperature: float | None = None
-    top_p: float | None = None
-    top_k: int | None = None
-    min_p: float | None = None
-    seed: Seed | None = None
-    presence_penalty: float | None = None
-    frequency_penalty: float | None = None
     repeat_penalty: float | None = None
     stop: list[str] | None = None
 

@@ -12,7 +12,7 @@ from freehold.server.clients.request import (
     ClientRequest,
     ImageAddress,
     Lenient,
-    Seed,
+    SamplingOptions,
     TokenLimit,
 )
 
@@ -78,16 +78,9 @@ class StreamOptions(Lenient):
     include_usage: bool = False
 
 
-class GenerationOptions(BaseModel):
+class GenerationOptions(SamplingOptions):
     """The options that reach the model. Others could reach other users' state in its server."""
 
-    temperature: float | None = None
-    top_p: float | None = None
-    top_k: int | None = None
-    min_p: float | None = None
-    seed: Seed | None = None
-    presence_penalty: float | None = None
-    frequency_penalty: float | None = None
     stop: str | list[str] | None = None
     max_tokens: TokenLimit | None = None
     reasoning_effort: str | None = None
