@@ -70,11 +70,7 @@ export function Connect(props: { onMade: () => void; close: () => void }) {
             : undefined
         }
       />
-      <Text
-        label="Name of the key"
-        name="name"
-        hint="Leave it empty to use the program's name."
-      />
+      <Text label="Name of the key" name="name" hint="Leave it empty to use the program's name." />
     </Form>
   );
 }
