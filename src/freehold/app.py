@@ -42,7 +42,9 @@ from freehold.media.fees import Payer
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
 from freehold.models.billing import spending
+from freehold.models.changes import ModelChanges
 from freehold.models.local.prefixes.tiers import Tiers
+from freehold.models.pulling.pulls import Pulls
 from freehold.models.scheduler import ModelScheduler
 from freehold.policy.files import WatchedPolicy
 from freehold.runs.journal import Journal
@@ -156,8 +158,7 @@ class App(Services):
             log.error(problem)
 
     async def catch_up(self) -> None:
-        """Reload the models and agents, which an admin may have changed while the app started."""
-        self.catalogue.read_added()
+        """Reload the agents, which an admin may have changed while the app started."""
         async with self.policy.turn:
             agents = self.agents.on_disk()
             with self.policy.with_agents(rules_of(agents)):
@@ -192,13 +193,18 @@ class App(Services):
     def _build_models(self) -> None:
         self._tiers = self.exit_stack.enter_context(closing(Tiers(self.home, self.settings.engine)))
         self.prefix_tiers = self._tiers if sys.platform == "linux" else None
+        self.catalogue.is_reserved = lambda name: self.agents.reserves_name(name)
+        self.catalogue.follow(self.settings_store)
+        self.model_changes = ModelChanges(self.catalogue, self.settings_editor)
+        self.settings_editor.trials.append(self.model_changes.try_entries)
+        self.pulls = self.closed_at_exit(Pulls(self.node.bus))
         for name in self.catalogue.models:
             if self.agents.reserves_name(name):
                 raise FreeholdError(f"{name} names both an agent and a model. Rename one of them.")
         self.model_scheduler = ModelScheduler(
-            lambda: self.settings.mode(self.catalogue.switches.mode).concurrency, self.semaphore
+            lambda: self.settings.mode(self.settings.host_mode).concurrency, self.semaphore
         )
-        self._in_background(self.catalogue.locate_forever())
+        self._in_background(self.catalogue.refresh_forever())
 
     async def _build_storage(self) -> None:
         self.space = Space(self.home, partial(holdings_of, self.database), self.node.bus)
@@ -301,6 +307,7 @@ class App(Services):
         gateway = Gateway(Judge(self.policy), self.vault, hours, self.home)
         affinity = NodeAffinity(self.node, self.commands, self.toolbox)
         self.host_mode = HostModeWatcher(self, self.journal)
+        self.settings_store.follow(lambda _: self.host_mode.enforce(), "host_mode", "modes")
         worker = Worker(
             self, self.journal, gateway, toolsets, affinity, self.host_mode, self.reviews
         )
@@ -337,7 +344,6 @@ class App(Services):
         for cleanup in (spending.close_abandoned, drop_full_buckets):
             node.on_node_lost.append(partial(self.database.write, cleanup))
         node.bus.on("agent", self.follow_agent)
-        node.bus.on("endpoint", self.catalogue.follow)
         node.bus.on("schedule files", partial(setattr, files, "problems"))
         node.bus.on("index", partial(setattr, index, "problem"))
 

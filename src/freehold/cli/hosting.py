@@ -12,12 +12,11 @@ from freehold.cli.terminal import download_bar, tell
 from freehold.cluster import presence
 from freehold.cluster.nodes import Role
 from freehold.errors import FreeholdError
-from freehold.models.added import load_added
-from freehold.models.catalogue import Catalogue
+from freehold.models.local.artifacts import has_built_in
 from freehold.monitoring.logs import start_logging
 from freehold.monitoring.watching import monitored
 from freehold.server.listen import address_of, serving
-from freehold.upkeep.integrity import require_model_keys
+from freehold.settings.models import BUILT_IN_PROFILE
 from freehold.upkeep.leftovers import remove_leftovers
 from freehold.upkeep.resuming import resuming
 
@@ -33,12 +32,10 @@ async def hosting(
     scratch.mkdir(exist_ok=True)
     tempfile.tempdir = str(scratch)
     remove_leftovers(installation.home)
-    if any(added.sealed_key for added in load_added(installation.home)):
-        with installation.vault() as vault:
-            require_model_keys(vault, installation.home)
     async with (
         running(installation.home, installation.file, role) as app,
         monitored(app),
+        _with_running_servers(app),
         resuming(app),
         serving(app, listener),
     ):
@@ -48,7 +45,7 @@ async def hosting(
             presence.announce(installation.home, app.node.id, host.model_dump_json())
         if app.sandbox.problem:
             tell(app.sandbox.problem)
-        default_model = asyncio.create_task(_start_default_model(app.catalogue))
+        default_model = asyncio.create_task(_start_default_model(app))
         lease_watch = asyncio.create_task(_cancel_if_lease_lost(app, asyncio.current_task()))
         try:
             yield app
@@ -71,10 +68,27 @@ async def _cancel_if_lease_lost(app: App, host: asyncio.Task[object] | None) -> 
         host.cancel()
 
 
-async def _start_default_model(catalogue: Catalogue) -> None:
+@asynccontextmanager
+async def _with_running_servers(app: App) -> AsyncIterator[None]:
+    """Look for model servers before the first request, and before any download could begin."""
+    for server in await app.model_changes.adopt_running_servers():
+        count = len(server.models())
+        models = "1 model" if count == 1 else f"{count or 'no'} models"
+        tell(f"Found {server.name} at {server.table.url}, with {models} for chats.")
+    if any(server.listing is None for server in app.catalogue.servers.values()):
+        await app.catalogue.refresh(seconds=3)
+    yield
+
+
+async def _start_default_model(app: App) -> None:
+    catalogue = app.catalogue
     now, runtime = catalogue.routing_conditions(), catalogue.runtime
     if now.default not in runtime.managed_engines or now.default in now.barred:
         return
+    has_own_server = any(one.table.location == "local" for one in catalogue.servers.values())
+    is_unasked = catalogue.settings.profiles[now.default] is BUILT_IN_PROFILE
+    if has_own_server and is_unasked and not has_built_in(app.home):
+        return  # The server has no model yet. The admin may rather pull one into it.
     if starting := runtime.start(now.default):
         with download_bar() as show:
             while not starting.done():

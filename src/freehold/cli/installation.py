@@ -2,8 +2,8 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from freehold.agents.roster import Roster
     from freehold.configuration.store import SettingsStore
     from freehold.library.library import Library
+    from freehold.models.changes import ModelChanges
     from freehold.store.database import Database
     from freehold.vault import Vault
 
@@ -52,6 +53,22 @@ class Installation:
 
         with self.vault() as vault:
             yield SettingsStore(self.home, self.file, vault)
+
+    @asynccontextmanager
+    async def model_changes(self) -> AsyncIterator["ModelChanges"]:
+        """Yield the means to change the models. Its catalogue has the servers' present lists."""
+        from freehold.configuration.editor import SettingsEditor
+        from freehold.models.catalogue import Catalogue
+        from freehold.models.changes import ModelChanges
+
+        with self.settings_store() as store:
+            catalogue = Catalogue(self.home, store.current, store.vault, needs_keys=False)
+            try:
+                catalogue.follow(store)
+                await catalogue.refresh(seconds=5)
+                yield ModelChanges(catalogue, SettingsEditor(store))
+            finally:
+                await catalogue.close()
 
     @contextmanager
     def database(self) -> Iterator["Database"]:

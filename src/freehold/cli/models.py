@@ -3,20 +3,20 @@
 import asyncio
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import download_bar, inert, tell
 from freehold.errors import FreeholdError, NotFound
-from freehold.models.added import load_added
 from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice, artifacts_of
 from freehold.models.local.download import DownloadRefused, download
 from freehold.models.local.fallback import best_obtainable
-from freehold.models.switches import Switches, require_usable_as_default
-from freehold.settings.models import Mode, ModelSettings, Offer, ProfileSettings
-from freehold.settings.values import Location
+from freehold.settings.models import Mode, ProfileSettings
+
+if TYPE_CHECKING:
+    from freehold.models.catalogue import Catalogue
 
 model = typer.Typer(help="Manage models and their weights.", no_args_is_help=True)
 
@@ -35,7 +35,7 @@ def list_models() -> None:
     for found in asyncio.run(_models(installation)):
         models.add_row(*map(inert, found))
     for profile in installation.settings.profiles.values():
-        used |= {*_needed(home, profile)}
+        used |= {*_needed(installation, profile)}
     weights = Table("Artifact", "Title", "Size", "State", box=None)
     for name, artifact in artifacts.items():
         here = artifact.path(home).exists()
@@ -47,17 +47,21 @@ def list_models() -> None:
 
 async def _models(installation: Installation) -> list[list[str]]:
     from freehold.cli.client import connect
-    from freehold.models.catalogue import Catalogue
-    from freehold.models.local.engines.engine import Engine
 
-    states, rows = {}, []
+    states = {}
     if installation.host():
         async with connect(installation, None) as client:
             served = (await client.call("GET", "/api/models"))["items"]
         states = {one["name"]: one["profile"]["state"] for one in served if one["profile"]}
-    with installation.vault() as vault:
-        catalogue = Catalogue(installation.home, installation.settings, vault)
-    await catalogue.locate(catalogue.models.values())
+    async with installation.model_changes() as changes:
+        await changes.catalogue.locate(changes.catalogue.models.values())
+        return _rows(changes.catalogue, states)
+
+
+def _rows(catalogue: "Catalogue", states: dict[str, str]) -> list[list[str]]:
+    from freehold.models.local.engines.engine import Engine
+
+    rows = []
     for name, found in catalogue.models.items():
         if isinstance(source := found.source, Engine):
             row, state = [name, "profile", source.artifact.title], [states.get(name, "stopped")]
@@ -71,39 +75,65 @@ async def _models(installation: Installation) -> list[list[str]]:
         elif name == catalogue.preferred and found.location == "cloud":
             state.append("default for public chats")
         rows.append([*row, ", ".join(state)])
-    await catalogue.close()
+    for server in catalogue.servers.values():
+        if server.problem:
+            tell(f"{server.name}: {server.problem}")
     return rows
-
-
-async def _location_of(name: str, offer: Offer) -> Location:
-    """Find out where a model runs. No key is sent, as this command may be unable to read it."""
-    from freehold.models.location import Locator
-
-    if not isinstance(offer, ModelSettings):
-        return "local"
-    if offer.location == "cloud":
-        return "cloud"
-    locator = Locator(offer.url, offer.model or name)
-    await locator.refresh(None)
-    return locator.location
 
 
 @model.command()
 def pull(
-    name: Annotated[str | None, typer.Argument(help="An artifact or a profile.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="REPOSITORY[:QUANT] on the hub, an artifact or a profile.")
+    ] = None,
+    server: Annotated[
+        str | None, typer.Option(help="An Ollama that pulls the name from its own library.")
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only say how large it is, and whether it fits.")
+    ] = False,
     everything: Annotated[
         bool, typer.Option("--all", help="Every model that the settings use, for going offline.")
     ] = False,
 ) -> None:
-    """Download an artifact, or all that a profile needs."""
+    """Download a GGUF from the hub, a model into Ollama, an artifact, or what a profile needs."""
     installation = Installation()
-    if name or not everything:
+    if name and (server or "/" in name):
+        asyncio.run(_pull_new(installation, name, server, only_check=check))
+    elif server or check:
+        raise FreeholdError("Name a model on the hub, such as OWNER/REPOSITORY, or in Ollama.")
+    elif name or not everything:
         _pull_named(installation, name or "default")
-    if everything:
+    if everything and not check:
         from freehold.cli.small_models import pull_small_models
 
         _pull_profiles(installation)
         asyncio.run(pull_small_models(installation.home, installation.settings))
+
+
+async def _pull_new(
+    installation: Installation, name: str, server: str | None, *, only_check: bool
+) -> None:
+    from freehold.configuration.editor import OPERATOR
+    from freehold.models.pulling.pulls import plan_pull, require_room
+
+    async with installation.model_changes() as changes:
+        if server:
+            await changes.adopt_running_servers()
+            server = next(
+                (n for n in changes.catalogue.servers if n.lower() == server.lower()), server
+            )
+        plan = await plan_pull(installation.home, changes, name, server)
+        if only_check:
+            print(inert(f"{plan.title}: {plan.fit.words}"))
+            return
+        require_room(plan)
+        tell(f"{plan.title}: {plan.fit.words}")
+        with download_bar() as show:
+            pulled = await plan.carry_out(lambda at: show(at.label, at.done, at.total), OPERATOR)
+        print(inert(f"The model {pulled} is ready."))
+        if pulled != changes.catalogue.default:
+            tell(f"To make it the default, run: freehold model use {pulled}")
 
 
 def _pull_named(installation: Installation, name: str) -> None:
@@ -111,25 +141,29 @@ def _pull_named(installation: Installation, name: str) -> None:
     artifacts = artifacts_of(home, installation.settings)
     if name not in artifacts and name not in profiles:
         known = ", ".join([*artifacts, *profiles])
-        raise NotFound(f"There is no artifact or profile {name}. There are {known}.")
-    for one in [name] if name in artifacts else _needed(home, profiles[name]):
+        raise NotFound(
+            f"There is no artifact or profile {name}. There are {known}. For a model on the hub, "
+            "give OWNER/REPOSITORY. For one of Ollama's, add --server Ollama."
+        )
+    for one in [name] if name in artifacts else _needed(installation, profiles[name]):
         _fetch(home, artifacts[one])
         print(f"{artifacts[one].title} is in {artifacts[one].path(home)}")
-    if name in BUILT_IN and not Choice.load(home):
+    choice = Choice.load(home, installation.settings.built_in_model)
+    if name in BUILT_IN and not choice:
         Choice(name=name).save(home)
-    elif name in BUILT_IN and Choice.of(home).name != name:
+    elif name in BUILT_IN and choice and choice.name != name:
         tell(f"To switch to it, run: freehold model use {name}")
 
 
 def _pull_profiles(installation: Installation) -> None:
     home, profiles = installation.home, installation.settings.profiles.values()
     artifacts = artifacts_of(home, installation.settings)
-    for name in sorted({name for profile in profiles for name in _needed(home, profile)}):
+    for name in sorted({name for profile in profiles for name in _needed(installation, profile)}):
         _fetch(home, artifacts[name])
         print(f"Ready: {artifacts[name].title}")
     # Pin the choice, or a machine with more or less memory would choose weights that are missing.
     if any(profile.artifact is None for profile in profiles):
-        Choice.of(home).save(home)
+        Choice.of(home, installation.settings.built_in_model).save(home)
 
 
 @model.command()
@@ -137,21 +171,28 @@ def use(name: Name) -> None:
     """Make a model the default, or switch to a built-in artifact. It takes effect at once."""
     installation = Installation()
     home, settings = installation.home, installation.settings
-    offers: dict[str, Offer] = {**settings.profiles, **settings.models}
-    offers |= {added.name: added.settings for added in load_added(home) if added.name not in offers}
     following = [n for n, profile in settings.profiles.items() if profile.artifact is None]
-    if name not in offers:
-        if not (name in BUILT_IN and following):
-            known = ", ".join([*offers, *(BUILT_IN if following else ())])
-            raise NotFound(f"There is no model {name}. You can use {known}.")
+    if name in BUILT_IN and following and name not in (*settings.profiles, *settings.models):
         _fetch(home, BUILT_IN[name])
+        # The saved one goes with the weights, if they are copied to another machine.
         Choice(name=name).save(home)
+        _set(installation, "built_in_model", name)
         print(f"The model {following[0]} now runs {BUILT_IN[name].title}.")
-    chosen = name if name in offers else following[0]
-    location = asyncio.run(_location_of(chosen, offers[chosen]))
-    require_usable_as_default(chosen, location, offers[chosen])
-    Switches(home, settings).set_model(chosen)
-    print(f"New chats use {chosen}.")
+        name = following[0]
+    asyncio.run(_make_default(installation, name, [*BUILT_IN] if following else []))
+    print(inert(f"New chats use {name}."))
+
+
+async def _make_default(installation: Installation, name: str, built_in: list[str]) -> None:
+    from freehold.configuration.editor import OPERATOR
+
+    async with installation.model_changes() as changes:
+        await changes.adopt_running_servers()
+        known = dict.fromkeys([*changes.catalogue.settings.profiles, *changes.catalogue.models])
+        if name not in known:
+            usable = ", ".join([*known, *built_in])
+            raise NotFound(f"There is no model {name}. You can use {usable}.")
+        await changes.make_default(name, OPERATOR)
 
 
 @model.command()
@@ -166,6 +207,7 @@ def upgrade() -> None:
     except DownloadRefused as error:
         raise FreeholdError(f"Nothing was changed, because {error}.") from error
     choice.save(home)
+    _set(installation, "built_in_model", None)
     because = f", because {choice.reason}" if choice.reason else ""
     print(f"The built-in model is now {choice.artifact.title}{because}.")
 
@@ -201,11 +243,10 @@ def mode(
 ) -> None:
     """Show the host mode, or switch to another at once."""
     installation = Installation()
-    switches = Switches(installation.home, installation.settings)
     if name:
-        switches.set_mode(name)
-    rules = installation.settings.mode(switches.mode)
-    print(switches.mode)
+        _set(installation, "host_mode", name)
+    rules = installation.settings.mode(installation.settings.host_mode)
+    print(installation.settings.host_mode)
     tell(
         f"Profiles: {'all' if rules.profiles == ['*'] else ', '.join(rules.profiles) or 'none'}. "
         f"Calls at once on this machine: {rules.concurrency or 'no limit'}. "
@@ -213,8 +254,17 @@ def mode(
     )
 
 
-def _needed(home: Path, profile: ProfileSettings) -> list[str]:
-    return [name for name in (profile.artifact or Choice.of(home).name, profile.draft) if name]
+def _set(installation: Installation, section: str, value: str | None) -> None:
+    from freehold.configuration.editor import OPERATOR, Edit, SettingsEditor
+    from freehold.configuration.sections import Key
+
+    with installation.settings_store() as store:
+        asyncio.run(SettingsEditor(store).save({Key(section): Edit(value)}, OPERATOR))
+
+
+def _needed(installation: Installation, profile: ProfileSettings) -> list[str]:
+    built_in = Choice.of(installation.home, installation.settings.built_in_model).name
+    return [name for name in (profile.artifact or built_in, profile.draft) if name]
 
 
 async def _download(home: Path, artifact: Artifact) -> None:

@@ -54,7 +54,7 @@ def delete(name: Name, user: User = None) -> None:
 @secret.command()
 def reset() -> None:
     """Go on after the key of the secrets is lost. This deletes those that cannot be read."""
-    from freehold.models.added import load_added
+    from freehold.configuration.old_model_files import import_model_files, models_with_lost_keys
     from freehold.vault import Vault
 
     installation = Installation()
@@ -64,10 +64,8 @@ def reset() -> None:
         vault = Vault(home, database, key, checked=False)
         with database.writing() as tx:
             lost = vault.drop_unreadable(tx)
-    for added in load_added(home):
-        if added.sealed_key and not vault.can_unseal(added.sealed_key, added.name):
-            added.model_copy(update={"sealed_key": None}).save(home)
-            lost.append(f"the key of the model {added.name}")
+        lost += [f"the key of the model {name}" for name in models_with_lost_keys(vault, home)]
+        import_model_files(home, vault, without_lost_keys=True)
     if lost:
         tell(f"Deleted these, which must be given again: {', '.join(lost)}.")
     else:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from freehold.configuration import history
 from freehold.configuration.merging import Merged, locked_keys, merge
+from freehold.configuration.old_model_files import import_model_files
 from freehold.configuration.sections import SECTIONS, Key
 from freehold.errors import FreeholdError, Unavailable
 from freehold.settings import Settings
@@ -37,6 +38,7 @@ class SettingsStore:
         self.locked = locked_keys(file)
         self._followers: list[tuple[Follower, set[str]]] = []
         self._applying = asyncio.Lock()
+        import_model_files(home, vault)
         with self.database.reading() as tx:
             self._version = self._adopt(*self._read(tx))
 

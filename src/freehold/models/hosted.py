@@ -29,10 +29,13 @@ class Hosted:
         key: str | None,
         http: aiohttp.ClientSession,
         reusing: aiohttp.ClientSession,
+        server: str | None = None,
     ) -> None:
-        self.name = name
+        """`server` names the model server that lists the model, if one does."""
+        self.name, self.server, self.table, self.key = name, server, table, key
+        #: Whether its server's list says where it runs, so that a page need not ask.
+        self.is_placed_by_list = False
         self.on_move: Callable[[], None] = lambda: None
-        self._table = table
         self._new_endpoint = partial(Endpoint, http, name, key=key, reusing=reusing)
         self._price_on_page: Price | None = None
         self._locator: Locator | None = None
@@ -58,6 +61,12 @@ class Hosted:
     def price_from(self) -> PriceSource:
         return self._price[0]
 
+    def place(self, relay: RelayTarget | None) -> None:
+        """Apply what its server's list says about where the model runs."""
+        if self._locator:
+            self.is_placed_by_list = True
+            self._locator.assume(relay)
+
     async def locate(self, seconds: float | None) -> None:
         if self._locator:
             await self._locator.refresh(seconds)
@@ -73,21 +82,21 @@ class Hosted:
     def _price(self) -> tuple[PriceSource, Price]:
         if self._price_on_page:
             return "page", self._price_on_page
-        if self._table.price:
-            return "settings", self._table.price
+        if self.table.price:
+            return "server" if self.server else "settings", self.table.price
         if self.relay and self.relay.price:
             return "server", self.relay.price
         return "assumed", ASSUMED_PRICE
 
     def _build(self) -> None:
-        table = self._table
+        table = self.table
         if relay := self.relay:
             context = table.context or relay.window
             table = table.model_copy(update={"location": "cloud", "context": context})
         if table.location == "cloud":
             table = table.model_copy(update={"price": self._price[1]})
         self.endpoint = self._new_endpoint(table, locator=self._locator)
-        self.model = Model(self.name, table.location, table, self.endpoint)
+        self.model = Model(self.name, table.location, table, self.endpoint, self.server)
 
     def _move(self) -> None:
         self._build()

@@ -60,6 +60,11 @@ class Locator:
     def location(self) -> Location:
         return "cloud" if self.relay else "local"
 
+    def assume(self, relay: relays.RelayTarget | None) -> None:
+        """Take where the model runs from its server's list. A request still asks for itself."""
+        self.is_known = True
+        self._note(relay)
+
     async def refresh(self, seconds: float | None) -> None:
         """Bring `relay` up to date, if the server answers in that time."""
         if self.needs_check:

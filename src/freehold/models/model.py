@@ -13,6 +13,7 @@ from freehold.settings.models import ModelSettings, Price, ProfileSettings, Tuni
 from freehold.settings.values import Location, is_loopback
 
 _DOWN_SECONDS = 30
+_TUNED = {*Tuning.model_fields}
 
 
 @dataclass(eq=False)
@@ -21,17 +22,21 @@ class Model:
     location: Location
     offer: ModelSettings | ProfileSettings
     source: Endpoint | Engine
+    #: The name of the model server that lists it, if one does.
+    server: str | None = None
     _down_until: float = 0
     #: What an admin has set on the page, and the settings as they were before that.
     tuning: Json = field(default_factory=dict)
     _configured: Json = field(init=False)
 
     def __post_init__(self) -> None:
-        self._configured = self.offer.model_dump(include={*Tuning.model_fields})
+        self._configured = self.offer.model_dump(include=_TUNED)
 
     def tune(self, tuning: Tuning) -> None:
         """Override the model's settings with the fields that are set in `tuning`."""
-        if (wanted := tuning.model_dump(exclude_unset=True, exclude_none=True)) == self.tuning:
+        if (
+            wanted := tuning.model_dump(include=_TUNED, exclude_unset=True, exclude_none=True)
+        ) == self.tuning:
             return
         self.tuning, changes, source = wanted, self._configured | wanted, self.source
         if isinstance(source, Engine):

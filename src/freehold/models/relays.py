@@ -1,6 +1,5 @@
 """Read what Ollama and LiteLLM say about the models that they pass on to another host."""
 
-import ipaddress
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -8,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from freehold.ledger.events import Json
+from freehold.settings.model_servers import is_private_host
 from freehold.settings.models import Price
 
 _OLLAMA_CLOUD = "ollama.com"
@@ -17,10 +17,6 @@ _CLOUD_TAG = re.compile(r":([^/:]*-)?cloud$", re.IGNORECASE)
 _CLOUD_NAME = re.compile(r"-cloud:latest$")
 #: Given no address, LiteLLM looks for these providers on the operator's own machine.
 _SELF_HOSTED = ("ollama", "ollama_chat", "hosted_vllm", "vllm", "lm_studio", "llamafile")
-_PRIVATE_DOMAINS = (
-    *(".localhost", ".local", ".localdomain", ".lan", ".home", ".home.arpa", ".internal"),
-    *(".fritz.box", ".svc", ".ts.net"),
-)
 
 
 @dataclass(frozen=True)
@@ -78,7 +74,7 @@ def _outside_host(parameters: Json) -> str | None:
         return _OLLAMA_CLOUD
     if address := parameters.get("api_base"):
         host = _host_of(address)
-        return None if _is_private_host(host) else host
+        return None if host != _UNKNOWN_HOST and is_private_host(host) else host
     return None if provider in _SELF_HOSTED else provider
 
 
@@ -109,11 +105,3 @@ def _host_of(address: Any) -> str:
         return urlsplit(text if "//" in text else f"//{text}").hostname or _UNKNOWN_HOST
     except ValueError:
         return _UNKNOWN_HOST
-
-
-def _is_private_host(host: str) -> bool:
-    try:
-        return not ipaddress.ip_address(host).is_global
-    except ValueError:
-        is_bare = "." not in host and host != _UNKNOWN_HOST
-        return is_bare or host.endswith(_PRIVATE_DOMAINS)

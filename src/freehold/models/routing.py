@@ -70,6 +70,8 @@ def route(wanted: RouteRequest, now: RoutingConditions) -> Route:
             outcome: Literal["use", "ask"] = "use" if wanted.data_class in allowed else "ask"
             return Route(outcome=outcome, model=model.name, reason=why, passed_over=passed)
     reason = " ".join(list(passed.values())[:3]) or "No model of yours fits this request."
+    if not now.models:
+        reason = "There is no model yet. An admin can add one, or start its server."
     return later or Route(outcome="refuse", reason=reason, passed_over=passed)
 
 

@@ -25,12 +25,17 @@ from freehold.settings.abilities import BrowserSettings, DocumentSettings, Resea
 from freehold.settings.channels import CHANNELS, CHAT_SERVICES, ChannelTables
 from freehold.settings.hosts import Host
 from freehold.settings.images import ImageSettings
+from freehold.settings.model_servers import ModelServerSettings, prefix_of
 from freehold.settings.models import (
     BUILT_IN_ARTIFACTS,
+    BUILT_IN_PROFILE,
     EMBEDDED,
     MODES,
     RESERVED_ARTIFACTS,
+    Adjustment,
     ArtifactSettings,
+    BuiltIn,
+    ChosenModel,
     CloudSettings,
     EngineSettings,
     Mode,
@@ -143,11 +148,36 @@ class Settings(ChannelTables):
     trusted_proxies: list[IPvAnyNetwork] = [ip_network("127.0.0.0/8"), ip_network("::1")]
     oidc: OidcSettings | None = None
     library: LibrarySettings = LibrarySettings()
-    models: dict[str, ModelSettings] = {}
-    artifacts: dict[Name, ArtifactSettings] = {}
-    profiles: dict[Name, ProfileSettings] = {}
-    engine: EngineSettings = EngineSettings()
-    modes: dict[Mode, ModeSettings] = {}
+    model_servers: Annotated[dict[str, ModelServerSettings], Stored("Model servers")] = Field(
+        default={}, description="Servers whose models are all offered."
+    )
+    models: Annotated[dict[str, ModelSettings], Stored("Single models", "Models")] = Field(
+        default={}, description="One model of a server, with every detail set by hand."
+    )
+    artifacts: Annotated[dict[Name, ArtifactSettings], Stored("Weights", "Models")] = Field(
+        default={}, description="The files of models that Freehold can run itself."
+    )
+    profiles: Annotated[dict[Name, ProfileSettings], Stored("Profiles", "Models")] = Field(
+        default={}, description="The models that Freehold runs itself, and how it runs each."
+    )
+    engine: Annotated[EngineSettings, Stored("Memory for models", "Models")] = Field(
+        default=EngineSettings(), description="What the models that Freehold runs may take."
+    )
+    modes: Annotated[dict[Mode, ModeSettings], Stored("Host modes", "Models")] = Field(
+        default={}, description="What the modes desktop, compute and studio allow."
+    )
+    host_mode: Annotated[Mode, Stored("Host mode")] = Field(
+        default="compute", description="How much of this machine Freehold may use."
+    )
+    chosen_model: Annotated[ChosenModel | None, Stored("Default model")] = Field(
+        default=None, description="The model that an admin made the default."
+    )
+    built_in_model: Annotated[BuiltIn | None, Stored("Built-in model")] = Field(
+        default=None, description="The built-in weights that an admin chose."
+    )
+    adjustments: Annotated[dict[str, Adjustment], Stored("Adjustments of models")] = Field(
+        default={}, description="What was set for each model on the Models page."
+    )
     cloud: Annotated[CloudSettings, Stored("Cloud spending", "Limits")] = CloudSettings()
     sandbox: SandboxSettings = SandboxSettings()
     runs: RunSettings = RunSettings()
@@ -204,15 +234,18 @@ class Settings(ChannelTables):
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
-        if not (self.models or self.profiles):
-            self.profiles[EMBEDDED] = ProfileSettings()  # It does not count as set in the file.
+        if not (self.models or self.profiles or self.model_servers):
+            self.profiles[EMBEDDED] = BUILT_IN_PROFILE  # It does not count as set in the file.
         if both := self.models.keys() & self.profiles.keys():
             raise ValueError(f"{min(both)} names both a model and a profile")
         if reserved := self.artifacts.keys() & {*RESERVED_ARTIFACTS}:
             raise ValueError(f"artifacts.{min(reserved)}: that is the name of a built-in one")
-        _require_among("default_model", [self.default_model], [*self.profiles, *self.models])
+        if not self.model_servers:  # Only a server knows which models it has.
+            _require_among("default_model", [self.default_model], [*self.profiles, *self.models])
         cloud = [name for name, model in self.models.items() if model.location == "cloud"]
-        _require_among("cloud.escalate_to", self.cloud.escalate_to, cloud)
+        paid = [prefix_of(n) for n, one in self.model_servers.items() if one.location == "cloud"]
+        unlisted = [name for name in self.cloud.escalate_to if not name.startswith((*paid,))]
+        _require_among("cloud.escalate_to", unlisted, [*cloud, *(f"{one}..." for one in paid)])
         if tool := self.research.tool:
             server = self.servers.get(tool.partition("__")[0])
             if server is None or server.location != "cloud":

@@ -9,6 +9,7 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from freehold.accounts.people import accounts
+from freehold.configuration.old_model_files import require_model_keys
 from freehold.errors import DiskFull, FreeholdError, Invalid, Unavailable
 from freehold.library.records import files
 from freehold.library.stores import ObjectMissing, Stores
@@ -22,7 +23,7 @@ from freehold.store.disk import Disk
 from freehold.store.migrate import BACKUPS, HALF_RESTORED
 from freehold.store.schema import Row
 from freehold.upkeep import leftovers, objects, outside_secrets, trees
-from freehold.upkeep.integrity import LOST_FILES, broken_chains, require_model_keys
+from freehold.upkeep.integrity import LOST_FILES, broken_chains
 from freehold.vault import Vault
 
 LIBRARY, WORKSPACES = "library", "workspaces"

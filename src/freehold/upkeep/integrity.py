@@ -6,9 +6,9 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from freehold.configuration.old_model_files import require_model_keys
 from freehold.errors import FreeholdError
 from freehold.ledger.chain import Ledger, heads, verify
-from freehold.models.added import load_added
 from freehold.runs import status
 from freehold.store import revisions, snapshot
 from freehold.store.archive import ArchiveReader
@@ -16,7 +16,7 @@ from freehold.store.database import Database
 from freehold.store.migrate import KEYS
 from freehold.upkeep import outside_secrets, postgres, trees
 from freehold.upkeep.leftovers import CHECK_SCRATCH, backup_lock
-from freehold.vault import LOST_KEY_REMEDY, Vault
+from freehold.vault import Vault
 
 SETTINGS = "freehold.toml"
 #: This file exists only in a backup. It has a line for each lost or altered library file.
@@ -33,15 +33,6 @@ def broken_chains(copy: Database, home: Path) -> list[str]:
         # A deleted chat has nothing left to lose, and its break can never be mended.
         deleted = set(tx.scalars(sa.select(heads.c.run_id).where(heads.c.erased))) - run_ids
     return [f"Run {run}: {fault}." for run, fault in faults.items() if fault and run not in deleted]
-
-
-def require_model_keys(vault: Vault, home: Path) -> None:
-    """Raise unless the vault opens the keys of added models, which are sealed in files."""
-    for added in load_added(home):
-        if added.sealed_key and not vault.can_unseal(added.sealed_key, added.name):
-            raise FreeholdError(
-                f"secrets.key does not open the key of the model {added.name}. {LOST_KEY_REMEDY}"
-            )
 
 
 def check_backup(backup: ArchiveReader, home: Path) -> tuple[int, list[str]]:

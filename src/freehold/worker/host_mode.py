@@ -11,7 +11,6 @@ from freehold.errors import NotFound, Unavailable
 from freehold.ledger.events import RunWoken
 from freehold.models.billing.spending import today
 from freehold.models.catalogue import Catalogue
-from freehold.models.routing import RoutingConditions
 from freehold.models.scheduler import Urgency
 from freehold.runs import status
 from freehold.runs.journal import Journal
@@ -24,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def conditions_of(catalogue: Catalogue) -> object:
     """Return the conditions whose change may let a deferred run go on."""
-    return catalogue.switches.mode, catalogue.switches.model, [*catalogue.models], today()
+    return catalogue.revision, today()
 
 
 @dataclass
@@ -46,12 +45,10 @@ class HostModeWatcher:
     async def poll(self) -> None:
         async with self._lock:
             catalogue = self.services.catalogue
-            catalogue.read_tunings()
-            # In this order, a change between the two reads is enforced now or at the next poll.
             seen, now = conditions_of(catalogue), catalogue.routing_conditions()
             changed = seen != self._seen
             if changed:
-                self._enforce(now)
+                self.enforce()
             await catalogue.runtime.maintain(lambda name: name not in now.barred, now.default)
             if changed:
                 await self.wake_deferred()
@@ -63,7 +60,9 @@ class HostModeWatcher:
             with suppress(NotFound):
                 await self.services.database.write(self._wake, run_id)
 
-    def _enforce(self, now: RoutingConditions) -> None:
+    def enforce(self) -> None:
+        """Drop the calls that the mode does not allow. Every change of the mode calls this."""
+        now = self.services.catalogue.routing_conditions()
         self.services.model_scheduler.drop(
             lambda slot: (
                 slot.model.name in now.barred

@@ -114,6 +114,8 @@ class Router:
 
     def require_current_route(self, owner: Account) -> None:
         """Give up the slot if the run's data class has risen, or a grant was revoked, meanwhile."""
+        if self._state.routing.model not in self._catalogue.models:
+            raise SlotRevoked  # It was removed, so the run is routed again.
         data_class, is_chosen = self._state.labels.data_class, self._state.routing.is_chosen
         if self.model_of(owner).refusal_reason(owner, data_class, picked=is_chosen):
             raise SlotRevoked

@@ -11,7 +11,6 @@ from freehold.cli.qualify.scratch import Scratch, open_scratch
 from freehold.errors import FreeholdError
 from freehold.home import resolve_path
 from freehold.ledger.events import Json
-from freehold.models.added import load_added
 from freehold.models.local.artifacts import artifacts_of
 from freehold.settings.models import ModelSettings, Offer
 from freehold.settings.stores import SearchService
@@ -29,12 +28,14 @@ async def scratch_with_model(
             with suppress(FreeholdError):  # Memory may not hold the weights twice.
                 await client.call("POST", f"{path}/stop")
         elif (described := await client.call("GET", path))["location"] == "local":
-            settings = builder.local_endpoint(name, builder.endpoint(name))
+            settings = builder.local_endpoint(name, await builder.endpoint(name))
         else:
             request = {"name": "model qualify", "scopes": ["openai"], "expires_in_days": 1}
             key = await client.call("POST", "/api/keys", request)
             stack.push_async_callback(client.call, "DELETE", f"/api/keys/{key['id']}")
-            settings = builder.relay(name, builder.endpoint(name), key["key"], described["window"])
+            settings = builder.relay(
+                name, await builder.endpoint(name), key["key"], described["window"]
+            )
         scratch = open_scratch(builder.common() | settings, builder.links(), builder.environment)
         yield await stack.enter_async_context(scratch)
 
@@ -43,7 +44,6 @@ class _ScratchSettings:
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
         self._home, self._settings = installation.home, installation.settings
-        self._added = {added.name: added for added in load_added(self._home)}
         #: Keys go to the other server in its environment, and are not written to its home.
         self.environment: dict[str, str] = {}
 
@@ -64,20 +64,23 @@ class _ScratchSettings:
         for key in ("program", "token_map"):
             if table.get(key) and (path := resolve_path(self._home, table[key])).exists():
                 table[key] = str(path)
+        if not profile.artifact and self._settings.built_in_model:
+            table["artifact"] = self._settings.built_in_model
         artifacts = artifacts_of(self._home, self._settings)
         own = {
             one: {"path": str(artifacts[one].path(self._home))} for one in self._settings.artifacts
         }
         return {"profiles": {name: table}, "artifacts": own}
 
-    def endpoint(self, name: str) -> ModelSettings:
-        return self._settings.models.get(name) or self._added[name].settings
+    async def endpoint(self, name: str) -> ModelSettings:
+        if name in self._settings.models:
+            return self._settings.models[name]
+        async with self._installation.model_changes() as changes:
+            key = changes.catalogue.listed[name].server.table.api_key
+            return changes.catalogue.hosted[name].table.model_copy(update={"api_key": key})
 
     def local_endpoint(self, name: str, endpoint: ModelSettings) -> Json:
         table = self._table(endpoint) | {"groups": [MEMBERS], "location": "local"}
-        if name not in self._settings.models and (sealed := self._added[name].sealed_key):
-            with self._installation.vault() as vault:
-                table["api_key"] = self._secret(vault.unseal(sealed, name))
         return {"models": {name: table}}
 
     def relay(self, name: str, endpoint: ModelSettings, key: str, window: int | None) -> Json:
@@ -97,7 +100,7 @@ class _ScratchSettings:
         return {"models": {name: table}}
 
     def _table(self, table: ModelSettings | SearchService) -> Json:
-        fields = table.model_dump(exclude_unset=True)
+        fields = table.model_dump(exclude_unset=True, exclude_none=True)
         if table.api_key:
             with self._installation.vault() as vault:
                 fields["api_key"] = self._secret(vault.reveal(table.api_key, "api_key"))

@@ -1,5 +1,6 @@
 """Weights, and where they come from. Four are built in, and a home chooses one of those."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field
 from freehold.home import resolve_path, write_atomically
 from freehold.models.tuning import Card
 from freehold.settings import Settings
-from freehold.settings.models import Sampling
+from freehold.settings.models import ArtifactSettings, Sampling
 
 _GIB = 1 << 30
 
@@ -144,32 +145,65 @@ BUILT_IN = {artifact.name: artifact for artifact in (DEFAULT, SMALL, SMOLLM3, TI
 
 
 def artifacts_of(home: Path, settings: Settings) -> dict[str, Artifact]:
-    found = dict(BUILT_IN)
-    for name, table in settings.artifacts.items():
-        # Another revision or file is another download, so a change of settings is never missed.
-        source = "--".join(filter(None, [table.repository, table.revision, table.file]))
-        place = resolve_path(home, table.path) if table.path else source.replace("/", "--")
-        found[name] = Artifact(
-            name=name, title=name, place=str(place), **table.model_dump(exclude={"path"})
-        )
-    return found
+    return BUILT_IN | {n: artifact_of(home, n, table) for n, table in settings.artifacts.items()}
+
+
+def artifact_of(home: Path, name: str, table: ArtifactSettings) -> Artifact:
+    # Another revision or file is another download, so a change of settings is never missed.
+    source = "--".join(filter(None, [table.repository, table.revision, table.file]))
+    place = resolve_path(home, table.path) if table.path else source.replace("/", "--")
+    projector = None
+    if table.projector:
+        alone = table.model_copy(update={"file": table.projector, "projector": None})
+        projector = artifact_of(home, f"{name} vision projector", alone)
+    fields = table.model_dump(exclude={"path", "projector"})
+    return Artifact(name=name, title=name, place=str(place), projector=projector, **fields)
+
+
+def parts_of(file: str) -> list[str]:
+    """Return the names of all the parts of a split GGUF, given its first. Most have only one."""
+    if split := re.fullmatch(r"(.*)-00001-of-(\d{5})\.gguf", file):
+        return [f"{split[1]}-{n:05}-of-{split[2]}.gguf" for n in range(1, int(split[2]) + 1)] or [
+            file
+        ]
+    return [file]
+
+
+def delete_unused(home: Path, artifact: Artifact, others: dict[str, Artifact]) -> None:
+    """Delete an artifact's downloaded files, but for those that one of the others has too."""
+    used = {part.place for one in others.values() for part in (one, one.projector) if part}
+    for part in (artifact, artifact.projector):
+        if part and part.repository and part.file and part.place not in used:
+            for place in parts_of(part.place):
+                (home / "models" / place).unlink(missing_ok=True)
+
+
+def has_built_in(home: Path) -> bool:
+    """Return whether this machine has fetched one of the built-in models."""
+    return bool(Choice.load(home)) or any(one.path(home).exists() for one in BUILT_IN.values())
 
 
 class Choice(BaseModel, validate_by_name=True, serialize_by_alias=True):
-    """The built-in model that a home uses. It is saved, so it changes only when a person asks."""
+    """The built-in model that a home uses.
+
+    What Freehold picked for this machine is saved beside the weights, so it stays the same and is
+    copied with them. What an admin chose is the setting `built_in_model`, and comes first.
+    """
 
     name: str = Field(alias="profile")
     #: Why this is not the default one, where Freehold made the choice.
     reason: str | None = None
 
     @classmethod
-    def load(cls, home: Path) -> "Choice | None":
+    def load(cls, home: Path, chosen: str | None = None) -> "Choice | None":
+        if chosen:
+            return cls(name=chosen)
         path = home / "models" / "choice.json"
         return cls.model_validate_json(path.read_bytes()) if path.exists() else None
 
     @classmethod
-    def of(cls, home: Path) -> "Choice":
-        return cls.load(home) or cls.for_memory(usable_memory())
+    def of(cls, home: Path, chosen: str | None = None) -> "Choice":
+        return cls.load(home, chosen) or cls.for_memory(usable_memory())
 
     @classmethod
     def for_memory(cls, memory: int) -> "Choice":

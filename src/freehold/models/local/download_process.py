@@ -8,7 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from freehold.models.local.artifacts import Artifact, Original
+from freehold.models.local.artifacts import Artifact, Original, parts_of
 from freehold.processes.child import Parent
 from freehold.processes.download import DownloadFailed, build_once, download_files, refusal_status
 from freehold.store.disk import Disk
@@ -34,12 +34,23 @@ def _build(parent: Parent, artifact: Artifact, folder: Path) -> Path:
 
 
 def _fetch_published(parent: Parent, artifact: Artifact, folder: Path) -> Path:
-    bar = _bar(lambda done, total: parent.report(done=done, total=total))
-    if artifact.file:
-        _require_room(folder, (artifact.gigabytes or 0) * 1e9)
-    names = [artifact.file] if artifact.file else None
-    download_files(artifact.repository or "", artifact.revision, names, folder, tqdm_class=bar)
-    return folder / (artifact.file or "")
+    def report(done: int, total: int) -> None:
+        parent.report(done=earlier + done, total=max(earlier + total, whole))
+
+    repository, bar, earlier, whole = artifact.repository or "", _bar(report), 0, 0
+    if not artifact.file:
+        download_files(repository, artifact.revision, None, folder, tqdm_class=bar)
+        return folder
+    _require_room(folder, size := (artifact.gigabytes or 0) * 1e9)
+    first, *others = parts_of(artifact.file)
+    whole = int(size) if others else 0
+    for name in (first, *others):
+        download_files(repository, artifact.revision, [name], folder, tqdm_class=bar)
+        earlier += (folder / name).stat().st_size
+    # The engine looks for the other parts beside the first, which is moved there last.
+    for name, place in zip(others, parts_of(artifact.place)[1:], strict=True):
+        (folder / name).replace(folder.parent / place)
+    return folder / first
 
 
 def _convert_original(parent: Parent, artifact: Artifact, original: Original, folder: Path) -> Path:

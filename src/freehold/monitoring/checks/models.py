@@ -9,6 +9,7 @@ from freehold.models.hosted import Hosted
 from freehold.models.local.artifacts import Choice
 from freehold.models.local.engines.engine import Engine
 from freehold.models.model import Model
+from freehold.models.servers.server import ModelServer
 from freehold.monitoring.checks.api_client import api_client
 from freehold.monitoring.checks.check import Check, CheckNote, ThoroughProbe, always_raising
 from freehold.monitoring.checks.context import CheckContext
@@ -19,21 +20,33 @@ _LOAD_TIMEOUT_FACTOR = 5
 
 
 def checks(context: CheckContext) -> Iterator[Check]:
-    for model in context.services.catalogue.models.values():
+    catalogue = context.services.catalogue
+    for server in catalogue.servers.values():
+        remedy = "See that it is running, and check its address and key under Admin, Models."
+        yield Check(f"model server {server.name}", partial(_server, server), remedy)
+    for model in catalogue.models.values():
+        if model.server and model.name != catalogue.default:
+            continue  # Asking each of a server's models would load them all.
         name = f"model {model.name}"
         if isinstance(model.source, Engine):
             yield _of_profile(context, name, model, model.source)
             continue
         remedy = "See that its server is up, and check its url, model and api_key."
-        hosted = context.services.catalogue.hosted[model.name]
+        hosted = catalogue.hosted[model.name]
         paying = ThoroughProbe(
             "pays for a reply of a few words",
             partial(_hosted, context, hosted, may_pay=True),
             is_needed=partial(_is_in_the_cloud, hosted),
         )
         yield Check(name, partial(_hosted, context, hosted, may_pay=False), remedy, paying)
-    if context.settings.profiles:
+    if catalogue.runtime.managed_engines:
         yield Check("GPU", partial(_gpus, context), _USE_THE_GPU)
+
+
+async def _server(server: ModelServer) -> str:
+    if not (count := len((await server.list_now()).models)):
+        raise CheckNote("It answers, but has no model for chats yet.")
+    return f"It lists {count} model{'s' if count > 1 else ''} for chats."
 
 
 def _is_in_the_cloud(hosted: Hosted) -> bool:
@@ -49,7 +62,7 @@ async def _hosted(context: CheckContext, hosted: Hosted, *, may_pay: bool) -> st
 
 
 def _of_profile(context: CheckContext, name: str, model: Model, engine: Engine) -> Check:
-    remedy = f"Free some memory, or choose smaller weights in [profiles.{model.name}]."
+    remedy = f"Free some memory, or choose smaller weights for the profile {model.name}."
     catalogue = context.services.catalogue
     now = catalogue.routing_conditions()
     fetched = (a for a in (engine.artifact, engine.draft) if a and a.repository)
@@ -77,7 +90,9 @@ async def _reply(context: CheckContext, model: Model) -> str:
     said = [f"{endpoint.settings.model or model.name} replied.", window]
     if isinstance(engine := model.source, Engine):
         said.append(f"It runs on {engine.configuration['gpu'] or 'the CPU'}.")
-        if not engine.profile.artifact and (notice := Choice.of(context.home).notice):
+        if not engine.profile.artifact and (
+            notice := Choice.of(context.home, engine.built_in).notice
+        ):
             said.append(notice)
     return " ".join(said)
 

@@ -2,7 +2,10 @@
 
 from pydantic import BaseModel
 
+from freehold.configuration.editor import Edit
+from freehold.configuration.sections import Key
 from freehold.errors import Conflict, NotFound
+from freehold.models.default import choosing
 from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice
 from freehold.models.local.download import DownloadProgress
 from freehold.models.local.fallback import upgrade_for
@@ -53,10 +56,10 @@ def _artifact(app: AppDep, name: str) -> Artifact:
 
 @router.get("/host")
 async def get_host(admin: Caller, app: AppDep) -> Host:
-    runtime, chosen = app.catalogue.runtime, Choice.of(app.home).name
+    runtime, chosen = app.catalogue.runtime, Choice.of(app.home, app.settings.built_in_model).name
     follows = any(profile.artifact is None for profile in app.settings.profiles.values())
     return Host(
-        mode=app.catalogue.switches.mode,
+        mode=app.settings.host_mode,
         modes={name: app.settings.mode(name) for name in MODES},
         default_model=app.catalogue.default,
         memory_budget_mib=runtime.budget >> 20,
@@ -82,18 +85,18 @@ async def get_host(admin: Caller, app: AppDep) -> Host:
 async def change_host(given: HostChange, admin: Caller, app: AppDep) -> Host:
     """Change the host mode, default model or artifact. The change applies before the reply."""
     admin.require_human()
-    switches = app.catalogue.switches
+    edits: dict[Key, Edit] = {}
     if given.default_model:
         app.catalogue.named(given.default_model, admin.account)
+        edits |= choosing(app.settings, given.default_model)
     if given.artifact:
         is_downloaded = _artifact(app, given.artifact).path(app.home).exists()
         if not is_downloaded or given.artifact not in BUILT_IN:
             raise Conflict("Only a built-in artifact that has been downloaded can be chosen.")
-        Choice(name=given.artifact).save(app.home)
-    if given.default_model:
-        await app.catalogue.make_default(given.default_model)
+        edits[Key("built_in_model")] = Edit(given.artifact)
     if given.mode:
-        switches.set_mode(given.mode)
+        edits[Key("host_mode")] = Edit(given.mode)
+    await app.settings_editor.save(edits, admin.account.name)
     await app.host_mode.poll()
     return await get_host(admin, app)
 
@@ -102,7 +105,7 @@ async def change_host(given: HostChange, admin: Caller, app: AppDep) -> Host:
 async def upgrade_model(admin: Caller, app: AppDep) -> None:
     """Download a better built-in model in the background, and then switch to it."""
     admin.require_human()
-    if not upgrade_for(Choice.of(app.home)):
+    if not upgrade_for(Choice.of(app.home, app.settings.built_in_model)):
         raise Conflict("There is no better built-in model to switch to.")
     app.catalogue.runtime.upgrade()
 

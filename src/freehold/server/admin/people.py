@@ -1,5 +1,6 @@
 """Accounts and groups, for admins. No route here or elsewhere shows an admin another's chats."""
 
+from collections import Counter
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -125,8 +126,11 @@ async def delete_group(name: Id, admin: Caller, app: AppDep) -> None:
 @router.get("/grants")
 async def list_grants(admin: Caller, app: AppDep) -> Page[Grant]:
     grants = dict(groups.GRANTS)
+    per_server = Counter(model.server for model in app.catalogue.models.values())
     for model in app.catalogue.models.values():
-        grants[f"model:{model.name}"] = f"The {model.location} model {model.name}"
+        # The models of a long list are granted beside their server, where they can be searched.
+        if model.server is None or per_server[model.server] <= 20:
+            grants[f"model:{model.name}"] = f"The {model.location} model {model.name}"
     for server in app.toolbox.servers.values():
         grants[server.grant] = f"The {server.settings.location} tool server {server.name}"
     for name in app.skills.shared()[0]:

@@ -11,7 +11,7 @@ from freehold.app import App
 from freehold.errors import Conflict, Forbidden, FreeholdError, NotFound
 from freehold.labels import DataClass
 from freehold.ledger.events import Json
-from freehold.models.catalogue import Catalogue
+from freehold.models.catalogue import Catalogue, in_words
 from freehold.models.endpoint import Endpoint
 from freehold.models.hosted import PriceSource
 from freehold.models.local.download import DownloadProgress
@@ -51,6 +51,8 @@ class ProfileView(BaseModel):
 class ModelPlacement(BaseModel):
     """Where a model runs, what it costs, and whether it is the default."""
 
+    #: The model server that lists it, if one does.
+    server: str | None
     location: Location
     #: False while its server has not said where it runs. Nothing is sent to it until then.
     location_known: bool
@@ -110,6 +112,7 @@ def placement_of(catalogue: Catalogue, model: Model, account: Account | None) ->
     """Describe the model as this account has it, or with None as the installation does."""
     hosted = catalogue.hosted.get(model.name)
     return ModelPlacement(
+        server=model.server,
         location=model.location,
         location_known=hosted is None or hosted.is_located,
         relayed_to=hosted.relay.host if hosted and hosted.relay else None,
@@ -163,7 +166,7 @@ def _visible(app: App, person: Principal) -> dict[str, Model]:
 def _get(app: App, person: Principal, name: str) -> Model:
     if model := _visible(app, person).get(name):
         return model
-    raise NotFound(f"There is no such model. Yours: {', '.join(_visible(app, person)) or 'none'}.")
+    raise NotFound(f"There is no such model. Yours: {in_words(_visible(app, person).values())}.")
 
 
 def _managed_engine(app: App, person: Principal, name: str) -> ManagedEngine:
@@ -175,12 +178,14 @@ def _managed_engine(app: App, person: Principal, name: str) -> ManagedEngine:
 @router.get("/models")
 async def list_models(person: Caller, app: AppDep) -> Page[ModelView]:
     """List the models that are granted to the caller. An admin sees all models."""
+    await app.catalogue.refresh()
     await app.catalogue.locate(_visible(app, person).values())
     return Page(items=[_view(app, person, model) for model in _visible(app, person).values()])
 
 
 @router.get("/models/{name:path}")
 async def get_model(name: Id, person: Caller, app: AppDep) -> ModelDetails:
+    await app.catalogue.refresh()
     await app.catalogue.locate([_get(app, person, name)])
     model = _get(app, person, name)
     configuration = _configuration_of(model) if is_operator(person) else None

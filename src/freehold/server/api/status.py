@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from freehold.errors import Unavailable
 from freehold.labels import DataClass
 from freehold.models.catalogue import Catalogue
-from freehold.models.local.artifacts import SMOLLM3, Choice
+from freehold.models.local.artifacts import SMOLLM3
 from freehold.models.local.download import DownloadProgress
 from freehold.models.local.fallback import upgrade_for
 from freehold.models.routing import RouteRequest
@@ -53,6 +53,8 @@ class ModelOption(BaseModel, from_attributes=True):
     location: Location
     #: Whether a chat can turn this model's thinking on and off.
     can_think: bool
+    #: The model server that lists it, if one does.
+    server: str | None
 
 
 class ChatOptions(BaseModel):
@@ -76,6 +78,7 @@ async def health(app: AppDep) -> Health:
 async def get_options(person: Caller, app: AppDep) -> ChatOptions:
     """List the agents and models that the caller can choose for a chat."""
     catalogue = app.catalogue
+    await catalogue.refresh()
     await catalogue.locate(catalogue.granted(person.account))
     private, public = (
         catalogue.route(RouteRequest(person.account, data_class)).model
@@ -96,16 +99,17 @@ async def get_status(person: Caller, app: AppDep) -> Status:
     if person.account.admin:
         unknown_tools = await current_tool_faults(app)
         notices += [app.policy.problem, *unknown_tools, _relayed_default_notice(catalogue)]
+        notices.append(_default_server_notice(catalogue))
         notices += app.automation.files.problems.values()
         notices.append(read_history(app.home).problem)
         stuck = sorted({*app.cleanups.problems.values()})
         notices += [f"A deletion or move is unfinished. {why}" for why in stuck]
-    found = Status(model=name, mode=catalogue.switches.mode, notices=[])
+    found = Status(model=name, mode=catalogue.settings.host_mode, notices=[])
     runtime = catalogue.runtime
     if managed := runtime.managed_engines.get(name):
         found.model, found.starting = managed.engine.artifact.title, managed.is_starting
         found.download = runtime.download_for(name) if found.starting else runtime.upgrade_progress
-        choice = None if managed.engine.profile.artifact else Choice.load(app.home)
+        choice = None if managed.engine.profile.artifact else runtime.choice
         # SmolLM3 is good enough for daily use, so no lasting notice is shown for it.
         chosen = choice.notice if choice and choice.artifact is not SMOLLM3 else None
         notices = [managed.failure, chosen, *notices]
@@ -117,6 +121,13 @@ async def get_status(person: Caller, app: AppDep) -> Status:
                 )
     found.notices = list(filter(None, notices))
     return found
+
+
+def _default_server_notice(catalogue: Catalogue) -> str | None:
+    """Tell an admin if the server on which new chats depend does not answer."""
+    listed = catalogue.listed.get(catalogue.default)
+    servers = [listed.server] if listed else [] if catalogue.models else catalogue.servers.values()
+    return next((f"{one.name}: {one.problem}" for one in servers if one.problem), None)
 
 
 def _relayed_default_notice(catalogue: Catalogue) -> str | None:

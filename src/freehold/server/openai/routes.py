@@ -42,6 +42,7 @@ class OpenAiModels(BaseModel):
 @router.get("/models")
 async def list_models(person: requests.Caller, app: requests.AppDep) -> OpenAiModels:
     """List the agents, and then the models that are granted to the caller."""
+    await app.catalogue.refresh()
     names = [name for name, agent in app.agents.items() if agent.listed]
     names = [name for name in names if app.chats.is_an_agent(name)]
     names += [model.name for model in app.catalogue.granted(person.account)]

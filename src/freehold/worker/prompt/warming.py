@@ -43,13 +43,13 @@ class PromptWarmer:
         last, due = None, 0.0
         clock = asyncio.get_running_loop().time
         while True:
-            model = self.services.catalogue.models[self.services.catalogue.default]
+            model = self.services.catalogue.models.get(self.services.catalogue.default)
             # A profile is never started for this, and a server is asked only once it is in use.
-            endpoint = model.endpoint
+            endpoint = model.endpoint if model else None
             if endpoint is not last:
                 self._read.clear()
                 last, due = endpoint, 0
-            if endpoint and clock() >= due and (endpoint.slots or endpoint.is_small):
+            if model and endpoint and clock() >= due and (endpoint.slots or endpoint.is_small):
                 try:
                     await self._read_all(model, endpoint)
                 except FreeholdError as error:

@@ -39,6 +39,11 @@ _SAMPLING_FLAGS = {
 log = logging.getLogger(__name__)
 
 
+def memory_for(weights: int, tokens: int) -> int:
+    """Estimate the bytes that an engine needs for weights of this size, and this much context."""
+    return weights + tokens * _BYTES_A_TOKEN + _OVERHEAD
+
+
 class Engine:
     def __init__(
         self,
@@ -51,6 +56,8 @@ class Engine:
     ) -> None:
         self.name, self.profile = name, profile
         self.draft = artifacts[profile.draft] if profile.draft else None
+        #: The built-in weights that an admin chose, for a profile that names none.
+        self.built_in: str | None = None
         self.endpoint: Endpoint | None = None
         #: How it was last started, and with which weights.
         self.configuration: Json = {}
@@ -66,7 +73,7 @@ class Engine:
     @property
     def artifact(self) -> Artifact:
         named = self.profile.artifact
-        return self._artifacts[named] if named else Choice.of(self._home).artifact
+        return self._artifacts[named] if named else Choice.of(self._home, self.built_in).artifact
 
     @property
     def context(self) -> int:
@@ -124,7 +131,7 @@ class Engine:
             return None
         parts = (self.artifact, self.artifact.projector, self.draft)
         size = sum(self._size_of(part) for part in parts if part)
-        return size + self.window * (self.parallel or 1) * _BYTES_A_TOKEN + _OVERHEAD
+        return memory_for(size, self.window * (self.parallel or 1))
 
     @property
     def memory(self) -> int | None:

@@ -7,8 +7,8 @@ import asyncio
 import errno
 import logging
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,7 @@ from freehold.models.local.engines.launch import OutOfMemory
 from freehold.models.local.fallback import best_obtainable
 from freehold.models.local.prefixes.tiers import Tiers
 from freehold.settings import Settings
+from freehold.settings.models import EngineSettings, ProfileSettings
 
 State = Literal["stopped", "downloading", "starting", "running", "failed"]
 
@@ -47,6 +48,8 @@ class _ChoiceChanged(Exception):
 @dataclass
 class ManagedEngine:
     engine: Engine
+    #: The profile and the artifacts that it was made from. If they change, it is replaced.
+    made_from: object
     #: How many calls are in flight, or wait for it to start.
     users: int = 0
     last_used: float = 0
@@ -68,6 +71,15 @@ class ManagedEngine:
         return self.starting is not None and not self.starting.done()
 
     @property
+    def needs(self) -> list[str]:
+        """The names of the artifacts that it may be waiting for."""
+        engine = self.engine
+        # One with no artifact of its own may be falling back to another built-in one.
+        falls_back = self.is_starting and not engine.profile.artifact
+        needed = (engine.draft, engine.artifact, *(BUILT_IN.values() if falls_back else ()))
+        return [artifact.name for artifact in needed if artifact]
+
+    @property
     def error(self) -> Failed:
         """The error to raise if the engine is not up after a start."""
         if self.failure is None:
@@ -87,26 +99,51 @@ class ManagedEngine:
 
 
 class Runtime:
-    def __init__(
-        self, http: aiohttp.ClientSession, home: Path, settings: Settings, tiers: Tiers | None
-    ) -> None:
-        self.artifacts = artifacts_of(home, settings)
-        self.managed_engines = {
-            name: ManagedEngine(Engine(http, home, name, profile, self.artifacts, tiers))
-            for name, profile in settings.profiles.items()
-        }
-        given = settings.engine.memory_mib
-        self.budget = given << 20 if given else usable_memory() * 4 // 5
+    artifacts: dict[str, Artifact]
+    #: The bytes of memory that the engines share.
+    budget: int
+
+    def __init__(self, http: aiohttp.ClientSession, home: Path, tiers: Tiers | None) -> None:
+        """There are no profiles until `apply` is called."""
+        self.managed_engines: dict[str, ManagedEngine] = {}
         #: By artifact: downloads under way, and why the last one failed.
         self.progress: dict[str, DownloadProgress] = {}
         self.problems: dict[str, str] = {}
         #: Why the last upgrade changed nothing.
         self.upgrade_problem: str | None = None
         self._upgrading: asyncio.Task[None] | None = None
-        self._home, self._settings = home, settings.engine
+        self._http, self._home, self._tiers, self._settings = http, home, tiers, EngineSettings()
+        self._built_in: str | None = None
+        #: The engines whose profiles were changed or removed, and the tasks that will stop them.
+        self._retiring: dict[asyncio.Task[None], ManagedEngine] = {}
         self._downloads: dict[str, asyncio.Task[ModelError | None]] = {}
         self._launching = asyncio.Lock()
         self._idle_gpus: list[str] | None = None
+
+    def apply(self, settings: Settings, profiles: dict[str, ProfileSettings]) -> None:
+        """Have an engine for each of these profiles. One that is replaced finishes its calls."""
+        self.artifacts, self._built_in = artifacts_of(self._home, settings), settings.built_in_model
+        self._settings, given = settings.engine, settings.engine.memory_mib
+        self.budget = given << 20 if given else usable_memory() * 4 // 5
+        if self._tiers:
+            self._tiers.resize(settings.engine)
+        old, new = self.managed_engines, dict[str, ManagedEngine]()
+        for name, profile in profiles.items():
+            used = [self.artifacts[one] for one in (profile.artifact, profile.draft) if one]
+            if name in old and old[name].made_from == (profile, used):
+                new[name] = old[name]
+            else:
+                engine = Engine(self._http, self._home, name, profile, self.artifacts, self._tiers)
+                new[name], self._idle_gpus = ManagedEngine(engine, (profile, used)), None
+            new[name].engine.built_in = self._built_in
+        for name, managed in old.items():
+            if new.get(name) is not managed:
+                self._retire(managed, is_removed=name not in new)
+        self.managed_engines = new
+
+    @property
+    def choice(self) -> Choice | None:
+        return Choice.load(self._home, self._built_in)
 
     def state(self, name: str) -> State:
         managed = self.managed_engines[name]
@@ -115,11 +152,8 @@ class Runtime:
         return "running" if managed.engine.is_up else "failed" if managed.failure else "stopped"
 
     def download_for(self, name: str) -> DownloadProgress | None:
-        engine = self.managed_engines[name].engine
-        # One with no artifact of its own may be falling back to another built-in one.
-        falls_back = self.managed_engines[name].is_starting and not engine.profile.artifact
-        needed = (engine.draft, engine.artifact, *(BUILT_IN.values() if falls_back else ()))
-        under_way = (self.progress.get(artifact.name) for artifact in needed if artifact)
+        managed = self.managed_engines.get(name)
+        under_way = (self.progress.get(one) for one in (managed.needs if managed else ()))
         return next(filter(None, under_way), None)
 
     async def idle_gpus(self) -> list[str]:
@@ -128,22 +162,23 @@ class Runtime:
             self._idle_gpus = await gpus.idle_gpus(self._home, [e.profile for e in engines])
         return [] if any(engine.configuration.get("gpu") for engine in engines) else self._idle_gpus
 
-    async def acquire(self, name: str) -> Endpoint:
-        """Start a profile if need be, and return its endpoint. It stays up until `release`."""
-        managed = self.managed_engines[name]
-        while managed.pending_stops:  # noqa: ASYNC110
+    @asynccontextmanager
+    async def running(self, name: str) -> AsyncIterator[Endpoint]:
+        """Start a profile if need be, and yield its endpoint. It stays up meanwhile."""
+        while (managed := self.managed_engines.get(name)) and managed.pending_stops:  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
+        if managed is None:
+            raise Failed(f"The model {name} was removed.")
         managed.users += 1
         try:
             if starting := self.start(name):
                 # Stopping one run must not stop a download that others wait for.
                 await asyncio.wait([starting])
-            if endpoint := managed.engine.endpoint:
-                return await endpoint.connect()
-            raise managed.error
-        except BaseException:
-            self.release(name)
-            raise
+            if not (endpoint := managed.engine.endpoint):
+                raise managed.error
+            yield await endpoint.connect()
+        finally:
+            managed.users, managed.last_used = managed.users - 1, time.monotonic()
 
     async def ping(self, name: str) -> None:
         """Start it if another try is due. Raise unless it comes up or its download advances."""
@@ -162,10 +197,6 @@ class Runtime:
         if not managed.engine.is_up:
             raise managed.error
 
-    def release(self, name: str) -> None:
-        self.managed_engines[name].users -= 1
-        self.managed_engines[name].last_used = time.monotonic()
-
     def start(self, name: str) -> asyncio.Task[None] | None:
         """Start a profile in the background, and return that task. Return None if it is up."""
         managed = self.managed_engines[name]
@@ -177,7 +208,8 @@ class Runtime:
         if artifact.name not in self._downloads:
             self.problems.pop(artifact.name, None)
             self.progress[artifact.name] = DownloadProgress(title=artifact.title, done=0, total=0)
-            self._downloads[artifact.name] = asyncio.create_task(self._download(artifact))
+            self._downloads[artifact.name] = task = asyncio.create_task(self._download(artifact))
+            task.add_done_callback(lambda _: self._forget_download(artifact.name))
         return self._downloads[artifact.name]
 
     def upgrade(self) -> None:
@@ -197,7 +229,9 @@ class Runtime:
 
     async def stop(self, name: str, *, at_once: bool = False) -> None:
         """Stop a profile. Unless `at_once`, first wait for its calls in flight."""
-        managed = self.managed_engines[name]
+        await self._stop(self.managed_engines[name], at_once=at_once)
+
+    async def _stop(self, managed: ManagedEngine, *, at_once: bool = False) -> None:
         if at_once and managed.starting:
             managed.starting.cancel()
             await asyncio.wait([managed.starting])
@@ -214,6 +248,8 @@ class Runtime:
         """Restart dead engines, and stop idle or barred ones. This waits for no call in flight."""
         now = time.monotonic()
         for name, managed in self.managed_engines.items():
+            if self.managed_engines.get(name) is not managed:
+                continue  # It was replaced while this waited for another.
             engine, idle = managed.engine, now - managed.last_used
             unwanted = idle > self._settings.idle_minutes * 60 and not managed.is_kept_loaded
             # The first chat of the morning must not wait for a load, unless the operator says so.
@@ -221,7 +257,7 @@ class Runtime:
                 unwanted = False
             if not allowed(name):
                 if managed.is_starting or engine.is_up or engine.has_died:
-                    await self.stop(name, at_once=True)
+                    await self._stop(managed, at_once=True)
             elif managed.is_starting or managed.pending_stops:
                 continue
             elif engine.has_died:
@@ -230,18 +266,32 @@ class Runtime:
                 engine.measure()
                 is_idle = unwanted and not managed.users
                 if is_idle or self._must_evict(managed) or engine.is_outdated:
-                    managed.stopping = asyncio.create_task(self.stop(name))
+                    managed.stopping = asyncio.create_task(self._stop(managed))
                     await asyncio.sleep(0)  # This lets the task count itself as a pending stop.
 
     async def close(self) -> None:
         if self._upgrading:
             self._upgrading.cancel()
-        await asyncio.gather(*(self.stop(name, at_once=True) for name in self.managed_engines))
-        await asyncio.gather(
-            *filter(None, (managed.stopping for managed in self.managed_engines.values()))
-        )
+        every = [*self.managed_engines.values(), *self._retiring.values()]
+        await cancel_and_wait(self._retiring)
+        await asyncio.gather(*(self._stop(managed, at_once=True) for managed in every))
+        await asyncio.gather(*filter(None, (managed.stopping for managed in every)))
         # These come last, since a profile that is still starting would begin its download again.
         await cancel_and_wait(self._downloads.values())
+
+    def _retire(self, managed: ManagedEngine, *, is_removed: bool) -> None:
+        async def stop_when_unused() -> None:
+            while managed.users:  # noqa: ASYNC110
+                await asyncio.sleep(_POLL_SECONDS)
+            await self._stop(managed, at_once=True)
+
+        if is_removed and managed.starting and managed.is_starting:
+            # Another engine that waits for one of these begins it again, from where it stopped.
+            for name in self._downloads.keys() & managed.needs:
+                self._downloads[name].cancel()
+            managed.starting.cancel()
+        self._retiring[task := asyncio.create_task(stop_when_unused())] = managed
+        task.add_done_callback(self._retiring.pop)
 
     async def _restart(self, managed: ManagedEngine) -> None:
         name, now = managed.engine.name, time.monotonic()
@@ -251,13 +301,17 @@ class Runtime:
             self.start(name)
         else:
             managed.failure = f"The engine of {name} keeps dying. See models/engine-{name}.log."
-            await self.stop(name)
+            await self._stop(managed)
 
     async def _start(self, managed: ManagedEngine) -> None:
         engine, managed.failure = managed.engine, None
+        # An engine that this one replaces has the same log and folders, and may fill the memory.
+        earlier = [task for task, old in self._retiring.items() if old.engine.name == engine.name]
         try:
             await engine.stop()
-            await self._obtain(engine)
+            await self._obtain(managed)
+            if earlier:
+                await asyncio.wait(earlier)
             async with self._launching:
                 await self._make_room(managed)
                 await engine.launch()
@@ -281,7 +335,7 @@ class Runtime:
     async def _make_room(self, managed: ManagedEngine) -> None:
         self._require_room_for(managed.engine.estimated_memory)
         while self._over_budget([managed, *self._up()]):
-            await self.stop(self._first_to_evict().engine.name)
+            await self._stop(self._first_to_evict())
 
     def _require_room_for(self, needed: int | None) -> None:
         if self._settings.memory_mib and needed and needed > self.budget:
@@ -306,7 +360,8 @@ class Runtime:
     def _first_to_evict(self) -> ManagedEngine:
         return min(self._up(), key=lambda t: (t.users > 0, t.is_kept_loaded, t.last_used))
 
-    async def _obtain(self, engine: Engine) -> None:
+    async def _obtain(self, managed: ManagedEngine) -> None:
+        engine = managed.engine
         if engine.draft:
             await self._fetch(engine.draft)
         if engine.profile.artifact:
@@ -317,23 +372,23 @@ class Runtime:
             with suppress(_ChoiceChanged):
                 choice = await self._obtain_chosen()
                 break
-        if choice.notice and not self.managed_engines[engine.name].has_run:
+        if choice.notice and not managed.has_run:
             log.warning(choice.notice)
 
     async def _obtain_chosen(self) -> Choice:
-        chosen = Choice.load(self._home)
-        fetch = partial(self._fetch, wanted=lambda: Choice.load(self._home) == chosen)
+        chosen = self.choice
+        fetch = partial(self._fetch, wanted=lambda: self.choice == chosen)
         if chosen:
             await fetch(chosen.artifact)
             return chosen
         best = await best_obtainable(fetch, last_resort=True)
-        if not Choice.load(self._home):
+        if not self.choice:
             best.save(self._home)
         return best
 
     async def _upgrade(self) -> None:
-        chosen = Choice.load(self._home)
-        fetch = partial(self._fetch, wanted=lambda: Choice.load(self._home) == chosen)
+        chosen = self.choice
+        fetch = partial(self._fetch, wanted=lambda: self.choice == chosen)
         try:
             (await best_obtainable(fetch, last_resort=False)).save(self._home)
         except _ChoiceChanged:
@@ -348,7 +403,7 @@ class Runtime:
             if pulling.done() and not pulling.cancelled() and (error := pulling.result()):
                 raise error
             if not wanted():
-                if Choice.of(self._home).name != artifact.name:
+                if Choice.of(self._home, self._built_in).name != artifact.name:
                     pulling.cancel()
                 raise _ChoiceChanged
 
@@ -362,9 +417,10 @@ class Runtime:
         except (ModelError, OSError) as error:
             self.problems[artifact.name] = str(error)
             return error if isinstance(error, ModelError) else ModelError(str(error))
-        finally:
-            del self._downloads[artifact.name], self.progress[artifact.name]
         return None
+
+    def _forget_download(self, name: str) -> None:
+        del self._downloads[name], self.progress[name]
 
 
 def _is_transient(error: Exception) -> bool:

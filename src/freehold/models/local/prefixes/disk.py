@@ -32,7 +32,7 @@ class DiskTier:
 
     def __init__(self, home: Path, limit: int) -> None:
         self._folder = home / "cache" / "prefixes"
-        self._limit = limit
+        self.limit = limit
 
     def find(self, chat_id: str, namespace: str) -> Path | None:
         for path in self._folder.glob(f"{chat_id}.{namespace}.*"):
@@ -87,12 +87,12 @@ class DiskTier:
             path.unlink(missing_ok=True)
 
     def _make_room(self, size: int, replacing: list[Path]) -> bool:
-        if size > self._limit:
+        if size > self.limit:
             return False
         others = {path: path.stat() for path in self._folder.glob("*.*") if path not in replacing}
         used = sum(stat.st_size for stat in others.values())
         for path in sorted(others, key=lambda path: others[path].st_mtime_ns):
-            if used + size <= self._limit and self._free() >= size:
+            if used + size <= self.limit and self._free() >= size:
                 break
             path.unlink(missing_ok=True)
             used -= others[path].st_size

@@ -33,11 +33,10 @@ class EngineSlot:
 
 class Tiers:
     def __init__(self, home: Path, settings: EngineSettings) -> None:
-        memory = settings.memory_cache_mib
-        self._memory_limit = min(usable_memory() // 8, 4 << 30) if memory is None else memory << 20
         self._home = home
         self._deleting_late_pages: asyncio.TimerHandle | None = None
-        self._disk = DiskTier(home, settings.disk_cache_mib << 20)
+        self._disk = DiskTier(home, 0)
+        self.resize(settings)
         #: The slots of the engines that are up.
         self.slots: set[EngineSlot] = set()
         #: The key is a namespace and a thread. The least recently used snapshot is first.
@@ -45,6 +44,12 @@ class Tiers:
         self._deleted: set[str] = set()
         # One thread, so that a chat's deletion comes after every write that was begun for it.
         self._writer = ThreadPoolExecutor(1, "prefixes")
+
+    def resize(self, settings: EngineSettings) -> None:
+        """Set the limits. A tier that is past its new one shrinks when it next stores a prefix."""
+        memory = settings.memory_cache_mib
+        self._memory_limit = min(usable_memory() // 8, 4 << 30) if memory is None else memory << 20
+        self._disk.limit = settings.disk_cache_mib << 20
 
     def in_memory(self, namespace: str, thread: Thread) -> PrefixSnapshot | None:
         return self._memory.get((namespace, thread))

@@ -1,0 +1,1 @@
+"""Fetch a model by its name, into Ollama or from the hub."""

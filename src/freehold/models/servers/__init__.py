@@ -1,0 +1,1 @@
+"""Servers whose models are all offered: finding them, and keeping their lists."""
