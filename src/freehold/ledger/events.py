@@ -48,6 +48,8 @@ Purpose = Literal[
 #: The mode `write` allows reading too.
 MemoryMode = Literal["off", "read", "write"]
 Correction = Literal["empty", "markup", "unfinished", "gave up", "false claim"]
+CallsNeed = Literal["reasoning", "signature"]
+Template = Literal["chatml", "smollm3"]
 Wording = Literal["plain", "smollm3", "hermes"]
 Ending = Literal["done", "failed", "cancelled"]
 
@@ -335,7 +337,13 @@ class Dialect(BaseModel, frozen=True):
     #: The server refuses a user's message that follows a tool's result.
     alternates: bool = False
     reasoning_field: str | None = None
+    #: Which of the earlier replies have their reasoning sent back in that field.
+    reasoning_of: Literal["all", "calls"] = "all"
+    #: What the server demands with each earlier call. A stand-in is sent where there is none.
+    calls_need: CallsNeed | None = None
     images: bool = True
+    #: Freehold wrote the prompt out in this chat template, because the server has none that fits.
+    template: Template | None = None
 
 
 class Requested(BaseBody, frozen=True):

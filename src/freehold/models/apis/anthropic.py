@@ -22,6 +22,7 @@ _KEYWORDS = (
     *("anyOf", "allOf", "$ref", "$defs", "definitions"),
 )
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+_THINKING = ("thinking", "redacted_thinking")
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 #: An error in mid-stream has only a type. This gives the HTTP status that goes with it.
 _STATUS = {"invalid_request_error": 400, "authentication_error": 401, "permission_error": 403}
@@ -59,8 +60,7 @@ class AnthropicApi(Api):
 
 class AnthropicParser(ReplyParser):
     def __init__(self, listener: Listener, model: str) -> None:
-        super().__init__(listener)
-        self._model = model
+        super().__init__(listener, model=model)
         self._counts: Json = {}
         self._thinking: dict[int, Json] = {}
         self._stop_reason: str | None = None
@@ -71,8 +71,7 @@ class AnthropicParser(ReplyParser):
             declined = Declined("declined to answer this")
             declined.spent = reply
             raise declined
-        signed = [b for b in self._thinking.values() if b.get("signature") or b.get("data")]
-        return reply.model_copy(update={"signed": {self._model: signed} if signed else {}})
+        return reply
 
     def _read_event(self, event: Json) -> None:
         match event["type"]:
@@ -94,7 +93,7 @@ class AnthropicParser(ReplyParser):
     def _open_block(self, index: int, block: Json) -> None:
         if block["type"] == "tool_use":
             self._add_to_call(index, block["id"], block["name"])
-        elif block["type"] in ("thinking", "redacted_thinking"):
+        elif block["type"] in _THINKING:
             self._thinking[index] = block
             self.progress += 1
 
@@ -113,6 +112,7 @@ class AnthropicParser(ReplyParser):
     def _close(self) -> None:
         if self._stop_reason is None:
             raise BrokeOff("ended its stream before the reply was complete")
+        self._signed = [b for b in self._thinking.values() if b.get("signature") or b.get("data")]
         self._finish_reason = "length" if self._stop_reason in _CUT_OFF else "stop"
         written = self._counts.get("cache_creation_input_tokens") or 0
         read = self._counts.get("cache_read_input_tokens") or 0
@@ -175,7 +175,8 @@ def _turns(messages: list[Json], model: str) -> list[Json]:
             role, blocks = "user", [result | ({"content": blocks} if blocks else {})]
         elif role == "assistant":
             # Only the model that signed a thinking block can check it.
-            blocks = [*message.get(SIGNED, {}).get(model, ()), *blocks]
+            signed = message.get(SIGNED, {}).get(model, ())
+            blocks = [*(block for block in signed if block["type"] in _THINKING), *blocks]
             for proposed in message.get("tool_calls") or ():
                 # The API needs unique ids, and a local server may count from zero in each reply.
                 given = str(proposed.get("id"))
