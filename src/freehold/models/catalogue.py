@@ -1,7 +1,6 @@
 """The models that there are, and the way to reach each."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from fnmatch import fnmatchcase
@@ -44,8 +43,6 @@ _LOCATE_SECONDS = 1
 _LOCATE_AGAIN_SECONDS = 5
 _MAX_NAMES_IN_ERROR = 20
 _UNADJUSTED = Adjustment()
-
-log = logging.getLogger(__name__)
 
 
 class ServerModel(NamedTuple):
@@ -226,12 +223,8 @@ class Catalogue:
         try:
             return secret and self._vault.reveal(secret, f"{entry}.api_key")
         except FreeholdError:
-            if not self._needs_keys:
-                return None
-            # A key that was typed on the page is typed there again, so the page must come up.
-            if not (secret and (secret.stored or "").startswith("setting:")):
+            if self._needs_keys:
                 raise
-            log.error("The key of %s is lost. Type it again on the page.", entry)
             return None
 
     def _rebuild(self) -> None:

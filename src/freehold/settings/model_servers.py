@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from freehold.settings.models import ADVANCED, GROUPS, ApiName
+from freehold.settings.forms import about, advanced
+from freehold.settings.models import ApiName
 from freehold.settings.values import MEMBERS, Location, Secret, Table, Url, is_loopback
 
 ServerKind = Literal["ollama", "lm-studio", "llama-server", "other"]
@@ -96,35 +97,25 @@ def whole_address(typed: Any) -> Any:
 
 
 class ModelServerSettings(Table):
-    url: Annotated[Url, BeforeValidator(whole_address)] = Field(
-        title="Address", description="Such as gpu-box.lan:11434."
+    url: Annotated[
+        Url, BeforeValidator(whole_address), about("Address", "Such as gpu-box.lan:11434.")
+    ]
+    api_key: Annotated[Secret | None, about("API key", "If the server needs one.")] = None
+    location: Annotated[
+        Location,
+        about(
+            "Where it runs",
+            "Local means on your own machines. Local-only data never goes to the cloud.",
+        ),
+    ] = Field(default=None, validate_default=True)  # type: ignore[assignment]
+    groups: Annotated[list[str], about("Groups", "Who may use its models.", choices="groups")] = (
+        Field(default_factory=lambda given: [MEMBERS] if given.get("location") == "local" else [])
     )
-    api_key: Secret | None = Field(
-        default=None, title="API key", description="If the server needs one."
-    )
-    location: Location = Field(
-        default=None,  # type: ignore[assignment]
-        validate_default=True,
-        title="Where it runs",
-        description="Local means on your own machines. Local-only data never goes to the cloud.",
-    )
-    groups: list[str] = Field(
-        default_factory=lambda given: [MEMBERS] if given.get("location") == "local" else [],
-        title="Groups",
-        description="Who may use its models.",
-        json_schema_extra=GROUPS,
-    )
-    offer_all: bool = Field(
-        default=True,
-        title="Offer all its models",
-        description="Otherwise only those are offered that you show one by one.",
-    )
-    api: ApiName | None = Field(
-        default=None,
-        title="Protocol",
-        description="By default Freehold finds it out.",
-        json_schema_extra=ADVANCED,
-    )
+    offer_all: Annotated[
+        bool,
+        about("Offer all its models", "Otherwise only those are offered that you show one by one."),
+    ] = True
+    api: Annotated[ApiName | None, advanced("Protocol", "By default Freehold finds it out.")] = None
 
     @field_validator("location", mode="before")
     @classmethod

@@ -1,11 +1,12 @@
 """The tables that say which models there are, how each is run, and what may be spent."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from freehold.needs import CHAT, Capability, Latency
+from freehold.settings.forms import about, advanced
 from freehold.settings.page import FileOnly, HostPath
 from freehold.settings.values import MEMBERS, Location, Secret, Table, Url
 
@@ -33,22 +34,13 @@ Repository = Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")]
 HubFile = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 BuiltIn = Literal["default", "small", "smollm3", "tiny"]
 
-ADVANCED: dict[str, Any] = {"advanced": True}
-GROUPS: dict[str, Any] = {"choices": "groups"}
-
-
-def _advanced(default: Any, title: str, description: str) -> Any:
-    return Field(default, title=title, description=description, json_schema_extra=ADVANCED)
-
 
 class Price(Table):
     """A model's prices, in dollars for a million tokens."""
 
-    input: Dollars = Field(title="Input price", description="Dollars per million tokens.")
-    output: Dollars = Field(title="Output price", description="Dollars per million tokens.")
-    cached: Dollars | None = Field(
-        default=None, title="Price of cached input", description="Only if it is lower."
-    )
+    input: Annotated[Dollars, about("Input price", "Dollars per million tokens.")]
+    output: Annotated[Dollars, about("Output price", "Dollars per million tokens.")]
+    cached: Annotated[Dollars | None, about("Price of cached input", "Only if it is lower.")] = None
 
 
 #: For a model that turns out to run in the cloud, and whose price nobody has given. It is on the
@@ -59,125 +51,133 @@ ASSUMED_PRICE = Price(input=3, output=15)
 class Sampling(Table):
     """How a model samples. What is left out comes from a built-in model's card, or the server."""
 
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = _advanced(
-        None, "Temperature", "From 0 to 2. A higher one gives more varied answers."
-    )
-    top_p: Annotated[float, Field(gt=0, le=1)] | None = _advanced(
-        None, "Top p", "Only the likeliest tokens, up to this share, are considered."
-    )
-    top_k: Annotated[int, Field(ge=0, le=1 << 20)] | None = _advanced(
-        None, "Top k", "Only this many of the likeliest tokens are considered."
-    )
-    min_p: Annotated[float, Field(ge=0, le=1)] | None = _advanced(
-        None, "Min p", "A token must be at least this likely, relative to the likeliest."
-    )
-    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = _advanced(
-        None, "Presence penalty", "From -2 to 2. A higher one discourages repeating."
-    )
+    temperature: Annotated[
+        Annotated[float, Field(ge=0, le=2)] | None,
+        advanced("Temperature", "From 0 to 2. A higher one gives more varied answers."),
+    ] = None
+    top_p: Annotated[
+        Annotated[float, Field(gt=0, le=1)] | None,
+        advanced("Top p", "Only the likeliest tokens, up to this share, are considered."),
+    ] = None
+    top_k: Annotated[
+        Annotated[int, Field(ge=0, le=1 << 20)] | None,
+        advanced("Top k", "Only this many of the likeliest tokens are considered."),
+    ] = None
+    min_p: Annotated[
+        Annotated[float, Field(ge=0, le=1)] | None,
+        advanced("Min p", "A token must be at least this likely, relative to the likeliest."),
+    ] = None
+    presence_penalty: Annotated[
+        Annotated[float, Field(ge=-2, le=2)] | None,
+        advanced("Presence penalty", "From -2 to 2. A higher one discourages repeating."),
+    ] = None
 
 
 class Tuning(Sampling):
     """How a model is prompted and sampled. An admin can also set these on the page."""
 
-    size: Literal["auto", "small", "large"] = _advanced(
-        "auto", "Size", "A small model gets a short prompt, few tools and more guidance."
-    )
-    thinking: Literal["auto", "off", "on"] = _advanced(
-        "auto", "Thinking", "Whether it thinks before it answers. A chat can still switch it."
-    )
-    thinking_budget: Annotated[int, Field(ge=1, le=1 << 20)] | None = _advanced(
-        None, "Thinking budget", "The most tokens of thinking in a reply, if the server heeds it."
-    )
+    size: Annotated[
+        Literal["auto", "small", "large"],
+        advanced("Size", "A small model gets a short prompt, few tools and more guidance."),
+    ] = "auto"
+    thinking: Annotated[
+        Literal["auto", "off", "on"],
+        advanced("Thinking", "Whether it thinks before it answers. A chat can still switch it."),
+    ] = "auto"
+    thinking_budget: Annotated[
+        Annotated[int, Field(ge=1, le=1 << 20)] | None,
+        advanced(
+            "Thinking budget", "The most tokens of thinking in a reply, if the server heeds it."
+        ),
+    ] = None
 
 
 class Adjustment(Tuning):
     """What an admin has set for one model on the Models page, in place of its settings."""
 
-    price: Price | None = Field(
-        default=None, title="Price", description="What the spending limits count."
-    )
-    hidden: bool | None = Field(
-        default=None, title="Hidden", description="Whether a server's model is left out."
-    )
-    groups: list[str] | None = Field(
-        default=None,
-        title="Groups",
-        description="Who may use a server's model, in place of the server's groups.",
-        json_schema_extra=GROUPS,
-    )
-    context: Window | None = _advanced(None, "Window", "In tokens, for a server's model.")
+    price: Annotated[Price | None, about("Price", "What the spending limits count.")] = None
+    hidden: Annotated[bool | None, about("Hidden", "Whether a server's model is left out.")] = None
+    groups: Annotated[
+        list[str] | None,
+        about(
+            "Groups",
+            "Who may use a server's model, in place of the server's groups.",
+            choices="groups",
+        ),
+    ] = None
+    context: Annotated[Window | None, advanced("Window", "In tokens, for a server's model.")] = None
 
 
 class ChosenModel(Table):
-    name: str = Field(title="Model", description="The model that new chats use.")
-    instead_of: str | None = _advanced(
-        None, "In place of", "The default_model at that time. The choice lapses when that changes."
-    )
+    name: Annotated[str, about("Model", "The model that new chats use.")]
+    instead_of: Annotated[
+        str | None,
+        advanced(
+            "In place of", "The default_model at that time. The choice lapses when that changes."
+        ),
+    ] = None
 
 
 class Offer(Tuning):
     """What routing knows of a model, whoever runs it."""
 
-    capabilities: list[Capability] = _advanced(
-        [CHAT], "Capabilities", "The kinds of work that it is for, as agents name them."
-    )
-    latency: Latency = _advanced(
-        "interactive", "Speed", "A background model is too slow for someone who waits."
-    )
-    context: Window | None = Field(
-        default=None, title="Window", description="How many tokens it reads at once."
-    )
-    max_output: PositiveInt | None = _advanced(None, "Longest reply", "In tokens.")
-    parallel: PositiveInt | None = _advanced(
-        None, "Requests at once", "Further requests wait for their turn."
-    )
+    capabilities: Annotated[
+        list[Capability],
+        advanced("Capabilities", "The kinds of work that it is for, as agents name them."),
+    ] = [CHAT]
+    latency: Annotated[
+        Latency, advanced("Speed", "A background model is too slow for someone who waits.")
+    ] = "interactive"
+    context: Annotated[Window | None, about("Window", "How many tokens it reads at once.")] = None
+    max_output: Annotated[PositiveInt | None, advanced("Longest reply", "In tokens.")] = None
+    parallel: Annotated[
+        PositiveInt | None, advanced("Requests at once", "Further requests wait for their turn.")
+    ] = None
 
 
 class ModelSettings(Offer):
-    url: Url = Field(title="Address", description="Its server's address, usually ending in /v1.")
-    api: ApiName = Field(
-        default_factory=lambda given: _HOST_APIS.get(urlsplit(given["url"]).hostname, "openai"),
-        title="Protocol",
-        description="By default it goes by the host.",
+    url: Annotated[Url, about("Address", "Its server's address, usually ending in /v1.")]
+    api: Annotated[ApiName, about("Protocol", "By default it goes by the host.")] = Field(
+        default_factory=lambda given: _HOST_APIS.get(urlsplit(given["url"]).hostname, "openai")
     )
-    model: str | None = Field(
-        default=None, title="Model id", description="What its server calls it, if not by this name."
+    model: Annotated[
+        str | None, about("Model id", "What its server calls it, if not by this name.")
+    ] = None
+    api_key: Annotated[Secret | None, about("API key", "If the server needs one.")] = None
+    location: Annotated[
+        Location,
+        about(
+            "Where it runs",
+            "Local means on your own machines. Local-only data never goes to the cloud.",
+        ),
+    ] = "local"
+    groups: Annotated[list[str], about("Groups", "Who may use it.", choices="groups")] = Field(
+        default_factory=lambda given: [MEMBERS] if given.get("location") == "local" else []
     )
-    api_key: Secret | None = Field(
-        default=None, title="API key", description="If the server needs one."
-    )
-    location: Location = Field(
-        default="local",
-        title="Where it runs",
-        description="Local means on your own machines. Local-only data never goes to the cloud.",
-    )
-    groups: list[str] = Field(
-        default_factory=lambda given: [MEMBERS] if given.get("location") == "local" else [],
-        title="Groups",
-        description="Who may use it.",
-        json_schema_extra=GROUPS,
-    )
-    price: Price | None = Field(
-        default=None,
-        title="Price",
-        description="The spending limits count it.",
-        json_schema_extra={"shown_if": {"location": ["cloud"]}},
-    )
-    tool_calls: Literal["auto", "native", "prompted"] = _advanced(
-        "auto", "Tool calls", "Choose prompted if the model's template leaves tools out."
-    )
-    replay_reasoning: bool | None = _advanced(
-        None, "Send reasoning back", "Whether it is shown its earlier reasoning."
-    )
-    opens_thinking: bool = _advanced(
-        False, "Replies begin with thinking", "For a server that does not mark where that begins."
-    )
-    first_token_timeout: PositiveFloat = _advanced(
-        900, "Wait for a reply", "The seconds to wait for a reply to begin."
-    )
-    stall_timeout: PositiveFloat = _advanced(
-        180, "Wait within a reply", "The seconds of silence that are allowed in a reply."
-    )
+    price: Annotated[
+        Price | None,
+        about("Price", "The spending limits count it.", shown_if={"location": ["cloud"]}),
+    ] = None
+    tool_calls: Annotated[
+        Literal["auto", "native", "prompted"],
+        advanced("Tool calls", "Choose prompted if the model's template leaves tools out."),
+    ] = "auto"
+    replay_reasoning: Annotated[
+        bool | None, advanced("Send reasoning back", "Whether it is shown its earlier reasoning.")
+    ] = None
+    opens_thinking: Annotated[
+        bool,
+        advanced(
+            "Replies begin with thinking", "For a server that does not mark where that begins."
+        ),
+    ] = False
+    first_token_timeout: Annotated[
+        PositiveFloat, advanced("Wait for a reply", "The seconds to wait for a reply to begin.")
+    ] = 900
+    stall_timeout: Annotated[
+        PositiveFloat,
+        advanced("Wait within a reply", "The seconds of silence that are allowed in a reply."),
+    ] = 180
 
     @model_validator(mode="after")
     def _check_location_and_price(self) -> Self:
@@ -190,25 +190,22 @@ class ModelSettings(Offer):
 class ArtifactSettings(Table):
     """A model's weights, which are one file or a whole checkpoint."""
 
-    repository: Repository | None = Field(
-        default=None,
-        title="Repository",
-        description="On the model hub, such as unsloth/Qwen3.5-9B-GGUF.",
+    repository: Annotated[
+        Repository | None, about("Repository", "On the model hub, such as unsloth/Qwen3.5-9B-GGUF.")
+    ] = None
+    file: Annotated[
+        HubFile | None, about("File", "A GGUF in the repository, or the first part of one.")
+    ] = None
+    projector: Annotated[
+        HubFile | None,
+        advanced("Vision projector", "The file in the repository that lets the model see images."),
+    ] = None
+    revision: Annotated[str, advanced("Revision", "A branch, tag or commit of the repository.")] = (
+        "main"
     )
-    file: HubFile | None = Field(
-        default=None,
-        title="File",
-        description="A GGUF in the repository, or the first part of one.",
-    )
-    projector: HubFile | None = _advanced(
-        None, "Vision projector", "The file in the repository that lets the model see images."
-    )
-    revision: str = _advanced("main", "Revision", "A branch, tag or commit of the repository.")
-    path: HostPath | None = Field(
-        default=None,
-        title="Path",
-        description="In place of a repository: weights on Freehold's machine.",
-    )
+    path: Annotated[
+        HostPath | None, about("Path", "In place of a repository: weights on Freehold's machine.")
+    ] = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -220,34 +217,40 @@ class ArtifactSettings(Table):
 
 
 class ProfileSettings(Offer):
-    artifact: str | None = Field(
-        default=None,
-        title="Weights",
-        description="The name of the weights to run. By default they are the built-in ones.",
-    )
-    engine: Literal["auto", "embedded", "llama-server", "sglang"] = _advanced(
-        "auto", "Engine", "By default it is llama-server if that finds a GPU, or else the embedded."
-    )
+    artifact: Annotated[
+        str | None,
+        about("Weights", "The name of the weights to run. By default they are the built-in ones."),
+    ] = None
+    engine: Annotated[
+        Literal["auto", "embedded", "llama-server", "sglang"],
+        advanced(
+            "Engine", "By default it is llama-server if that finds a GPU, or else the embedded."
+        ),
+    ] = "auto"
     program: FileOnly[str | None] = None
-    groups: list[str] = Field(
-        default=[MEMBERS], title="Groups", description="Who may use it.", json_schema_extra=GROUPS
-    )
-    cache: Literal["f16", "q8_0", "q4_0", "fp8_e4m3"] | None = _advanced(
-        None, "Cache format", "A smaller one saves memory."
-    )
-    gpu: bool | NonNegativeInt = _advanced(
-        True, "GPU", "Whether it may use the GPUs, or the number of the one to use."
-    )
-    speculation: Literal["none", "ngram", "draft", "mtp"] | None = _advanced(
-        None, "Speculation", "How it guesses tokens ahead, which can make it faster."
-    )
-    draft: str | None = _advanced(
-        None, "Draft weights", "The smaller weights that do the guessing."
-    )
-    threads: PositiveInt | None = _advanced(None, "Threads", "By default there is one per core.")
-    memory_mib: PositiveInt | None = _advanced(
-        None, "Memory", "The MiB that it counts for. By default that is measured."
-    )
+    groups: Annotated[list[str], about("Groups", "Who may use it.", choices="groups")] = [MEMBERS]
+    cache: Annotated[
+        Literal["f16", "q8_0", "q4_0", "fp8_e4m3"] | None,
+        advanced("Cache format", "A smaller one saves memory."),
+    ] = None
+    gpu: Annotated[
+        bool | NonNegativeInt,
+        advanced("GPU", "Whether it may use the GPUs, or the number of the one to use."),
+    ] = True
+    speculation: Annotated[
+        Literal["none", "ngram", "draft", "mtp"] | None,
+        advanced("Speculation", "How it guesses tokens ahead, which can make it faster."),
+    ] = None
+    draft: Annotated[
+        str | None, advanced("Draft weights", "The smaller weights that do the guessing.")
+    ] = None
+    threads: Annotated[
+        PositiveInt | None, advanced("Threads", "By default there is one per core.")
+    ] = None
+    memory_mib: Annotated[
+        PositiveInt | None,
+        advanced("Memory", "The MiB that it counts for. By default that is measured."),
+    ] = None
     #: SGLang loads this with PyTorch, which can run code that the file holds.
     token_map: FileOnly[str | None] = None
     flags: FileOnly[
@@ -281,36 +284,39 @@ BUILT_IN_PROFILE = ProfileSettings()
 
 
 class EngineSettings(Table):
-    memory_mib: PositiveInt | None = Field(
-        default=None,
-        title="Memory for models",
-        description="The MiB that loaded models share. By default it is 80% of the machine's.",
-    )
-    idle_minutes: PositiveFloat = Field(
-        default=30,
-        title="Minutes until an idle model stops",
-        description="The default model stays loaded unless you set this.",
-    )
-    memory_cache_mib: NonNegativeInt | None = _advanced(
-        None, "Memory for cached chats", "In MiB. By default it is an eighth, and at most 4096."
-    )
-    disk_cache_mib: NonNegativeInt = _advanced(8192, "Disk for cached chats", "In MiB.")
+    memory_mib: Annotated[
+        PositiveInt | None,
+        about(
+            "Memory for models",
+            "The MiB that loaded models share. By default it is 80% of the machine's.",
+        ),
+    ] = None
+    idle_minutes: Annotated[
+        PositiveFloat,
+        about(
+            "Minutes until an idle model stops",
+            "The default model stays loaded unless you set this.",
+        ),
+    ] = 30
+    memory_cache_mib: Annotated[
+        NonNegativeInt | None,
+        advanced(
+            "Memory for cached chats", "In MiB. By default it is an eighth, and at most 4096."
+        ),
+    ] = None
+    disk_cache_mib: Annotated[NonNegativeInt, advanced("Disk for cached chats", "In MiB.")] = 8192
 
 
 class ModeSettings(Table):
-    profiles: list[str] = Field(
-        default=["*"],
-        title="Models that may be loaded",
-        description="The names of profiles. A * stands for any text.",
-    )
-    concurrency: PositiveInt | None = Field(
-        default=None,
-        title="Requests at once",
-        description="For all the models on this machine together.",
-    )
-    background: bool = Field(
-        default=True, title="Background work runs", description="Otherwise it waits."
-    )
+    profiles: Annotated[
+        list[str],
+        about("Models that may be loaded", "The names of profiles. A * stands for any text."),
+    ] = ["*"]
+    concurrency: Annotated[
+        PositiveInt | None,
+        about("Requests at once", "For all the models on this machine together."),
+    ] = None
+    background: Annotated[bool, about("Background work runs", "Otherwise it waits.")] = True
 
 
 MODES: dict[Mode, ModeSettings] = {
@@ -321,10 +327,20 @@ MODES: dict[Mode, ModeSettings] = {
 
 
 class CloudSettings(Table):
-    #: The cloud models to try, in order. With none, no run escalates.
-    escalate_to: list[str] = []
-    task_dollars: Dollars = 5
-    agent_dollars: Dollars = 10
-    day_dollars: Dollars = 30
-    person_dollars: Dollars | None = None
-    person_tokens: NonNegativeInt | None = None
+    escalate_to: Annotated[
+        list[str],
+        about(
+            "Models to ask for help", "Cloud models, in the order to try them.", choices="models"
+        ),
+    ] = []
+    task_dollars: Annotated[Dollars, about("Dollars for one job", "With all its subagents.")] = 5
+    agent_dollars: Annotated[
+        Dollars, about("Dollars a day for one agent", "For all who use it.")
+    ] = 10
+    day_dollars: Annotated[Dollars, about("Dollars a day in all", "For everyone together.")] = 30
+    person_dollars: Annotated[
+        Dollars | None, about("Dollars a day for one person", "Empty sets no limit of its own.")
+    ] = None
+    person_tokens: Annotated[
+        NonNegativeInt | None, about("Tokens a day for one person", "Empty sets no limit.")
+    ] = None

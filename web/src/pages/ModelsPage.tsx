@@ -11,7 +11,7 @@ import { Modes } from "./models/Modes";
 import "./models/models.css";
 import { bytes } from "./parts/format";
 import { Loaded } from "./parts/Loaded";
-import { Rows } from "./parts/Rows";
+import { LongList } from "./models/LongList";
 import { Sheet } from "./parts/Sheet";
 import { useList } from "./parts/useList";
 
@@ -41,16 +41,25 @@ export default function ModelsPage() {
           </Link>
           {admin && (
             <Link to="/admin/models" class="button">
-              Add or remove endpoints
+              Add or remove models
             </Link>
           )}
         </>
       }
     >
       {host.data && <IdleGpus names={host.data.idle_gpus} />}
-      <Rows list={models} empty="No model is granted to you. Ask your admin.">
-        {(model) => <ModelRow key={model.name} model={model} />}
-      </Rows>
+      <Loaded from={models}>
+        {(all) => (
+          <LongList
+            label="Search the models"
+            items={all}
+            first={20}
+            empty={admin ? "There is no model yet." : "No model is granted to you. Ask your admin."}
+          >
+            {(model) => <ModelRow key={model.name} model={model} />}
+          </LongList>
+        )}
+      </Loaded>
       {profiles.length > 0 && (
         <p class="hint">
           Freehold loads a model when it is needed, and stops it when it is idle. Keep loaded holds

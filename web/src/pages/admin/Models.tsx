@@ -2,7 +2,10 @@ import { useState } from "preact/hooks";
 import { post, remove } from "../../api";
 import { Link } from "../../router";
 import type { Group, Model } from "../../types";
-import { ACCOUNT_CHANGED } from "../../ui/account";
+import { HOST_CHANGED } from "../../Notices";
+import { useEvent } from "../../ui/useEvent";
+import { Servers } from "../models/Servers";
+import { modelsChanged } from "../models/useChange";
 import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Amount, Choice, Text, Tick } from "../../ui/fields";
@@ -24,26 +27,30 @@ export function Models() {
     const names = new Set([...model.groups, ...(granted ?? []).map(({ name }) => name)]);
     return names.size ? `for ${[...names].join(", ")}` : "granted to no group";
   };
-  const changed = () => {
-    dispatchEvent(new Event(ACCOUNT_CHANGED));
-    return models.reload();
+  useEvent(HOST_CHANGED, models.reload);
+  const changed = async () => {
+    modelsChanged();
+    await models.reload();
   };
+  const single = { ...models, data: models.data?.filter(({ server }) => !server) };
   return (
+    <>
+    <Servers offered={models.data ?? []} />
     <Section
-      title="Models"
+      title="Single models"
       hint={
         <>
-          Any server that speaks the OpenAI API or Anthropic's will do. The host mode and downloads
-          are on <Link to="/models">the models page</Link>.
+          Those that Freehold runs itself, and those that were added one by one. Tuning, prices and
+          the host mode are on <Link to="/models">the models page</Link>.
         </>
       }
       actions={
-        <DialogButton label="Add a model" title="Add a model" class="primary">
+        <DialogButton label="Add a model" title="Add a model" class="">
           {(close) => <NewModel groups={groups} onMade={changed} close={close} />}
         </DialogButton>
       }
     >
-      <Rows list={models} empty="No models yet.">
+      <Rows list={single} empty="There are none.">
         {(model) => (
           <Row
             key={model.name}
@@ -67,12 +74,14 @@ export function Models() {
                 }
               >
                 Chats that used it are kept, and need another model to go on.
+                {model.url === null && " Weights that were downloaded for it alone are deleted."}
               </Confirm>
             )}
           </Row>
         )}
       </Rows>
     </Section>
+    </>
   );
 }
 
@@ -115,10 +124,12 @@ function NewModel(props: { groups: List<Group>; onMade: () => Promise<void>; clo
       <Choice
         label="Protocol"
         name="api"
-        hint="Only api.anthropic.com is taken to speak Anthropic's."
+        hint="Only OpenAI's and Anthropic's own hosts are recognised."
         options={[
           ["", "Go by the host"],
           ["openai", "OpenAI API"],
+          ["responses", "OpenAI Responses API"],
+          ["ollama", "Ollama API"],
           ["anthropic", "Anthropic Messages API"],
         ]}
       />
