@@ -5,6 +5,7 @@ import httpx
 import pytest
 from hypothesis import settings
 
+from freehold.models.local.artifacts import TINY
 from tests.support.embedder import searching
 from tests.support.in_process import InProcess
 from tests.support.installation import Installation, table
@@ -63,6 +64,14 @@ def own_model():
     """A second model server, for a test that counts or changes what a server gets."""
     with closing(ScriptedModel()) as model:
         yield model
+
+
+@pytest.fixture(scope="session")
+def weights(tmp_path_factory):
+    with closing(Installation(tmp_path_factory.mktemp("tiny"))) as installation:
+        installation.environment["HF_HUB_CACHE"] = str(installation.home / "empty-cache")
+        assert "100% of 269 MB" in installation.run("model", "pull", "tiny").stderr
+        return TINY.path(installation.home)
 
 
 @pytest.fixture

@@ -1,20 +1,10 @@
 import shutil
 import threading
-from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from freehold.models.local.artifacts import TINY
-from tests.support.installation import Installation
-
-
-@pytest.fixture(scope="session")
-def weights(tmp_path_factory):
-    with closing(Installation(tmp_path_factory.mktemp("tiny"))) as installation:
-        installation.environment["HF_HUB_CACHE"] = str(installation.home / "empty-cache")
-        assert "100% of 269 MB" in installation.run("model", "pull", "tiny").stderr
-        return TINY.path(installation.home)
 
 
 @pytest.fixture

@@ -143,6 +143,9 @@ def test_schemathesis_finds_no_server_error(install, model, outside, postgres, t
     # that the rest are tried with.
     for name in (
         "POST /api/admin/models",
+        "POST /api/admin/model-servers",
+        "POST /api/admin/pulls",
+        "POST /api/admin/pulls/preview",
         "POST /api/admin/artifacts/{name}/pull",
         "PUT /api/admin/backups/plan",
         "POST /api/browser/tabs",

@@ -1,5 +1,6 @@
 """A real Freehold in its own processes, driven through its commands and its API."""
 
+import atexit
 import copy
 import json
 import os
@@ -27,6 +28,13 @@ OVER = ("done", "failed", "cancelled")
 PROGRAM = (sys.executable, "-m", "freehold")
 #: For a test of the shared installation whose subject involves no SQL or locking of its own.
 on_one_database = pytest.mark.parametrize("new_database", ["sqlite"], indirect=True)
+
+# A new home would look for model servers at their usual ports, where a developer's own may listen.
+# Nothing listens on this port, and nothing else can take it.
+_NO_OLLAMA = socket.socket()
+_NO_OLLAMA.bind(("127.0.0.1", 0))
+atexit.register(_NO_OLLAMA.close)
+os.environ["OLLAMA_HOST"] = f"127.0.0.1:{_NO_OLLAMA.getsockname()[1]}"
 
 
 def eventually(check, seconds=60, *, longest_pause=0.1):

@@ -14,9 +14,11 @@ class Ollama:
         self.failure = None
         model.pages |= {"/api/tags": self._tags, "/api/show": self._show}
 
-    def pull(self, name, *, remote=False):
+    def pull(self, name, *, remote=False, able=None):
         relayed = {"remote_model": "giant:671b", "remote_host": CLOUD} if remote else {}
         self.models[name] = {"name": name, "model": name, "digest": secrets.token_hex()} | relayed
+        if able:
+            self.models[name]["capabilities"] = able
 
     def _tags(self, _):
         if self.failure:

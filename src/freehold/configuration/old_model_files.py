@@ -83,7 +83,7 @@ def _switches(home: Path) -> Iterator[tuple[Key, JsonValue]]:
     if name:
         yield (
             Key("chosen_model"),
-            {"name": name} | ({"instead_of": instead_of} if instead_of else {}),
+            secrets.extract({"name": name, "instead_of": instead_of or None}, {}),
         )
     tunings, prices = _tables(home, "tuning"), _tables(home, "prices")
     for model in tunings | prices:

@@ -221,7 +221,7 @@ class Catalogue:
 
     def _key(self, secret: Secret | None, entry: str) -> str | None:
         try:
-            return secret and self._vault.reveal(secret, f"{entry}.api_key")
+            return self._vault.reveal(secret, f"{entry}.api_key") if secret else None
         except FreeholdError:
             if self._needs_keys:
                 raise

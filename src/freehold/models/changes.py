@@ -47,7 +47,9 @@ class ModelChanges:
         """Return the edit that sets these fields of a model's adjustment. None unsets one."""
         entry = self.editor.store.entries.get(key := Key("adjustments", name))
         kept = entry.value if entry and isinstance(entry.value, dict) else {}
-        value = {field: one for field, one in (kept | changes).items() if one is not None}
+        value: JsonValue = {
+            field: one for field, one in (kept | changes).items() if one is not None
+        }
         return {key: Edit(value or None)} if value or kept else {}
 
     async def remove(self, entry: Key, names: Iterable[str], author: str, *also: Key) -> None:

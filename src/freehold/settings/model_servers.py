@@ -107,7 +107,7 @@ class ModelServerSettings(Table):
             "Where it runs",
             "Local means on your own machines. Local-only data never goes to the cloud.",
         ),
-    ] = Field(default=None, validate_default=True)  # type: ignore[assignment]
+    ] = Field(default=None, validate_default=True)
     groups: Annotated[list[str], about("Groups", "Who may use its models.", choices="groups")] = (
         Field(default_factory=lambda given: [MEMBERS] if given.get("location") == "local" else [])
     )

@@ -25,7 +25,10 @@ _OWN_FLAGS = {
 
 ApiName = Literal["openai", "anthropic", "ollama", "responses"]
 #: The API of these hosts, where the settings name none. Any other is taken to speak "openai".
-_HOST_APIS = {"api.anthropic.com": "anthropic", "api.openai.com": "responses"}
+_HOST_APIS: dict[str | None, ApiName] = {
+    "api.anthropic.com": "anthropic",
+    "api.openai.com": "responses",
+}
 Mode = Literal["desktop", "compute", "studio"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Window = Annotated[int, Field(ge=1024)]

@@ -43,7 +43,8 @@ export function NewChatPage() {
     chatsChanged();
     return { ...sent, chat_id: id };
   };
-  const isFirst = admin && !project_id && [recent, pinned].every((list) => list.data?.items.length === 0);
+  const isFirst =
+    admin && !project_id && [recent, pinned].every((list) => list.data?.items.length === 0);
   return (
     <>
       <div class="empty column">

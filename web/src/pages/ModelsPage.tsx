@@ -9,9 +9,9 @@ import { Artifacts } from "./models/Artifacts";
 import { ModelRow } from "./models/ModelRow";
 import { Modes } from "./models/Modes";
 import "./models/models.css";
+import { LongList } from "./models/LongList";
 import { bytes } from "./parts/format";
 import { Loaded } from "./parts/Loaded";
-import { LongList } from "./models/LongList";
 import { Sheet } from "./parts/Sheet";
 import { useList } from "./parts/useList";
 

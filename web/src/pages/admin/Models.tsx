@@ -1,16 +1,16 @@
 import { useState } from "preact/hooks";
 import { post, remove } from "../../api";
+import { HOST_CHANGED } from "../../Notices";
 import { Link } from "../../router";
 import type { Group, Model } from "../../types";
-import { HOST_CHANGED } from "../../Notices";
-import { useEvent } from "../../ui/useEvent";
-import { Servers } from "../models/Servers";
-import { modelsChanged } from "../models/useChange";
 import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Amount, Choice, Text, Tick } from "../../ui/fields";
+import { useEvent } from "../../ui/useEvent";
 import { PlacementTags, relayFact } from "../models/PlacementTags";
+import { Servers } from "../models/Servers";
 import { TuningFields, tuningOf } from "../models/Tuning";
+import { modelsChanged } from "../models/useChange";
 import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
 import { Section } from "../parts/Sheet";
@@ -35,52 +35,52 @@ export function Models() {
   const single = { ...models, data: models.data?.filter(({ server }) => !server) };
   return (
     <>
-    <Servers offered={models.data ?? []} />
-    <Section
-      title="Single models"
-      hint={
-        <>
-          Those that Freehold runs itself, and those that were added one by one. Tuning, prices and
-          the host mode are on <Link to="/models">the models page</Link>.
-        </>
-      }
-      actions={
-        <DialogButton label="Add a model" title="Add a model" class="">
-          {(close) => <NewModel groups={groups} onMade={changed} close={close} />}
-        </DialogButton>
-      }
-    >
-      <Rows list={single} empty="There are none.">
-        {(model) => (
-          <Row
-            key={model.name}
-            title={model.name}
-            tags={<PlacementTags model={model} />}
-            facts={[
-              model.url ?? "Runs inside Freehold",
-              model.model,
-              relayFact(model),
-              audience(model),
-              !model.removable && model.url !== null && "set in freehold.toml",
-            ]}
-          >
-            {model.removable && (
-              <Confirm
-                label="Remove"
-                subject={model.name}
-                title={`Remove ${model.name}?`}
-                onConfirm={() =>
-                  remove(`/admin/models/${encodeURIComponent(model.name)}`).then(changed)
-                }
-              >
-                Chats that used it are kept, and need another model to go on.
-                {model.url === null && " Weights that were downloaded for it alone are deleted."}
-              </Confirm>
-            )}
-          </Row>
-        )}
-      </Rows>
-    </Section>
+      <Servers offered={models.data ?? []} />
+      <Section
+        title="Single models"
+        hint={
+          <>
+            Those that Freehold runs itself, and those that were added one by one. Tuning, prices
+            and the host mode are on <Link to="/models">the models page</Link>.
+          </>
+        }
+        actions={
+          <DialogButton label="Add a model" title="Add a model" class="">
+            {(close) => <NewModel groups={groups} onMade={changed} close={close} />}
+          </DialogButton>
+        }
+      >
+        <Rows list={single} empty="There are none.">
+          {(model) => (
+            <Row
+              key={model.name}
+              title={model.name}
+              tags={<PlacementTags model={model} />}
+              facts={[
+                model.url ?? "Runs inside Freehold",
+                model.model,
+                relayFact(model),
+                audience(model),
+                !model.removable && model.url !== null && "set in freehold.toml",
+              ]}
+            >
+              {model.removable && (
+                <Confirm
+                  label="Remove"
+                  subject={model.name}
+                  title={`Remove ${model.name}?`}
+                  onConfirm={() =>
+                    remove(`/admin/models/${encodeURIComponent(model.name)}`).then(changed)
+                  }
+                >
+                  Chats that used it are kept, and need another model to go on.
+                  {model.url === null && " Weights that were downloaded for it alone are deleted."}
+                </Confirm>
+              )}
+            </Row>
+          )}
+        </Rows>
+      </Section>
     </>
   );
 }

@@ -76,7 +76,12 @@ function NewServer({ close }: { close: () => void }) {
           ]}
         />
       )}
-      <Text label="Name" name="name" hint="If you like." placeholder={provider?.name ?? "My GPU box"} />
+      <Text
+        label="Name"
+        name="name"
+        hint="If you like."
+        placeholder={provider?.name ?? "My GPU box"}
+      />
       <Loaded from={groups}>
         {(known) => (
           <GroupTicks
