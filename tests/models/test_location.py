@@ -68,9 +68,8 @@ def test_a_relayed_model_is_a_cloud_model_with_a_price(house, server, name):
     shown = listed(user)[name]
     assert (shown["location"], shown["relayed_to"]) == ("cloud", "ollama.com")
     assert (shown["price"]["output"], shown["price_from"]) == (15, "assumed")
-    assert {"name": name, "location": "cloud", "can_think": False} in user.read("/api/options")[
-        "models"
-    ]
+    option = {"name": name, "location": "cloud", "can_think": False, "server": None}
+    assert option in user.read("/api/options")["models"]
     script = server.script(Reply("Hi", usage={"prompt_tokens": 1000, "completion_tokens": 100}))
     run = user.ask(script, user.chat(model=name))
     assert [reply["dollars"] for reply in user.ledger(run["id"], "model.replied")] == [0.0045]

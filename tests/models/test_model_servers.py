@@ -187,7 +187,16 @@ def test_a_new_home_takes_ollamas_models_and_keeps_them_while_it_is_down(
     ollama.models = {"newest:9b": {"name": "newest:9b"}} | ollama.models
     eventually(lambda: "newest:9b" in models())
     assert models()["able:4b"] == ("local", True, True)
-    assert [path for path in refusing_hub.asked if "GGUF" in path] == []
+    assert refusing_hub.asked == []
+
+
+def test_ask_on_a_new_home_uses_the_server_that_it_finds(install, own_model, refusing_hub):
+    lists(own_model, "gemma.gguf", owned_by="llamacpp")
+    freehold = install("")
+    freehold.environment["OLLAMA_HOST"] = own_model.address
+    freehold.environment["HF_ENDPOINT"] = f"http://127.0.0.1:{refusing_hub.server_port}"
+    assert freehold.run("ask", "Hi").stdout == "Hello from the model.\n"
+    assert refusing_hub.asked == []
 
 
 def test_a_home_that_has_the_built_in_model_keeps_it_as_its_default(install, own_model):

@@ -1,6 +1,5 @@
 """Pulling a GGUF from a hub on loopback. `browser/test_welcome.py` pulls into a real Ollama."""
 
-
 import psutil
 import pytest
 

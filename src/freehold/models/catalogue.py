@@ -277,10 +277,10 @@ class Catalogue:
 
     def _host_listed(self, name: str, server: ModelServer, listed: Listed) -> Hosted:
         table, hosted = server.settings_of(listed, self.adjustment_of(name)), self.hosted.get(name)
-        if not hosted or (hosted.table, hosted.key, hosted.server) != (
-            table,
-            server.key,
-            server.name,
+        if (
+            hosted is None
+            or (hosted.table, hosted.key, hosted.server) != (table, server.key, server.name)
+            or (hosted.is_placed_by_list and bool(hosted.relay) != bool(listed.relay))
         ):
             hosted = Hosted(name, table, server.key, self.http, self._reusing, server.name)
             if server.listing and server.listing.kind == "ollama":
