@@ -108,8 +108,9 @@ def test_a_lost_or_wrong_key_is_refused(restore, new_database, good, earlier, tm
     assert_refused("secrets.key", None)
     if not freehold.database:
         assert_refused("secrets.key", b"k" * 64)
-        # The key of the added model is then all that shows the key to be wrong.
+        # A model's key in a file of an earlier release is then all that shows the key to be wrong.
         freehold.sql("DELETE FROM secrets")
+        freehold.write("endpoints/old.json", '{"name": "old", "sealed_key": "by another key"}')
         assert_refused("secrets.key", b"k" * 64)
     assert (earlier.read_bytes(), [*earlier.parent.iterdir()]) == (good.read_bytes(), [earlier])
 

@@ -23,6 +23,7 @@ FIRST_START = "(first start)"
 
 #: A change of these fields decides whether a server can be reached.
 _CONNECTION = {"url", "api", "api_key", "model", "location"}
+_FOUND = {"url", "location", "groups"}
 _LIST_SECONDS = 10
 
 
@@ -66,7 +67,7 @@ class ModelChanges:
         if has_model_settings(self.editor.store) or not (found := await find_servers()):
             return []
         edits = {
-            Key("model_servers", name): Edit({"url": table.url, "location": table.location}, 0)
+            Key("model_servers", name): Edit(table.model_dump(include=_FOUND), 0)
             for name, table in found.items()
         }
         # Another process may have been quicker, or a server may have stopped meanwhile.

@@ -1,9 +1,10 @@
 """Model servers, and pulling models, for admins."""
 
+from contextlib import suppress
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from freehold.app import App
 from freehold.configuration.editor import Edit
@@ -14,7 +15,13 @@ from freehold.models.pulling.pulls import Pull, plan_pull
 from freehold.models.servers.server import ModelServer
 from freehold.server.inputs import Id, Input, Name
 from freehold.server.requests import AppDep, Caller, new_router
-from freehold.settings.model_servers import PROVIDERS, ServerKind, provider_at, whole_address
+from freehold.settings.model_servers import (
+    PROVIDERS,
+    ModelServerSettings,
+    ServerKind,
+    provider_at,
+    whole_address,
+)
 from freehold.settings.models import ApiName
 from freehold.settings.values import Location
 from freehold.store.schema import Page
@@ -126,6 +133,11 @@ async def add_server(given: NewServer, admin: Caller, app: AppDep) -> ServerView
         problem = f"There is a server called {name} already. Give this one another name."
         raise Invalid(problem, fields={"name": problem})
     entry: dict[str, JsonValue] = given.model_dump(exclude={"name", "api_key"})
+    if given.groups is None:
+        # Its form would show no group as ticked. A fault is reported when the entry is saved.
+        with suppress(ValidationError):
+            place = given.model_dump(include={"url", "location"})
+            entry["groups"] = [*ModelServerSettings.model_validate(place).groups]
     if given.api_key:
         entry["api_key"] = {"new_secret": given.api_key}
     await app.settings_editor.save({Key("model_servers", name): Edit(entry, 0)}, admin.account.name)
