@@ -13,7 +13,8 @@ export function Notices({ offline }: { offline: boolean }) {
   const { data, reload } = useResource("/status");
   // The mode can also be switched from a terminal, or by another admin.
   usePoll(reload, { everyMs: data?.starting || data?.download ? 1000 : 10_000 });
-  useEvent(HOST_CHANGED, reload);
+  const { options } = useLists();
+  useEvent(HOST_CHANGED, () => Promise.all([reload(), options.reload()]));
   const upgrade = useAction(() => post("/admin/host/upgrade").then(reload));
   const { failed = 0, paused = 0 } = useLists().inbox.data ?? {};
 

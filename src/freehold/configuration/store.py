@@ -13,6 +13,7 @@ from freehold.agents import roster
 from freehold.configuration import history, secrets
 from freehold.configuration.merging import Merged, locked_keys, merge
 from freehold.configuration.old_agents import import_agents
+from freehold.configuration.old_model_files import import_model_files
 from freehold.configuration.sections import SECTIONS, Key
 from freehold.configuration.switch_files import import_switch_files
 from freehold.errors import FreeholdError, Unavailable
@@ -44,6 +45,7 @@ class SettingsStore:
         self._applying = asyncio.Lock()
         import_agents(home, self.database)
         import_switch_files(home, vault)
+        import_model_files(home, vault)
         with self.database.reading() as tx:
             self._version = self._adopt(*self._read(tx))
 

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from freehold.needs import CHAT, Capability, Latency
-from freehold.settings.forms import about
+from freehold.settings.forms import about, advanced
+from freehold.settings.page import FileOnly, HostPath
 from freehold.settings.values import MEMBERS, Location, Secret, Table, Url
 
 #: The profile of a home whose settings name no model.
@@ -32,14 +33,17 @@ Mode = Literal["desktop", "compute", "studio"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Window = Annotated[int, Field(ge=1024)]
 Dollars = Annotated[float, Field(ge=0, le=1e9)]
+Repository = Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")]
+HubFile = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
+BuiltIn = Literal["default", "small", "smollm3", "tiny"]
 
 
 class Price(Table):
     """A model's prices, in dollars for a million tokens."""
 
-    input: Dollars
-    output: Dollars
-    cached: Dollars | None = None
+    input: Annotated[Dollars, about("Input price", "Dollars per million tokens.")]
+    output: Annotated[Dollars, about("Output price", "Dollars per million tokens.")]
+    cached: Annotated[Dollars | None, about("Price of cached input", "Only if it is lower.")] = None
 
 
 #: For a model that turns out to run in the cloud, and whose price nobody has given. It is on the
@@ -50,52 +54,133 @@ ASSUMED_PRICE = Price(input=3, output=15)
 class Sampling(Table):
     """How a model samples. What is left out comes from a built-in model's card, or the server."""
 
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    top_k: Annotated[int, Field(ge=0, le=1 << 20)] | None = None
-    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
-    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    temperature: Annotated[
+        Annotated[float, Field(ge=0, le=2)] | None,
+        advanced("Temperature", "From 0 to 2. A higher one gives more varied answers."),
+    ] = None
+    top_p: Annotated[
+        Annotated[float, Field(gt=0, le=1)] | None,
+        advanced("Top p", "Only the likeliest tokens, up to this share, are considered."),
+    ] = None
+    top_k: Annotated[
+        Annotated[int, Field(ge=0, le=1 << 20)] | None,
+        advanced("Top k", "Only this many of the likeliest tokens are considered."),
+    ] = None
+    min_p: Annotated[
+        Annotated[float, Field(ge=0, le=1)] | None,
+        advanced("Min p", "A token must be at least this likely, relative to the likeliest."),
+    ] = None
+    presence_penalty: Annotated[
+        Annotated[float, Field(ge=-2, le=2)] | None,
+        advanced("Presence penalty", "From -2 to 2. A higher one discourages repeating."),
+    ] = None
 
 
 class Tuning(Sampling):
     """How a model is prompted and sampled. An admin can also set these on the page."""
 
-    #: A small model gets a short prompt, few tools and step-by-step guidance.
-    size: Literal["auto", "small", "large"] = "auto"
-    thinking: Literal["auto", "off", "on"] = "auto"
-    #: The most tokens of thinking in one reply, where the server can enforce that.
-    thinking_budget: Annotated[int, Field(ge=1, le=1 << 20)] | None = None
+    size: Annotated[
+        Literal["auto", "small", "large"],
+        advanced("Size", "A small model gets a short prompt, few tools and more guidance."),
+    ] = "auto"
+    thinking: Annotated[
+        Literal["auto", "off", "on"],
+        advanced("Thinking", "Whether it thinks before it answers. A chat can still switch it."),
+    ] = "auto"
+    thinking_budget: Annotated[
+        Annotated[int, Field(ge=1, le=1 << 20)] | None,
+        advanced(
+            "Thinking budget", "The most tokens of thinking in a reply, if the server heeds it."
+        ),
+    ] = None
+
+
+class Adjustment(Tuning):
+    """What an admin has set for one model on the Models page, in place of its settings."""
+
+    price: Annotated[Price | None, about("Price", "What the spending limits count.")] = None
+    hidden: Annotated[bool | None, about("Hidden", "Whether a server's model is left out.")] = None
+    groups: Annotated[
+        list[str] | None,
+        about(
+            "Groups",
+            "Who may use a server's model, in place of the server's groups.",
+            choices="groups",
+        ),
+    ] = None
+    context: Annotated[Window | None, advanced("Window", "In tokens, for a server's model.")] = None
+
+
+class ChosenModel(Table):
+    name: Annotated[str, about("Model", "The model that new chats use.")]
+    instead_of: Annotated[
+        str | None,
+        advanced(
+            "In place of", "The default_model at that time. The choice lapses when that changes."
+        ),
+    ] = None
 
 
 class Offer(Tuning):
     """What routing knows of a model, whoever runs it."""
 
-    capabilities: list[Capability] = [CHAT]
-    #: A `background` model is too slow to be chosen for someone who waits.
-    latency: Latency = "interactive"
-    context: Window | None = None
-    max_output: PositiveInt | None = None
-    #: How many requests the model takes at once.
-    parallel: PositiveInt | None = None
+    capabilities: Annotated[
+        list[Capability],
+        advanced("Capabilities", "The kinds of work that it is for, as agents name them."),
+    ] = [CHAT]
+    latency: Annotated[
+        Latency, advanced("Speed", "A background model is too slow for someone who waits.")
+    ] = "interactive"
+    context: Annotated[Window | None, about("Window", "How many tokens it reads at once.")] = None
+    max_output: Annotated[PositiveInt | None, advanced("Longest reply", "In tokens.")] = None
+    parallel: Annotated[
+        PositiveInt | None, advanced("Requests at once", "Further requests wait for their turn.")
+    ] = None
 
 
 class ModelSettings(Offer):
-    url: Url
-    api: ApiName = Field(
+    url: Annotated[Url, about("Address", "Its server's address, usually ending in /v1.")]
+    api: Annotated[ApiName, about("Protocol", "By default it goes by the host.")] = Field(
         default_factory=lambda given: _HOST_APIS.get(urlsplit(given["url"]).hostname, "openai")
     )
-    model: str | None = None
-    api_key: Secret | None = None
-    location: Location = "local"
-    groups: list[str] = Field(
+    model: Annotated[
+        str | None, about("Model id", "What its server calls it, if not by this name.")
+    ] = None
+    api_key: Annotated[Secret | None, about("API key", "If the server needs one.")] = None
+    location: Annotated[
+        Location,
+        about(
+            "Where it runs",
+            "Local means on your own machines. Local-only data never goes to the cloud.",
+        ),
+    ] = "local"
+    groups: Annotated[list[str], about("Groups", "Who may use it.", choices="groups")] = Field(
         default_factory=lambda given: [MEMBERS] if given.get("location") == "local" else []
     )
-    price: Price | None = None
-    tool_calls: Literal["auto", "native", "prompted"] = "auto"
-    replay_reasoning: bool | None = None
-    opens_thinking: bool = False
-    first_token_timeout: PositiveFloat = 900
-    stall_timeout: PositiveFloat = 180
+    price: Annotated[
+        Price | None,
+        about("Price", "The spending limits count it.", shown_if={"location": ["cloud"]}),
+    ] = None
+    tool_calls: Annotated[
+        Literal["auto", "native", "prompted"],
+        advanced("Tool calls", "Choose prompted if the model's template leaves tools out."),
+    ] = "auto"
+    replay_reasoning: Annotated[
+        bool | None, advanced("Send reasoning back", "Whether it is shown its earlier reasoning.")
+    ] = None
+    opens_thinking: Annotated[
+        bool,
+        advanced(
+            "Replies begin with thinking", "For a server that does not mark where that begins."
+        ),
+    ] = False
+    first_token_timeout: Annotated[
+        PositiveFloat, advanced("Wait for a reply", "The seconds to wait for a reply to begin.")
+    ] = 900
+    stall_timeout: Annotated[
+        PositiveFloat,
+        advanced("Wait within a reply", "The seconds of silence that are allowed in a reply."),
+    ] = 180
 
     @model_validator(mode="after")
     def _check_location_and_price(self) -> Self:
@@ -108,33 +193,72 @@ class ModelSettings(Offer):
 class ArtifactSettings(Table):
     """A model's weights, which are one file or a whole checkpoint."""
 
-    repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
-    file: Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")] | None = None
-    revision: str = "main"
-    path: str | None = None
+    repository: Annotated[
+        Repository | None, about("Repository", "On the model hub, such as unsloth/Qwen3.5-9B-GGUF.")
+    ] = None
+    file: Annotated[
+        HubFile | None, about("File", "A GGUF in the repository, or the first part of one.")
+    ] = None
+    projector: Annotated[
+        HubFile | None,
+        advanced("Vision projector", "The file in the repository that lets the model see images."),
+    ] = None
+    revision: Annotated[str, advanced("Revision", "A branch, tag or commit of the repository.")] = (
+        "main"
+    )
+    path: Annotated[
+        HostPath | None, about("Path", "In place of a repository: weights on Freehold's machine.")
+    ] = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if bool(self.repository) == bool(self.path) or (self.file and self.path):
+        if bool(self.repository) == bool(self.path) or (
+            (self.file or self.projector) and self.path
+        ):
             raise ValueError("give either repository, with file for a GGUF, or path")
         return self
 
 
 class ProfileSettings(Offer):
-    #: The weights to run. By default they are the built-in ones that this home has chosen.
-    artifact: str | None = None
-    engine: Literal["auto", "embedded", "llama-server", "sglang"] = "auto"
-    program: str | None = None
-    groups: list[str] = [MEMBERS]
-    cache: Literal["f16", "q8_0", "q4_0", "fp8_e4m3"] | None = None
-    #: A number selects that one GPU.
-    gpu: bool | NonNegativeInt = True
-    speculation: Literal["none", "ngram", "draft", "mtp"] | None = None
-    draft: str | None = None
-    threads: PositiveInt | None = None
-    memory_mib: PositiveInt | None = None
-    token_map: str | None = None
-    flags: dict[Annotated[str, Field(pattern="^[a-z][a-z0-9-]*$")], str | bool | int | float] = {}
+    artifact: Annotated[
+        str | None,
+        about("Weights", "The name of the weights to run. By default they are the built-in ones."),
+    ] = None
+    engine: Annotated[
+        Literal["auto", "embedded", "llama-server", "sglang"],
+        advanced(
+            "Engine", "By default it is llama-server if that finds a GPU, or else the embedded."
+        ),
+    ] = "auto"
+    program: FileOnly[str | None] = None
+    groups: Annotated[list[str], about("Groups", "Who may use it.", choices="groups")] = [MEMBERS]
+    cache: Annotated[
+        Literal["f16", "q8_0", "q4_0", "fp8_e4m3"] | None,
+        advanced("Cache format", "A smaller one saves memory."),
+    ] = None
+    gpu: Annotated[
+        bool | NonNegativeInt,
+        advanced("GPU", "Whether it may use the GPUs, or the number of the one to use."),
+    ] = True
+    speculation: Annotated[
+        Literal["none", "ngram", "draft", "mtp"] | None,
+        advanced("Speculation", "How it guesses tokens ahead, which can make it faster."),
+    ] = None
+    draft: Annotated[
+        str | None, advanced("Draft weights", "The smaller weights that do the guessing.")
+    ] = None
+    threads: Annotated[
+        PositiveInt | None, advanced("Threads", "By default there is one per core.")
+    ] = None
+    memory_mib: Annotated[
+        PositiveInt | None,
+        advanced("Memory", "The MiB that it counts for. By default that is measured."),
+    ] = None
+    #: SGLang loads this with PyTorch, which can run code that the file holds.
+    token_map: FileOnly[str | None] = None
+    flags: FileOnly[
+        dict[Annotated[str, Field(pattern="^[a-z][a-z0-9-]*$")], str | bool | int | float]
+    ] = {}
 
     @model_validator(mode="after")
     def _check_engine_options(self) -> Self:
@@ -158,19 +282,44 @@ class ProfileSettings(Offer):
         return self
 
 
+#: The profile of a home whose file names no model. Unlike any other, nobody has asked for it.
+BUILT_IN_PROFILE = ProfileSettings()
+
+
 class EngineSettings(Table):
-    memory_mib: PositiveInt | None = None
-    idle_minutes: PositiveFloat = 30
-    memory_cache_mib: NonNegativeInt | None = None
-    disk_cache_mib: NonNegativeInt = 8192
+    memory_mib: Annotated[
+        PositiveInt | None,
+        about(
+            "Memory for models",
+            "The MiB that loaded models share. By default it is 80% of the machine's.",
+        ),
+    ] = None
+    idle_minutes: Annotated[
+        PositiveFloat,
+        about(
+            "Minutes until an idle model stops",
+            "The default model stays loaded unless you set this.",
+        ),
+    ] = 30
+    memory_cache_mib: Annotated[
+        NonNegativeInt | None,
+        advanced(
+            "Memory for cached chats", "In MiB. By default it is an eighth, and at most 4096."
+        ),
+    ] = None
+    disk_cache_mib: Annotated[NonNegativeInt, advanced("Disk for cached chats", "In MiB.")] = 8192
 
 
 class ModeSettings(Table):
-    #: These are patterns of names, which may hold `*`.
-    profiles: list[str] = ["*"]
-    #: How many requests all the models on this machine take at once.
-    concurrency: PositiveInt | None = None
-    background: bool = True
+    profiles: Annotated[
+        list[str],
+        about("Models that may be loaded", "The names of profiles. A * stands for any text."),
+    ] = ["*"]
+    concurrency: Annotated[
+        PositiveInt | None,
+        about("Requests at once", "For all the models on this machine together."),
+    ] = None
+    background: Annotated[bool, about("Background work runs", "Otherwise it waits.")] = True
 
 
 MODES: dict[Mode, ModeSettings] = {

@@ -2,15 +2,18 @@ import { newKey, post } from "../api";
 import mark from "../mark.svg";
 import { Link, navigate, useQuery } from "../router";
 import { useAccount } from "../ui/account";
+import { lazy } from "../ui/lazy";
 import { Composer } from "./Composer";
 import { chatsChanged, useLists } from "./finding/lists";
 import { type Choices, Pickers } from "./Pickers";
 import type { Send } from "./send";
 import { usePicks } from "./useDraft";
 
+const FirstChat = lazy(() => import("../pages/models/FirstChat"));
+
 export function NewChatPage() {
-  const { preferences, grants } = useAccount();
-  const { projects, options } = useLists();
+  const { preferences, grants, admin } = useAccount();
+  const { projects, options, recent, pinned } = useLists();
   const project_id = useQuery("project");
   const project = projects.data?.items.find(({ id }) => id === project_id);
   const place = `new:${project_id ?? ""}`;
@@ -40,6 +43,8 @@ export function NewChatPage() {
     chatsChanged();
     return { ...sent, chat_id: id };
   };
+  const isFirst =
+    admin && !project_id && [recent, pinned].every((list) => list.data?.items.length === 0);
   return (
     <>
       <div class="empty column">
@@ -58,6 +63,7 @@ export function NewChatPage() {
             </p>
           )
         )}
+        {isFirst && <FirstChat onAsk={(text) => send({ text, files: [] }, newKey())} />}
       </div>
       <Composer
         key={project_id}

@@ -61,11 +61,23 @@ export function Pickers({ choices, started, onChange }: Props) {
         onChange={(event) => onChange({ model: event.currentTarget.value || null })}
       >
         <option value="">Automatic</option>
-        {options.models.map(({ name, location }) => (
-          <option key={name} value={name}>
-            {location === "cloud" ? `${name} (cloud)` : name}
-          </option>
-        ))}
+        {[...new Set(options.models.map(({ server }) => server))].map((server) => {
+          const entries = options.models
+            .filter((one) => one.server === server)
+            .sort((one, other) => (server ? one.name.localeCompare(other.name) : 0))
+            .map(({ name, location }) => (
+              <option key={name} value={name}>
+                {location === "cloud" ? `${name} (cloud)` : name}
+              </option>
+            ));
+          return server ? (
+            <optgroup key={server} label={server}>
+              {entries}
+            </optgroup>
+          ) : (
+            entries
+          );
+        })}
         {model && !options.models.some(({ name }) => name === model) && (
           <option value={model}>{model} (unavailable)</option>
         )}

@@ -22,7 +22,7 @@ function ArtifactRow({ artifact }: { artifact: Artifact }) {
       }
       facts={[
         title !== name && title,
-        repository ?? "at a path set in freehold.toml",
+        repository ?? "at a path on this machine",
         artifact.gigabytes && `about ${artifact.gigabytes} GB`,
       ]}
       below={

@@ -68,6 +68,7 @@ export function ModelRow({ model }: { model: OfferedModel }) {
   // A hold outlasts a failed start, and must not stand in the way of another try.
   const held = profile?.held && isUp;
   const facts = [
+    model.server && `on ${model.server}`,
     model.capabilities.join(", "),
     model.window && `window of ${count(model.window)} tokens`,
     model.is_small && "prompted as a small model",

@@ -33,6 +33,7 @@ def _described(offer: Offer) -> OpenAiModel:
 @router.get("")
 async def list_models(person: Caller, app: AppDep) -> OpenAiModels:
     """List the agents, and then the models that are granted to the caller."""
+    await app.catalogue.refresh()
     return OpenAiModels(data=[*map(_described, offers(app, person.account))])
 
 
