@@ -45,6 +45,7 @@ async def ollama_version(person: Caller) -> Json:
 @router.get("/tags")
 async def ollama_tags(person: Caller, app: AppDep) -> Json:
     """List the agents, and then the models that are granted to the caller."""
+    await app.catalogue.refresh()
     return {"models": [*map(_described, offers(app, person.account))]}
 
 
