@@ -87,7 +87,7 @@ class OutputSettings(Table):
         list[str], about("Groups", "Or, with no owner, those who share it.", choices="groups")
     ] = []
     default: Annotated[
-        bool, about("Use it as usual", "It gets the owner's reports that name no other output.")
+        bool, about("Use by default", "It gets the owner's reports that name no other output.")
     ] = True
     url: Annotated[
         Url | None, about("Address", "Such as https://ntfy.sh.", **_shown_for("url"))
