@@ -162,9 +162,12 @@ def test_the_confirmed_rule_holds_when_the_servers_hints_change(admin, model, fo
 def test_a_program_gets_only_what_its_entry_names(site, admin, model, folder, name):
     entry = probe(folder, env={"LD_PRELOAD": "nothing.so", "A_KEY": "open-sesame-9012"})
     entry["args"] += ["freehold.toml", "--token", "open-sesame-3456"]
-    assert add(admin, name, entry, writable={str(folder): False}, read_only=["look", "write"])
+    assert add(
+        admin, name, entry, writable={str(folder): False}, read_only=["look", "write"]
+    ).is_success
     seen = json.loads(result_of(admin, model, f"{name}__look", path=str(site.home)))
     assert (seen["files"], seen["descriptors"]) == ([], 0)
+    assert (seen["interfaces"], "https_proxy" in seen["environment"]) == (["lo"], False)
     assert seen["arguments"][1:] == ["freehold.toml", "--token", "[secret]"]
     assert seen["environment"]["LD_PRELOAD"] == "nothing.so"
     # Process 1 is bubblewrap, which had this environment while it was outside the sandbox.
@@ -298,8 +301,10 @@ def test_the_command_adds_the_roots_and_a_running_server_follows(site, admin, na
     assert admin.read("/api/tool-servers")["items"] == []
 
 
-def test_a_program_is_refused_where_there_is_no_sandbox(install, tmp_path):
+def test_without_a_sandbox_the_command_adds_an_address_but_no_program(install, houses, tmp_path):
     freehold = install()
     freehold.environment["PATH"] = str(tmp_path)
     program = json.dumps({"a": {"command": "/usr/bin/cat"}})
     assert "only in the sandbox" in freehold.run("mcp", "add", program, expect=1).stderr
+    (tmp_path / "mcp.json").write_text(json.dumps({"servers": {"a": {"url": houses[0][1]}}}))
+    assert freehold.run("mcp", "add", str(tmp_path / "mcp.json")).stdout == "a\n"
