@@ -1,13 +1,13 @@
 """The APIs of OpenAI, Anthropic and Ollama, through their makers' own clients."""
 
 import base64
-import hashlib
 import http.client
 import io
 import json
 import lzma
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 
 import anthropic
 import httpx
@@ -17,7 +17,6 @@ import pytest
 from PIL import Image
 from pydantic import BaseModel
 
-from freehold.server.clients.openai.vocabulary import VOCABULARY
 from tests.support.clients import PATHS, body_for
 from tests.support.embedder import searching
 from tests.support.installation import error_of, eventually, table
@@ -500,7 +499,11 @@ def test_a_developer_message_no_limit_and_a_null_for_usage(gpt, model):
     assert "max_tokens" not in script.requests[0]
 
 
-def test_token_arrays_are_embedded_as_their_text(gpt, person):
+def test_token_arrays_are_embedded_as_their_text(site, gpt, person):
+    # This is the vocabulary of OpenAI's tiktoken (MIT licence), put where its download would go.
+    packed = Path(__file__).with_name("cl100k_base.tiktoken.xz").read_bytes()
+    site.write("models/cl100k_base.tiktoken", lzma.decompress(packed).decode())
+
     def vectors(given):
         return [one.embedding for one in gpt.embeddings.create(model="default", input=given).data]
 
@@ -509,9 +512,6 @@ def test_token_arrays_are_embedded_as_their_text(gpt, person):
     assert "Send the text" in error_of(
         person.post("/v1/embeddings", json={"input": [999_999]}), 400
     )
-    # This is the digest with which tiktoken checks its own download.
-    digest = hashlib.sha256(lzma.decompress(VOCABULARY.read_bytes())).hexdigest()
-    assert digest == "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7"
 
 
 def test_an_allowed_site_may_call_with_a_key_and_never_with_the_cookie(site, person):

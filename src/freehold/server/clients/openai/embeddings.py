@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StrictInt
@@ -27,13 +28,13 @@ class EmbeddingRequest(Lenient):
     encoding_format: Literal["float", "base64"] = "float"
     dimensions: int | None = None
 
-    def texts(self) -> list[str]:
+    def texts(self, home: Path) -> list[str]:
         if isinstance(self.input, str):
             return [self.input]
         if isinstance(self.input[0], str):
             return self.input
         arrays = [self.input] if isinstance(self.input[0], int) else self.input
-        return decode(arrays)
+        return decode(home, arrays)
 
 
 class Embedding(BaseModel):
@@ -52,7 +53,7 @@ class Embeddings(BaseModel):
 @router.post("/embeddings")
 async def embed(given: EmbeddingRequest, person: RunStarter, app: AppDep) -> Embeddings:
     """Embed texts. Another model's name is refused, since its vectors would not be comparable."""
-    texts = await asyncio.to_thread(given.texts)
+    texts = await asyncio.to_thread(given.texts, app.home)
     data: list[Embedding] = []
     for row in await vectors_of(app, person.account, given.model, texts, given.dimensions):
         vector = row.tolist()

@@ -1,22 +1,25 @@
-"""Turn the token ids of OpenAI's embedding models back into text. LangChain sends those.
-
-The file beside this one is the vocabulary of OpenAI's tiktoken (MIT licence), unchanged but for
-compression. Each line has a token in base64, and then its id, which is the line's position.
-"""
+"""Turn the token ids of OpenAI's embedding models back into text. LangChain sends those."""
 
 import base64
-import lzma
+import logging
 from pathlib import Path
 
 from freehold.errors import Invalid
+from freehold.processes.download import build_once, download_files
 from freehold.server.clients.vectors import MAX_CHARACTERS
 
-VOCABULARY = Path(__file__).with_name("cl100k_base.tiktoken.xz")
+#: This model on the hub has OpenAI's vocabulary. Each line of the file has a token in base64, and
+#: then its id, which is the line's position.
+_REPOSITORY, _FILE = "microsoft/Phi-3-small-8k-instruct", "cl100k_base.tiktoken"
+
+log = logging.getLogger(__name__)
 
 
-def decode(arrays: list[list[int]]) -> list[str]:
-    # Few homes need the vocabulary, so it is not kept in memory.
-    tokens = lzma.decompress(VOCABULARY.read_bytes()).split()[::2]
+def decode(home: Path, arrays: list[list[int]]) -> list[str]:
+    # Few homes need the vocabulary, so it is fetched on demand, and not kept in memory.
+    (home / "models").mkdir(exist_ok=True)
+    build_once(vocabulary := home / "models" / _FILE, _download)
+    tokens = vocabulary.read_bytes().split()[::2]
     texts = []
     for ids in arrays:
         if min(ids) < 0 or max(ids) >= len(tokens):
@@ -26,3 +29,9 @@ def decode(arrays: list[list[int]]) -> list[str]:
         if len(texts[-1]) > MAX_CHARACTERS:
             raise Invalid(f"input: a text has at most {MAX_CHARACTERS:,} characters.")
     return texts
+
+
+def _download(staging: Path) -> Path:
+    log.info("Downloading %s from the model hub, to read a client's token ids.", _FILE)
+    download_files(_REPOSITORY, "main", [_FILE], staging)
+    return staging / _FILE
