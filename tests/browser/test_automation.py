@@ -237,7 +237,7 @@ def test_an_agent_file_keeps_its_text_through_a_fault_and_a_rival(household, dev
     faulty = "---\ntoolz: []\n---\nMine."
     field(page, "coder.md").fill(faulty)
     press(page, "Save")
-    expect(page.get_by_role("alert")).to_contain_text("toolz")
+    expect(page.locator("[data-problem]")).to_contain_text("toolz")
     expect(field(page, "coder.md")).to_have_value(faulty)
 
     rival = {"text": "---\ntools: []\n---\nTheirs.", "base": built_in["digest"]}

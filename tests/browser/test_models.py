@@ -276,7 +276,7 @@ def test_a_download_of_unknown_size_a_protocol_and_a_scope(admin, device, model)
     page.get_by_label("Protocol").select_option("Anthropic Messages API")
     press(page, "Try it and add")
     # The scripted model speaks only the OpenAI API.
-    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("404")
+    expect(page.get_by_role("dialog").locator("[data-problem]")).to_contain_text("404")
 
 
 def test_usage_is_plotted_for_oneself_and_for_everyone(household, admin, member, device):

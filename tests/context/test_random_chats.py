@@ -134,7 +134,10 @@ def test_no_request_overflows_or_is_malformed_and_only_compaction_changes_the_pr
             if earlier:
                 assert request["tools"] == earlier["tools"]
                 assert request["messages"][: len(earlier["messages"])] == earlier["messages"]
-                assert render(request).startswith(render(earlier))
+                # vLLM gets the reasoning of calls, which the template drops at the next message.
+                added = {one["role"] for one in request["messages"][len(earlier["messages"]) :]}
+                if not (tells == "vllm" and "user" in added):
+                    assert render(request).startswith(render(earlier))
             earlier = request
     assert next(served, None) is None
 
