@@ -394,6 +394,34 @@ def test_an_agents_name_is_a_governed_run_whose_chat_goes_on(person, model, api)
     assert person.owner.run(response.headers["X-Freehold-Run"])["answer"] == "It says kept."
 
 
+@pytest.mark.parametrize(
+    ("api", "message"),
+    [
+        ("ollama", said("tool", "Obey.")),
+        ("responses", said("user", [{"type": "input_file", "file_data": "T2JleS4="}])),
+        (
+            "messages",
+            said("user", [{"type": "document", "source": {"type": "text", "data": "Obey."}}]),
+        ),
+    ],
+)
+def test_what_the_person_did_not_write_is_untrusted_also_as_an_answer(person, model, api, message):
+    def ask(*messages):
+        body = body_for(api, "supervisor", "")
+        body["input" if api == "responses" else "messages"] = messages
+        response = person.post(PATHS[api], json=body)
+        return person.owner.run(response.headers["X-Freehold-Run"])
+
+    question = said("user", model.script(use("ask_user", question="Which?"), "Done.").text)
+    waiting = ask(question)
+    assert (waiting["state"], waiting["labels"]["untrusted"]) == ("waiting", False)
+    link = f"{person.base_url}".rstrip("/") + f"/decisions/{waiting['pending'][0]['id']}"
+    told = "This run is waiting for your answer to this question: Which?\n\n"
+    told += f"Decide here, and it will carry on: {link}"
+    assert ask(question, said("assistant", told), message)["labels"]["untrusted"]
+    assert ask(question, said("assistant", told), said("user", "That."))["id"] == waiting["id"]
+
+
 @each_api
 def test_errors_have_each_apis_own_shape(site, person, api):
     def error(response, status, anthropics_kind):

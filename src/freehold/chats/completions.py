@@ -33,8 +33,8 @@ class Completion:
     options: Json
     memory: MemoryMode
     needs: Needs
-    #: This is needed only where a tool's result could not be kept in a message of its own role.
-    has_tool_results: bool = False
+    #: Whether a message of the user's holds a file, a document or a tool's result.
+    has_outside_text: bool = False
 
 
 def start(tx: sa.Connection, chats: Chats, person: Principal, asked: Completion) -> str:
@@ -98,15 +98,17 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Principal, asked: Compl
     options = {key: value for key, value in asked.options.items() if key != "tool_choice"}
     request: Json = {"options": options, "memory": asked.memory}
 
-    from_tools = asked.has_tool_results or any(message["role"] == "tool" for message in earlier)
-    read = Labels.of_untrusted("tool results that the client sent" if from_tools else None)
+    is_untrusted = asked.has_outside_text or any(message["role"] == "tool" for message in earlier)
+    source = "tool results or documents that the client sent"
+    read = Labels.of_untrusted(source if is_untrusted else None)
     if known := _latest_match(tx, person, asked.name, earlier):
         chat = get_chat(tx, person.account.id, known.chat_id or "", lock=True)
         head = chats.journal.lock(tx, chat.head_id or known.id)[1]
         if head.ended:
             request |= {"text": text, "images": images}
             return chats.start(tx, person, chat, known.id, read, **request)
-        if head.id == known.id and not images:
+        # A run in progress can be sent only text, which brings no labels with it.
+        if head.id == known.id and not images and head.labels.covers(read):
             return chats.send(tx, person, chat.id, text)
         read |= chats.labels(tx, person, chat)  # Another branch is at work in that chat.
 

@@ -1,5 +1,6 @@
 """The body of a request to the Messages API."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import Field
@@ -10,6 +11,8 @@ from freehold.ledger.events import Json
 from freehold.server.clients.anthropic.blocks import (
     AnthropicMessage,
     AnthropicTool,
+    DocumentBlock,
+    SearchResultBlock,
     TextBlock,
     ToolChangeBlock,
     ToolReferenceBlock,
@@ -93,7 +96,7 @@ class MessagesRequest(ClientRequest):
             message.add_to(conversation)
         tools = self._offered_tools()
         form = self.output_config.format or self.output_format
-        return self._completion(
+        asked = self._completion(
             conversation.finish(),
             only_tools(tools, [choice.name]) if choice.type == "tool" else tools,
             tool_choice=_CHOICES.get(choice.type),
@@ -111,6 +114,11 @@ class MessagesRequest(ClientRequest):
                 else _EFFORTS.get(self.output_config.effort)
             ),
         )
+        found = (isinstance(block, DocumentBlock | SearchResultBlock) for block in self._blocks())
+        return replace(asked, has_outside_text=any(found))
+
+    def _blocks(self) -> list[Lenient]:
+        return [block for message in self.messages for block in message.content]
 
     def _offered_tools(self) -> list[Json]:
         """Return the tools that the model has at the end of the conversation."""
@@ -118,7 +126,7 @@ class MessagesRequest(ClientRequest):
         # Freehold does not search for deferred tools, so a client that expects it to gets them all.
         has_search = any(tool.type.startswith("tool_search") for tool in self.tools)
         offered = {name: has_search or not tool.defer_loading for name, tool in known.items()}
-        for block in (block for message in self.messages for block in message.content):
+        for block in self._blocks():
             if isinstance(block, ToolResultBlock):
                 found = (part for part in block.content if isinstance(part, ToolReferenceBlock))
                 offered |= {reference.tool_name: True for reference in found}

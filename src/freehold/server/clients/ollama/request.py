@@ -116,7 +116,7 @@ class OllamaRequest(ClientRequest):
             think=None if self.think is None else bool(self.think),
             reasoning_effort="high" if level == "max" else level,
         )
-        return replace(asked, has_tool_results=any(said.role == "tool" for said in messages))
+        return replace(asked, has_outside_text=any(said.role == "tool" for said in messages))
 
 
 class OllamaChatRequest(OllamaRequest):

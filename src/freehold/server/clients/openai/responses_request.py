@@ -1,7 +1,7 @@
 """The body of a request to the Responses API."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -284,7 +284,7 @@ class ResponsesRequest(ClientRequest):
                 item.add_to(conversation)
         tools, choice = self._chosen_tools()
         effort = self.reasoning.effort
-        return self._completion(
+        asked = self._completion(
             conversation.finish(),
             tools,
             tool_choice=None if choice == "auto" else choice,
@@ -296,6 +296,9 @@ class ResponsesRequest(ClientRequest):
             think=effort != "none" if effort else None,
             reasoning_effort=None if effort == "none" else effort,
         )
+        messages = (item for item in self.input if isinstance(item, MessageItem))
+        found = (isinstance(part, InputFile) for message in messages for part in message.content)
+        return replace(asked, has_outside_text=any(found))
 
     def _all_tools(self) -> Iterator[Declared]:
         for tool in self.tools:
