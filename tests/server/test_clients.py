@@ -327,6 +327,7 @@ def test_the_switch_for_thinking_and_the_count_reach_the_models_server(install, 
     person = install(table(own_model)).start().user()
     for think in (True, False):
         for api, switch in {
+            "chat": {"reasoning_effort": "low" if think else "none"},
             "responses": {"reasoning": {"effort": "low" if think else "none"}},
             "messages": {"thinking": {"type": "enabled" if think else "disabled"}},
             "ollama": {"think": think},

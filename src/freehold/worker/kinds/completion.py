@@ -1,4 +1,4 @@
-"""Answer a client that asks a model alone. It manages its own context, so nothing is changed."""
+"""Answer a client that asks a model alone. It manages its own context, so none is compacted."""
 
 from dataclasses import replace
 

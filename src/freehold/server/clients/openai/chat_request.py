@@ -108,5 +108,7 @@ class CompletionRequest(ClientRequest, GenerationOptions):
     def completion(self) -> Completion:
         options = self.model_dump(include=set(GenerationOptions.model_fields))
         options["max_tokens"] = self.max_completion_tokens or self.max_tokens
+        if self.reasoning_effort:
+            options["think"] = self.reasoning_effort != "none"
         messages = [message.model_dump(exclude_unset=True) for message in self.messages]
         return self._completion(messages, [tool.model_dump() for tool in self.tools], **options)
