@@ -14,6 +14,7 @@ import httpx
 import ollama
 import openai
 import pytest
+from aiohttp import web
 from PIL import Image
 from pydantic import BaseModel
 
@@ -21,6 +22,7 @@ from tests.support.clients import PATHS, body_for
 from tests.support.embedder import searching
 from tests.support.installation import error_of, eventually, table
 from tests.support.model import Reply, call, calls, use
+from tests.support.ollama import Ollama
 
 pytestmark = pytest.mark.xdist_group("clients")
 
@@ -338,6 +340,35 @@ def test_the_switch_for_thinking_and_the_count_reach_the_models_server(install, 
             assert "think" not in sent
     counted = person.act("/v1/messages/count_tokens", **body_for("messages", "main", "Hi"))
     assert counted == {"input_tokens": 3}
+
+
+def test_a_model_on_an_ollama_is_described_before_its_first_use_and_asked_natively(
+    person, llama, own_model
+):
+    Ollama(own_model).pull("wise:latest")
+    facts = {"general.architecture": "wise", "wise.context_length": 4096}
+    shown = {"model_info": facts, "capabilities": ["completion", "tools", "thinking"]}
+    sent, reply = [], {"message": {"content": "Hello."}, "done": True}
+
+    def chat(body):
+        sent.append(body)
+        return web.Response(text=json.dumps(reply) + "\n", content_type="application/x-ndjson")
+
+    own_model.pages |= {"/api/show": shown, "/api/chat": chat}
+    person.owner.act("/api/admin/model-servers", name="box", url=own_model.address)
+    described = llama.show("wise")
+    assert described.modelinfo["freehold.context_length"] == 4096
+    assert described.capabilities == shown["capabilities"]
+    for api, switch in {
+        "chat": {"reasoning_effort": "none"},
+        "responses": {"reasoning": {"effort": "none"}},
+        "messages": {"thinking": {"type": "disabled"}},
+        "ollama": {"think": False},
+    }.items():
+        answered = person.post(PATHS[api], json=body_for(api, "wise:latest", "Hi", **switch))
+        assert "Hello." in answered.text
+        assert (sent[-1]["think"], sent[-1]["options"]["num_ctx"]) == (False, 4096)
+    assert person.owner.delete("/api/admin/model-servers/box").is_success
 
 
 def test_anthropics_client_lists_models_and_counts_tokens(claude):

@@ -33,8 +33,11 @@ class OllamaEmbedRequest(Lenient):
 
 
 def known_name(app: App, name: str) -> str:
-    """Return a name without the tag that clients add to one that has none."""
-    return name if name in app.catalogue.models else name.removesuffix(_LATEST)
+    """Return the name that Freehold has. For Ollama, it is the same with `:latest` and without."""
+    spellings = (name, name + _LATEST, name.removesuffix(_LATEST))
+    return next(
+        (one for one in spellings if one in app.catalogue.models or one in app.agents), name
+    )
 
 
 @router.get("/version")
@@ -61,6 +64,10 @@ async def ollama_ps(person: Caller, app: AppDep) -> Json:
 @router.post("/show")
 async def ollama_show(given: OllamaName, person: Caller, app: AppDep) -> Json:
     offer = offer_named(app, person.account, known_name(app, given.model))
+    endpoint = offer.model and offer.model.endpoint
+    # Clients ask about every model in turn, and any other server might load each to describe it.
+    if endpoint and endpoint.settings.api == "ollama":
+        await endpoint.connect()
     about: Json = {"general.architecture": _FAMILY, "general.basename": offer.name}
     if offer.window:
         about[f"{_FAMILY}.context_length"] = offer.window
