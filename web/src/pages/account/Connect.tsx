@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { post } from "../../api";
+import { get, post } from "../../api";
 import { CopyButton } from "../../ui/CopyButton";
 import { Form, type Values } from "../../ui/Form";
 import { Choice, Text } from "../../ui/fields";
@@ -37,14 +37,14 @@ export function Connect(props: { onMade: () => void; close: () => void }) {
   const model = [picked, options.data.default_model, ...names].find((one) => names.includes(one));
   if (!model) return <p>You have no model yet. Ask an admin for one.</p>;
   const window = granted.find(({ name }) => name === model)?.window ?? null;
-  const least = program.leastWindow ?? 0;
 
   const make = async (values: Values) => {
+    const known = window ?? (await askForWindow(program, model));
     const { key, address } = await post("/keys", {
       name: values.text("name") || program.name,
       scopes: ["openai"],
     });
-    setMade({ address, key, model, window });
+    setMade({ address, key, model, window: known });
     props.onMade();
   };
   return (
@@ -63,20 +63,31 @@ export function Connect(props: { onMade: () => void; close: () => void }) {
         options={choices}
         initial={model}
         onChange={setPicked}
-        hint={
-          window && window < least
-            ? `This model reads ${window.toLocaleString()} tokens at a time. ` +
-              `${program.name} needs at least ${least.toLocaleString()} to work well.`
-            : undefined
-        }
+        hint={warningOf(program, window)}
       />
       <Text label="Name of the key" name="name" hint="Leave it empty to use the program's name." />
     </Form>
   );
 }
 
+/** Freehold learns a model's window at its first use, or when a preflight depends on it. */
+async function askForWindow({ leastWindow }: Program, model: string) {
+  if (!leastWindow) return null;
+  await post("/preflight", { model, needs: { context: leastWindow } });
+  return (await get("/models")).items.find(({ name }) => name === model)?.window ?? null;
+}
+
+function warningOf({ name, leastWindow }: Program, window: number | null) {
+  if (!(window && leastWindow && window < leastWindow)) return undefined;
+  return (
+    `This model reads ${window.toLocaleString()} tokens at a time. ${name} needs at least ` +
+    `${leastWindow.toLocaleString()} to work well. An admin may be able to give it a larger window.`
+  );
+}
+
 function Instructions(props: { program: Program; connection: Connection; close: () => void }) {
   const { program, connection } = props;
+  const warning = warningOf(program, connection.window);
   const steps = useRef<HTMLParagraphElement>(null);
   useLayoutEffect(() => steps.current?.focus(), []);
   return (
@@ -93,6 +104,7 @@ function Instructions(props: { program: Program; connection: Connection; close: 
           </div>
         </figure>
       ))}
+      {warning && <p class="hint">{warning}</p>}
       {LOOPBACK.test(connection.address) && (
         <p class="hint">
           This address works only on Freehold's own machine. For a program elsewhere, replace it
