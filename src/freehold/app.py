@@ -224,9 +224,8 @@ class App(Services):
         holdings = partial(holdings_of, self.database)
         self.space = Space(self.home, holdings, self.node.bus, lambda: self.settings.quotas)
         self.database.wait_for_room = self.space.wait_for_commands
-        copies = Copies(
-            self.home, self.node, WorkspaceBucket(self.home, lambda: self.library.stores)
-        )
+        bucket = WorkspaceBucket(self.home, self.database, lambda: self.library.stores)
+        copies = Copies(self.home, self.node, bucket)
         self.holds = self.closed_at_exit(Holds(self.home, self.node, self.workspaces, copies))
         self.space.sizes_elsewhere = self.holds.sizes_elsewhere
         await self.holds.notice_joiners()

@@ -12,6 +12,7 @@ import pytest
 from obstore.store import S3Store
 from websockets.sync.client import connect
 
+from freehold.store.migrate import _back_up, open_database
 from tests.support.embedder import searching
 from tests.support.installation import Installation, eventually, table
 from tests.support.model import shell, use
@@ -43,6 +44,13 @@ def next() -> str:
     return f"count {count}"
 server.run()
 """
+#: A part of a workspace that another database has saved in the same bucket.
+FOREIGN = f"freehold/workspaces/{'0' * 25}/{'0' * 32}/part"
+
+
+def bucket_of(seaweed):
+    keys = {"access_key_id": "own-key", "secret_access_key": "own-key-secret"}
+    return S3Store("own", endpoint=seaweed.url, client_options={"allow_http": True}, **keys)
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +71,7 @@ def first(keep, tmp_path_factory, model, postgres, seaweed):
     assert "need a bucket" in first.second.run("worker", "--port", "0", expect=1).stderr
     first.stop()
     first.configure(settings + bucket_table("s3", seaweed.url, "own"))
+    obstore.put(bucket_of(seaweed), FOREIGN, b"")
     first.start()
     first.second.start()
     return first
@@ -78,8 +87,7 @@ def people(first):
 
 @pytest.fixture
 def objects(seaweed):
-    keys = {"access_key_id": "own-key", "secret_access_key": "own-key-secret"}
-    store = S3Store("own", endpoint=seaweed.url, client_options={"allow_http": True}, **keys)
+    store = bucket_of(seaweed)
     return lambda: {
         item["path"]: bytes(obstore.get(store, item["path"]).bytes())
         for item in obstore.list(store, "freehold/workspaces").collect()
@@ -207,6 +215,37 @@ def test_export_backup_and_erasure_cover_what_other_machines_made(
     [(only_home,)] = restored.sql("SELECT only_home FROM sharing")
     assert only_home == (restored.home / "machine" / "id").read_text()
 
+    folder = "SELECT bucket_folder FROM sharing"
+    assert restored.sql(folder) != first.sql(folder)
+
     one.act("/api/me/erase", confirm=one.name)
     assert objects().keys() == before.keys()
     assert first.holds("unmistakable") + first.second.holds("unmistakable") == []
+
+
+def test_what_a_crash_or_a_machine_that_was_off_has_left_goes_and_nothing_else(
+    first, people, model, objects, seaweed
+):
+    one, other = people
+    kept, gone = other.chat(), other.chat()
+    did(other, model, gone, shell("echo forgettable > note"))
+    before = objects()
+    did(other, model, kept, shell("echo needed > note"))
+    folder = min(objects().keys() - before.keys()).rpartition("/")[0]
+    first.second.stop()
+    assert one.delete(f"/api/chats/{gone}").is_success
+    first.stop()
+
+    # A restore of the database alone, as after a migration, leaves the workspaces where they are.
+    with open_database(first.home, first.database) as database:
+        _back_up(first.home, database, "test")
+    first.run("restore", str(first.home / "backups/schema-test.tar.gz"), "--replace")
+    wanted = objects().keys()
+    for stray in (f"{folder}/unsaved", f"{folder.rpartition('/')[0]}/unknown/part"):
+        obstore.put(bucket_of(seaweed), stray, b"")
+    first.start()
+    first.second.start()
+    eventually(lambda: objects().keys() == wanted)
+    eventually(lambda: not (first.second.home / "workspaces" / gone).exists())
+    assert FOREIGN in wanted
+    assert text_of(one, kept, "note") == "needed\n"

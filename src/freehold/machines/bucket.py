@@ -17,14 +17,11 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from freehold.library.stores import MAIN, ObjectMissing, Stores
+from freehold.machines import records
 from freehold.machines.manifest import PART_BYTES, ZEROS, Entry, Manifest, Tree, encoded
+from freehold.store.database import Database
 
-_TOP = "workspaces"
 _NONCE_BYTES = 12
-
-
-def folder_of(name: str) -> str:
-    return f"{_TOP}/{hashlib.sha256(name.encode()).hexdigest()[:32]}"
 
 
 def new_object() -> str:
@@ -34,15 +31,18 @@ def new_object() -> str:
 class WorkspaceBucket:
     """All its methods block."""
 
-    def __init__(self, home: Path, stores: Callable[[], Stores]) -> None:
-        self._home, self._stores = home, stores
+    def __init__(self, home: Path, database: Database, stores: Callable[[], Stores]) -> None:
+        self._home, self._database, self._stores = home, database, stores
+
+    def folder_of(self, name: str) -> str:
+        return f"{self._top}/{hashlib.sha256(name.encode()).hexdigest()[:32]}"
 
     def put(self, name: str, object_id: str, content: bytes) -> None:
-        key, nonce = f"{folder_of(name)}/{object_id}", secrets.token_bytes(_NONCE_BYTES)
+        key, nonce = f"{self.folder_of(name)}/{object_id}", secrets.token_bytes(_NONCE_BYTES)
         self._stores().write(MAIN, key, nonce + self._cipher.encrypt(nonce, content, key.encode()))
 
     def get(self, name: str, object_id: str) -> bytes:
-        key = f"{folder_of(name)}/{object_id}"
+        key = f"{self.folder_of(name)}/{object_id}"
         try:
             raw = b"".join(self._stores().read(MAIN, key))
             return self._cipher.decrypt(raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], key.encode())
@@ -73,7 +73,7 @@ class WorkspaceBucket:
     def listing(self, name: str | None = None) -> dict[str, set[str]]:
         """Return the objects in one workspace's folder or in all, by their folders."""
         found = defaultdict[str, set[str]](set)
-        for key in self._stores().keys_under(MAIN, folder_of(name) if name else _TOP):
+        for key in self._stores().keys_under(MAIN, self.folder_of(name) if name else self._top):
             folder, _, object_id = key.rpartition("/")
             found[folder].add(object_id)
         return found
@@ -81,6 +81,13 @@ class WorkspaceBucket:
     def delete(self, folder: str, object_ids: Collection[str]) -> None:
         if object_ids:
             self._stores().delete_all(MAIN, [f"{folder}/{one}" for one in object_ids])
+
+    @cached_property
+    def _top(self) -> str:
+        with self._database.reading() as tx:
+            folder = records.read_sharing(tx).bucket_folder
+        assert folder, "Without a folder, a sweep would take the library's files for its own."
+        return folder
 
     @cached_property
     def _cipher(self) -> AESGCM:

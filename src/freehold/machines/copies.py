@@ -22,7 +22,7 @@ from freehold.errors import DiskFull, Unavailable
 from freehold.home import MACHINE, write_atomically
 from freehold.library.stores import ObjectMissing
 from freehold.machines import records
-from freehold.machines.bucket import WorkspaceBucket, folder_of, new_object
+from freehold.machines.bucket import WorkspaceBucket, new_object
 from freehold.machines.manifest import ZEROS, Manifest, encoded
 from freehold.machines.parallel import in_parallel
 from freehold.machines.placing import NO_ROOM, Placing
@@ -196,8 +196,9 @@ class Copies:
         if is_saved:
             self._write_state(name, new, scan.stamps)
         known = {*objects.values(), *saved.all_objects, *new.all_objects}
+        unused = known - (new if is_saved else saved).all_objects
         with suppress(Unavailable):  # A later sweep of the bucket finds them.
-            self.bucket.delete(folder_of(name), known - (new if is_saved else saved).all_objects)
+            self.bucket.delete(self.bucket.folder_of(name), unused)
 
     def _delete_here(self, name: str) -> None:
         self._matched.pop(name, None)

@@ -71,15 +71,16 @@ def mark_as_joined(home: Path) -> None:
 
 
 @contextmanager
-def restoring(tx: sa.Connection, home_id: str | None) -> Iterator[None]:
+def restoring(tx: sa.Connection, home_id: str | None) -> Iterator[str | None]:
     """Say where the workspaces are, once the block has filled the database from a backup.
 
     A whole backup has put them all in the home with this id. Any other leaves them where they are.
+    Yield the folder of the bucket in which the replaced workspaces stay behind, if there is one.
     """
-    has_tables = not home_id and sa.inspect(tx).has_table(sharing.name)
-    tables = (sharing, saved) if has_tables and records.read_sharing(tx).has_joiners else ()
+    before = records.read_sharing(tx) if sa.inspect(tx).has_table(sharing.name) else Sharing()
+    tables = (sharing, saved) if before.has_joiners and not home_id else ()
     kept = {table: tx.execute(sa.select(table)).mappings().all() for table in tables}
-    yield
+    yield before.bucket_folder if before.has_joiners and home_id else None
     for table, rows in kept.items():
         if rows:
             tx.execute(table.insert(), [*map(dict, rows)])

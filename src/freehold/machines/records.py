@@ -11,7 +11,7 @@ from freehold.cluster import nodes, presence
 from freehold.cluster import tables as cluster
 from freehold.machines.tables import holds, saved, sharing
 from freehold.store.database import advisory_lock
-from freehold.store.schema import Row
+from freehold.store.schema import Row, new_id
 from freehold.workspace.sizes import TreeSize
 
 
@@ -30,6 +30,7 @@ class Sharing:
     only_home: str | None = None
     has_joiners: bool = False
     machine: str = ""
+    bucket_folder: str = ""
 
     @property
     def is_complete(self) -> bool:
@@ -41,15 +42,16 @@ def read_sharing(tx: sa.Connection, *, lock: bool = False) -> Sharing:
     if lock:
         advisory_lock(tx, sharing.name)
     row = tx.execute(sa.select(sharing)).first()
-    return (
-        Sharing(row.sealed_keys, row.only_home, row.has_joiners, row.machine) if row else Sharing()
-    )
+    if row is None:
+        return Sharing()
+    return Sharing(row.sealed_keys, row.only_home, row.has_joiners, row.machine, row.bucket_folder)
 
 
 def change_sharing(tx: sa.Connection, /, **changes: Any) -> None:
     if changes.get("only_home"):
         changes["machine"] = presence.machine()
-    first = nodes.insert(tx, sharing).values({"id": 1, "machine": ""} | changes)
+    defaults = {"id": 1, "machine": "", "bucket_folder": f"workspaces/{new_id()}"}
+    first = nodes.insert(tx, sharing).values(defaults | changes)
     tx.execute(first.on_conflict_do_update(index_elements=["id"], set_=changes))
 
 

@@ -10,6 +10,9 @@ sharing = sa.Table(
     "sharing",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    # The folder of the bucket that has this database's workspaces. A new or a restored database
+    # gets a new one, since whatever it does not know in its folder is deleted.
+    sa.Column("bucket_folder", sa.Text, nullable=False),
     # The ledger's key and the signing key, encrypted with the machines' secret.
     sa.Column("sealed_keys", sa.Text),
     # The home that has every workspace, and its machine. It is null once all are in the bucket.

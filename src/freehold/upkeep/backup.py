@@ -231,10 +231,11 @@ def has_owner(database: Database, workspace: str) -> bool:
     """Return whether a workspace's owner exists. One without an owner could never be erased."""
     owner = workspace.partition(".")[0]
     with database.reading() as tx:
-        # A project that is being deleted may still hold the files of its chats.
-        if any(owner == cleanup.about.get("project_id") for cleanup in cleanups.unfinished(tx)):
-            return True
-        return owner.isprintable() and any(
+        if owner.isprintable() and any(
             tx.scalar(sa.select(table.c.id).filter_by(id=owner))
             for table in (chats, projects, accounts, runs)
-        )
+        ):
+            return True
+        # A project that is being deleted may still hold the files of its chats. This comes last,
+        # so that a deletion between the two queries is seen.
+        return any(owner == cleanup.about.get("project_id") for cleanup in cleanups.unfinished(tx))

@@ -84,7 +84,9 @@ class Restore:
                 return
             with staged.reading() as source, target.writing() as tx:
                 self._require_free(tx, settings)
-                with joining.restoring(tx, home_id):
+                with joining.restoring(tx, home_id) as folder:
+                    if folder:
+                        self.set_aside.append(f"the folder freehold/{folder}/ of the bucket")
                     if schema := postgres.set_aside(tx, aside):
                         self.set_aside.append(f"the schema {schema} of the database")
                     postgres.fill(tx, source)

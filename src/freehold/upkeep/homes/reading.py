@@ -23,7 +23,7 @@ Walk = Iterator[tuple[ArchiveEntry, Iterator[bytes]]]
 class WorkspaceReader:
     def __init__(self, home: Path, database: Database, stores: Stores) -> None:
         self._home, self._database = home, database
-        self._bucket = WorkspaceBucket(home, lambda: stores)
+        self._bucket = WorkspaceBucket(home, database, lambda: stores)
 
     def folders(self) -> list[str]:
         """Return the name of every folder that may be a workspace, or a task's evidence."""

@@ -13,7 +13,6 @@ from freehold.errors import FreeholdError
 from freehold.library.records import files
 from freehold.library.stores import FOLDER, ObjectMissing
 from freehold.machines import records
-from freehold.machines.bucket import folder_of
 from freehold.machines.tables import holds, saved
 from freehold.store.migrate import delete_migration_backups
 from freehold.store.schema import DAY_MS, Row, first_id, now
@@ -115,7 +114,7 @@ async def _sweep_bucket(app: App) -> None:
     found = await asyncio.to_thread(bucket.listing)
     is_held = sa.exists().where(holds.c.name == saved.c.name).label("is_held")
     for row in await app.database.read(lambda tx: tx.execute(sa.select(saved, is_held)).all()):
-        object_ids = found.pop(folder := folder_of(row.name), set())
+        object_ids = found.pop(folder := bucket.folder_of(row.name), set())
         if row.is_held:
             continue
         is_old = row.name < first_id(now() - DAY_MS)

@@ -12,6 +12,7 @@ def upgrade() -> None:
     op.create_table(
         "sharing",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("bucket_folder", sa.Text, nullable=False),
         sa.Column("sealed_keys", sa.Text),
         sa.Column("only_home", sa.Text),
         sa.Column("machine", sa.Text, nullable=False),
