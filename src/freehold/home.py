@@ -17,8 +17,9 @@ NODES = "nodes"
 MACHINE = "machine"
 #: With these two variables, an empty home joins an installation.
 DATABASE_VARIABLE, SECRET_VARIABLE = "FREEHOLD_DATABASE", "FREEHOLD_MACHINE_SECRET"
-#: A home that gets the operator's files from another keeps its copy in this folder.
-MIRROR = "mirror"
+#: A home that gets the operator's files from another keeps its copy in this folder. Freehold
+#: replaces and deletes it, so it has a name that nobody would give a folder of their own.
+MIRROR = "operator-files.mirror"
 
 
 def open_home() -> Path:

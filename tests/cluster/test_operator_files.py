@@ -6,6 +6,7 @@ import stat
 import pytest
 
 from freehold.configuration.sharing.service import NotPublished, OperatorFiles
+from freehold.home import MIRROR
 from freehold.settings import Settings
 from freehold.store.migrate import open_database
 from freehold.vault import Vault
@@ -41,7 +42,7 @@ def test_the_main_homes_files_are_in_force_on_an_empty_one(
     main.write("schedules/daily.md", f"---\nowner: {admin.name}\ncron: 0 7 1 1 *\n---\nGreet.")
     schedule = eventually(lambda: main.sql("SELECT id FROM schedules"))
     other = main.another("serve").start()
-    user, mirror = other.client(admin.key, admin.name), other.home / "mirror"
+    user, mirror = other.client(admin.key, admin.name), other.home / MIRROR
 
     main.write("policies/more.cedar", 'forbid (principal, action, resource == Tool::"shell");')
     (main.home / "assets/acme/logo.svg").rename(main.home / "assets/acme/mark.svg")
