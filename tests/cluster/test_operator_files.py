@@ -4,9 +4,11 @@ import shutil
 import stat
 
 import pytest
+import sqlalchemy as sa
 
-from freehold.configuration.sharing.service import NotPublished, OperatorFiles
-from freehold.home import MIRROR
+from freehold import vault
+from freehold.configuration.sharing.service import STARTED_AGAIN, NotPublished, OperatorFiles
+from freehold.home import MIRROR, operator_folder
 from freehold.settings import Settings
 from freehold.store.migrate import open_database
 from freehold.vault import Vault
@@ -86,3 +88,45 @@ def test_an_empty_home_does_not_go_first(tmp_path, postgres):
         with pytest.raises(NotPublished, match="Waiting for freehold serve"):
             files.join(Settings(), is_worker=True)
         assert files.join(Settings(), is_worker=False) == Settings()
+
+
+def test_which_home_is_the_main_one_after_a_restore_or_a_takeover(tmp_path, postgres, monkeypatch):
+    one, other, worker = homes = [tmp_path / name for name in ("one", "other", "worker")]
+    for home in homes:
+        home.mkdir()
+
+    with open_database(one, postgres.new_database()) as database:
+        keeper = Vault(one, database, None)
+
+        def start(home, instructions=None):
+            """Return the instructions that are then in force there."""
+            if instructions:
+                (home / "instructions.md").write_text(instructions)
+            files = OperatorFiles(home, keeper)
+            files.publish_at_start(files.join(Settings(), is_worker=False))
+            return (operator_folder(home) / "instructions.md").read_text()
+
+        def put_back(rows):
+            with database.writing() as tx:
+                tx.execute(vault.table.delete())
+                for row in rows:
+                    tx.execute(vault.table.insert().values(row))
+
+        start(one, "Old.")
+        with database.reading() as tx:
+            earlier = [*map(dict, tx.execute(sa.select(vault.table)).mappings())]
+        start(one, "New.")
+        put_back(earlier)
+        assert [start(one), start(worker)] == ["New.", "New."]
+
+        put_back([])  # It is from before anything was published.
+        with pytest.raises(NotPublished):
+            start(worker)
+
+        for home in (one, other):
+            (home / "freehold.toml").write_text("cluster.main_home = true")
+        assert [start(one), start(other, "Other.")] == ["New.", "Other."]
+        with monkeypatch.context() as patch:
+            patch.setenv(STARTED_AGAIN, "1")
+            assert start(one) == "Other."
+        assert [start(one), start(worker)] == ["New.", "New."]

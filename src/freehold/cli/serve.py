@@ -17,7 +17,7 @@ from freehold.cli.installation import Installation
 from freehold.cli.terminal import tell
 from freehold.cluster.node import LEAD
 from freehold.cluster.nodes import Role
-from freehold.configuration.sharing.service import NotPublished, OperatorFiles
+from freehold.configuration.sharing.service import STARTED_AGAIN, NotPublished, OperatorFiles
 from freehold.errors import FreeholdError
 from freehold.machines.joining import NotCopiedYet, admit
 from freehold.server.listen import address_of, bind
@@ -43,7 +43,7 @@ def serve(host: str, port: int, role: Role = "serve") -> None:
         is_outdated = asyncio.run(_serve(installation, listener, role, starting.close))
     if is_outdated:
         arguments = "-m", "freehold", role, "--host", host, "--port", str(port)
-        os.execv(sys.executable, [sys.executable, *arguments])
+        os.execve(sys.executable, [sys.executable, *arguments], os.environ | {STARTED_AGAIN: "1"})
 
 
 def _wait_for_first_home(installation: Installation, role: Role) -> None:

@@ -18,6 +18,7 @@ Listing = dict[str, str]
 EXECUTABLE = "+x"
 
 _LISTING, _DIGEST = "operator-files:listing", "operator-files:digest"
+_PUBLISHER = "operator-files:publisher"
 
 
 def listing_of(files: Mapping[str, OwnFile]) -> Listing:
@@ -34,6 +35,15 @@ def digest_of(listing: Listing) -> str:
 def digest(tx: sa.Connection, keeper: Vault) -> str | None:
     """Return the digest of the listing, or None if no home has published its files yet."""
     return keeper.get(tx, INSTALLATION, _DIGEST)
+
+
+def publisher(tx: sa.Connection, keeper: Vault) -> str | None:
+    """Return the id of the home that published last."""
+    return keeper.get(tx, INSTALLATION, _PUBLISHER)
+
+
+def note_publisher(tx: sa.Connection, keeper: Vault, home_id: str) -> None:
+    keeper.put(tx, INSTALLATION, _PUBLISHER, home_id)
 
 
 def listing(tx: sa.Connection, keeper: Vault) -> Listing:

@@ -1,11 +1,13 @@
 """Decide whether a home publishes the operator's files or mirrors them, and keep doing so.
 
 A home remembers the digest of the published files when its own last matched them. It may publish
-only while that is still what is published, so no home overwrites files that it has not seen.
+only while that is still what is published, or it was the last to publish. So no home overwrites
+files that it has not seen.
 """
 
 import asyncio
 import logging
+import os
 import time
 from contextlib import suppress
 from functools import partial
@@ -15,6 +17,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from freehold import vault as vaults
+from freehold.cluster import presence
 from freehold.configuration.sharing import mirror, published
 from freehold.configuration.sharing.own import (
     MAX_FILE_MIB,
@@ -34,6 +37,8 @@ from freehold.vault import INSTALLATION, PUBLISHED_SECRET, Vault, secrets_in
 
 #: The home's record of the digests that it has agreed with, one on each line.
 AGREED = "operator-files.digest"
+#: This variable is set in a process that has started again by itself, to read the mirror.
+STARTED_AGAIN = "FREEHOLD_STARTED_AGAIN"
 
 #: A home with thousands of files is polled less often, so that looking takes little of its time.
 _POLL_SECONDS, _LONGEST_POLL_SECONDS, _IDLE_FACTOR = 0.5, 3, 20
@@ -73,8 +78,7 @@ class OperatorFiles:
         """Bring the mirror up to date for a command, unless this is the main home."""
         if self.is_needed:
             with self._lock(), self._database.reading() as tx:
-                current = published.digest(tx, self._vault)
-                if not self._may_publish(current):
+                if not self._may_publish(tx):
                     self._update_mirror(tx)
 
     def join(self, file: Settings, *, is_worker: bool) -> Settings:
@@ -82,9 +86,9 @@ class OperatorFiles:
         if not self.is_needed:
             return file
         with self._lock(), self._database.reading() as tx:
-            if (current := published.digest(tx, self._vault)) is None:
+            if published.digest(tx, self._vault) is None:
                 self._require_main_home(tx, is_worker)
-            self._is_mirroring = not self._may_publish(current)
+            self._is_mirroring = not self._may_publish(tx)
             if self._is_mirroring:
                 self._require_no_rival_files(tx)
                 self._started_with = _at_start(self._update_mirror(tx))
@@ -98,7 +102,7 @@ class OperatorFiles:
         if self.is_needed and not self._is_mirroring:
             with self._lock(), self._database.writing() as tx:
                 advisory_lock(tx, AGREED)
-                if not self._may_publish(published.digest(tx, self._vault)):
+                if not self._may_publish(tx):
                     raise FreeholdError(self._rivalry(tx))
                 files = self._own.at_start | self._own.live()
                 self._publish(tx, listing_of(files), files)
@@ -128,8 +132,9 @@ class OperatorFiles:
     def describe(self) -> str:
         """Say where the files in force come from, or raise if some are not in force everywhere."""
         with self._database.reading() as tx:
-            if not self._may_publish(published.digest(tx, self._vault)):
+            if not (may_publish := self._may_publish(tx)):
                 self._require_no_rival_files(tx)
+            if not may_publish or (self._home / MIRROR).exists():
                 return f"they come from the main home, and are mirrored in {self._home / MIRROR}"
         count = len(self._listing())
         if names := sorted(self._own.left_out):
@@ -139,9 +144,15 @@ class OperatorFiles:
             )
         return f"this is the main home, and every other gets its {count} files"
 
-    def _may_publish(self, current: str | None) -> bool:
-        if current in (None, *self._agreed()) or sharing.is_main_home(self._own.settings):
+    def _may_publish(self, tx: sa.Connection) -> bool:
+        if (current := published.digest(tx, self._vault)) in (None, *self._agreed()):
             return True
+        # A database that was put back to an earlier copy has this home's own earlier files.
+        if published.publisher(tx, self._vault) == presence.home_id(self._home):
+            return True
+        if sharing.is_main_home(self._own.settings):
+            # Otherwise two such homes would take over from each other, and restart, without end.
+            return not (STARTED_AGAIN in os.environ and self._is_only_behind())
         return self._own.are_any() and current in (_NO_FILES, digest_of(self._listing()))
 
     def _require_main_home(self, tx: sa.Connection, is_worker: bool) -> None:
@@ -150,16 +161,20 @@ class OperatorFiles:
             return
         tables = (sa.table(name) for name in ("runs", "schedules", "collections"))
         is_used = any(tx.scalar(sa.select(sa.exists().select_from(table))) for table in tables)
-        if (is_worker or is_used) and not was_started(self._home):
+        is_new = not was_started(self._home)
+        if (self._home / MIRROR).exists() or (is_new and (is_worker or is_used)):
             raise NotPublished(
                 "Waiting for freehold serve to start on the main home, which has the operator's "
                 "files. If this is the main home, set cluster.main_home = true in freehold.toml."
             )
 
     def _require_no_rival_files(self, tx: sa.Connection) -> None:
-        # Files that were once the published ones are only behind, as in a rolling update.
-        if self._own.are_any() and digest_of(self._listing()) not in self._agreed():
+        if self._own.are_any() and not self._is_only_behind():
             raise FreeholdError(self._rivalry(tx))
+
+    def _is_only_behind(self) -> bool:
+        """Return whether the home's files were once the published ones, as in a rolling update."""
+        return digest_of(self._listing()) in self._agreed()
 
     def _rivalry(self, tx: sa.Connection) -> str:
         ours, theirs = self._listing(), published.listing(tx, self._vault)
@@ -214,6 +229,7 @@ class OperatorFiles:
             # Until the transaction has committed, either may turn out to be the published one.
             record(f"{new}\n{old or ''}".encode())
             published.replace(tx, self._vault, listing, files)
+        published.note_publisher(tx, self._vault, presence.home_id(self._home))
         if self._agreed() != [new]:
             after_commit(tx, partial(record, new.encode()))
 
