@@ -110,7 +110,9 @@ def names_in(user, chat):
 
 
 def test_an_empty_home_joins_with_the_secret_and_with_nothing_less(first, install):
-    lines = dict(line.split("=", 1) for line in shlex.split(first.run("machine", "add").stdout))
+    printed = first.run("machine", "add")
+    assert "the model server main works only on this machine" in printed.stderr
+    lines = dict(line.split("=", 1) for line in shlex.split(printed.stdout))
     assert lines.items() <= first.second.environment.items()
     admin = first.second.client(first.old.key)
     assert text_of(admin, first.old_chat, "early.txt") == "early\n"

@@ -13,6 +13,7 @@ from freehold.cluster import presence
 from freehold.cluster.background import in_background
 from freehold.cluster.nodes import Role
 from freehold.errors import FreeholdError
+from freehold.home import MIRROR
 from freehold.models.local.artifacts import has_built_in
 from freehold.monitoring.logs import start_logging
 from freehold.monitoring.watching import monitored
@@ -74,7 +75,8 @@ async def _cancel_if_lease_lost(app: App, host: asyncio.Task[object] | None) -> 
 @asynccontextmanager
 async def _with_running_servers(app: App) -> AsyncIterator[None]:
     """Look for model servers before the first request, and before any download could begin."""
-    for server in await app.model_changes.adopt_running_servers():
+    is_worker = app.node.role == "worker"  # It may be on another machine than the rest.
+    for server in [] if is_worker else await app.model_changes.adopt_running_servers():
         count = len(server.models())
         models = "1 model" if count == 1 else f"{count or 'no'} models"
         tell(f"Found {server.name} at {server.table.url}, with {models} for chats.")
@@ -90,6 +92,8 @@ async def _start_default_model(app: App) -> None:
         return
     has_own_server = any(one.table.location == "local" for one in catalogue.servers.values())
     is_unasked = catalogue.settings.profiles[now.default] is BUILT_IN_PROFILE
+    if is_unasked and (app.home / MIRROR).exists() and not has_built_in(app.home):
+        return  # The main home may be about to get a server. The first run here downloads it.
     if has_own_server and is_unasked and not has_built_in(app.home):
         return  # The server has no model yet. The admin may rather pull one into it.
     if starting := runtime.start(now.default):

@@ -166,9 +166,12 @@ def add() -> None:
     print(f"{SECRET_VARIABLE}={shlex.quote(secret)}")
     tell("Set these on the new machine, and run freehold worker or freehold serve there.")
     tell("Whoever has them can read all of Freehold's data, and rewrite its ledger.")
-    for what, address in (("database", database), ("bucket", bucket.url)):
+    addresses = {"the database": database, "the bucket": bucket.url}
+    for section in (installation.settings.models, installation.settings.model_servers):
+        addresses |= {f"the model server {name}": table.url for name, table in section.items()}
+    for what, address in addresses.items():
         if is_loopback(address) or not urlsplit(address).hostname:
-            tell(f"The {what}'s address works only on this machine. Give one that all can reach.")
+            tell(f"The address of {what} works only on this machine. Give one that all can reach.")
 
 
 class _InstallationWithoutSettings(Installation):

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from freehold.configuration.editor import Edit, SettingsEditor
 from freehold.configuration.sections import Key
 from freehold.errors import Conflict, Invalid, ModelError
+from freehold.home import MIRROR
 from freehold.models.catalogue import Catalogue
 from freehold.models.default import CHOSEN_MODEL, choosing, chosen_in, require_usable_as_default
 from freehold.models.hosted import Hosted
@@ -64,7 +65,10 @@ class ModelChanges:
 
     async def adopt_running_servers(self) -> list[ModelServer]:
         """In a home with no model settings, add the servers that are running, and return them."""
-        if has_model_settings(self.editor.store) or not (found := await find_servers()):
+        store = self.editor.store
+        # What a further machine found on its own loopback would be stored for all machines.
+        has_joined = (store.home / MIRROR).exists()
+        if has_joined or has_model_settings(store) or not (found := await find_servers()):
             return []
         edits = {
             Key("model_servers", name): Edit(table.model_dump(include=_FOUND), 0)
