@@ -163,7 +163,9 @@ class Storm:
             listed = self.user.read(workspace)["items"]
             assert {entry["name"] for entry in listed} == {f"{number}.txt", "state"}
             assert self.user.get(f"{workspace}/content", params={"path": "state"}).text == "new"
-        self.seen["workspaces changed or read in several homes"] = self._count_travelled()
+        travelled = self._count_travelled()
+        self.seen["workspaces changed or read in several homes"] = travelled
+        assert travelled, "no workspace went to another home, so none could have been stale"
         for process in (self.freehold, *self.workers) if self.disks else ():
             assert self.disks.seen_by(process.process.pid) == [process.home]
         eventually(lambda: not self._look(_UNFINISHED))
