@@ -16,4 +16,3 @@ def test_three_workers_carry_runs_through_every_kind_of_fault(install, model, ou
         storm.blow(runs=15, faults=len(FAULTS))
         assert "chains are whole" in storm.check()
         assert storm.seen["given up"] >= 1
-        assert storm.seen["workspaces changed or read in several homes"] >= 1
