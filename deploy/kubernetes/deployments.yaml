@@ -15,7 +15,7 @@ spec:
       initContainers:
         - name: settings
           image: freehold
-          command: [install, -D, -m, "600", /settings/freehold.toml, /data/home/freehold.toml]
+          command: [sh, -ec, "umask 077; mkdir -p /data/home; cp -rL /settings/* /data/home"]
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -25,6 +25,8 @@ spec:
             - { name: settings, mountPath: /settings }
       volumes:
         - name: settings
+          # To put files in folders, list them all under `items`, each with its path in the home,
+          # such as { key: house.cedar, path: policies/house.cedar }.
           configMap: { name: settings }
       containers:
         - name: freehold
