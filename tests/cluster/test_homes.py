@@ -62,6 +62,9 @@ def first(keep, tmp_path_factory, model, postgres, seaweed):
     first.environment |= ENVIRONMENT
     new_repository(first.home / "sums")
     first.write("notes/milk.md", "Buy oat milk.")
+    first.write("skills/greet/SKILL.md", "---\nname: greet\ndescription: Greets.\n---\nRun it.")
+    first.write("skills/greet/bin/hello", "#!/bin/sh\necho good $((6*7))")
+    (first.home / "skills/greet/bin/hello").chmod(0o700)
     first.old = first.start().user(admin=True, kind="terminal")
     first.old_chat = first.old.ask(model.script(shell("echo early > early.txt"), "."))["chat_id"]
     first.old_file = first.old.upload("old.txt", b"from before the bucket")
@@ -191,6 +194,7 @@ def test_repositories_folders_and_programs_data_serve_every_machine(first, peopl
     assert task["state"] == "ready_for_review"
     assert "+mended" in one.get(f"/api/tasks/{task['id']}/diff").text
 
+    assert "good 42" in did(other, model, None, shell("/skills/greet/bin/hello"))
     assert "oat milk" in did(other, model, None, use("notes__read", path="milk.md"))
     counts = [did(user, model, None, use("counter__next")) for user in (one, other, one)]
     assert [re.search(r"count (\d)", text)[1] for text in counts] == ["1", "2", "3"]
