@@ -168,24 +168,32 @@ class ServerSettings(Table, json_schema_extra=_address_first):
         """What makes this server the one that it is. With another address it is another server."""
         return self.model_dump(include={*self.address_keys}, exclude_defaults=True)
 
-    def _given_keys(self, info: ValidationInfo) -> set[str]:
-        """Return the keys that are set. A form may send a field that was left at its default."""
-        if not info.context:
+    @property
+    def _given_keys(self) -> set[str]:
+        """The keys that are set. A form may send a field that was left at its default."""
+        if not self.is_stored:
             return self.model_fields_set
         return {*self.model_dump(exclude_defaults=True)}
 
-    @model_validator(mode="after")
-    def _local_only_is_local(self) -> Self:
-        if self.data_class == "local-only" and self.location == "cloud":
-            problem = 'data_class cannot be "local-only" where location is "cloud"'
-            raise FieldError("data_class", problem)
-        return self
+    def _fault(self, field: str, *, in_file: str, on_page: str) -> FieldError:
+        """The file's messages name its keys. A form shows no keys, and has the words at a field."""
+        return FieldError(field, on_page if self.is_stored else in_file)
 
     @model_validator(mode="after")
     def _note_origin(self, info: ValidationInfo) -> Self:
         if info.context:
             self._is_stored = True
             info.context.destinations.append(self.address)
+        return self
+
+    @model_validator(mode="after")
+    def _local_only_is_local(self) -> Self:
+        if self.data_class == "local-only" and self.location == "cloud":
+            raise self._fault(
+                "data_class",
+                in_file='data_class cannot be "local-only" where location is "cloud"',
+                on_page="cannot be local-only for a server on the internet",
+            )
         return self
 
 
@@ -219,7 +227,7 @@ class WebSettings(ServerSettings):
     @model_validator(mode="after")
     def _refuse_another_host(self, info: ValidationInfo) -> Self:
         if info.context and "host" in map(str.lower, self.headers):
-            raise FieldError("headers", "the header Host can be set only in freehold.toml")
+            raise FieldError("headers", "The header Host can be set only in freehold.toml")
         return self
 
 
@@ -246,12 +254,14 @@ class OAuthSettings(Table):
     )
 
     @model_validator(mode="after")
-    def _check_keys(self) -> Self:
+    def _check_keys(self, info: ValidationInfo) -> Self:
         if self.client_id and not self.issuer:
             problem = "client_id needs issuer, the provider that it is registered with"
-            raise FieldError("issuer", problem)
+            raise FieldError("issuer", "is required with a client id" if info.context else problem)
         if not self.client_id and (self.client_secret or self.grant == "client_credentials"):
-            raise FieldError("client_id", "client_id is required")
+            raise FieldError(
+                "client_id", "is required" if info.context else "client_id is required"
+            )
         return self
 
 
@@ -294,19 +304,30 @@ class McpSettings(WebSettings):
     @model_validator(mode="after")
     def _one_transport(self, info: ValidationInfo) -> Self:
         if (self.url is None) == (self.command is None):
-            raise FieldError("url", "give either url or command")
+            raise self._fault(
+                "url",
+                in_file="give either url or command",
+                on_page="Give an address or a program, but not both",
+            )
         of_url = {"token", "headers", "query", "oauth"}
         of_command = {"env", "network", "mounts", "writable"}
-        if misplaced := self._given_keys(info) & (of_command if self.url else of_url):
+        if misplaced := self._given_keys & (of_command if self.url else of_url):
             key = min(misplaced)
-            raise FieldError(key, f"{key} goes with {'command' if self.url else 'url'}")
+            raise self._fault(
+                key,
+                in_file=f"{key} goes with {'command' if self.url else 'url'}",
+                on_page=f"is only for {'a program' if self.url else 'a server with an address'}",
+            )
         if info.context and self.network == "host":
             raise FieldError("network", 'can be "host" only in freehold.toml')
         if self.url:
             self.require_location(self.url)
         elif self.network != "none" and "location" not in self.model_fields_set:
-            problem = 'location is required, "local" or "cloud", as it has a network'
-            raise FieldError("location", problem)
+            raise self._fault(
+                "location",
+                in_file='location is required, "local" or "cloud", as it has a network',
+                on_page="must be chosen, since the program has a network",
+            )
         return self
 
     @model_validator(mode="after")
@@ -338,7 +359,7 @@ class RestSettings(WebSettings):
     url: Url = Field(title="Address", description="Such as http://127.0.0.1:9925.")
 
     @model_validator(mode="after")
-    def _check_location(self, info: ValidationInfo) -> Self:
+    def _check_location(self) -> Self:
         self.require_location(self.url)
         return self
 
@@ -378,12 +399,13 @@ class HttpTool(Table):
     )
 
     @model_validator(mode="after")
-    def _check_request(self) -> Self:
+    def _check_request(self, info: ValidationInfo) -> Self:
         if not re.fullmatch(r"(GET|POST|PUT|PATCH|DELETE) /[^\s?#]*(\?[^\s{}#]+)?", self.request):
-            advice = 'request: write it like "GET /things/{id}", with {} only in the path'
-            raise FieldError("request", advice)
+            advice = 'must be written like "GET /things/{id}", with {} only in the path'
+            raise FieldError("request", advice if info.context else f"request {advice}")
         if unknown := {*self.optional} - self.parameters.keys():
-            raise FieldError("optional", f"optional: {min(unknown)} is not among the parameters")
+            problem = f"{min(unknown)} is not among the parameters"
+            raise FieldError("optional", problem if info.context else f"optional: {problem}")
         return self
 
 
@@ -438,17 +460,25 @@ class ServiceSettings(RestSettings):
         return _OSV | given if isinstance(given, dict) and given.get("kind") == "osv" else given
 
     @model_validator(mode="after")
-    def _check_location(self, info: ValidationInfo) -> Self:
-        (needed, optional), given = _SERVICE_KEYS[self.kind], self._given_keys(info)
+    def _check_location(self) -> Self:
+        (needed, optional), given = _SERVICE_KEYS[self.kind], self._given_keys
         if not getattr(self, needed):
-            raise FieldError(needed, f"{self.kind} needs {needed}")
+            raise self._fault(needed, in_file=f"{self.kind} needs {needed}", on_page="is required")
         if "read_only" in given:
             raise ValueError("read_only does not go here, as a service's tools say that themselves")
         for key in sorted(given - {*ServerSettings.model_fields, "kind", needed}):
             if key not in optional:
-                raise FieldError(key, f"{key} does not go with {self.kind}")
+                raise self._fault(
+                    key,
+                    in_file=f"{key} does not go with {self.kind}",
+                    on_page="is not for this kind of service",
+                )
         if bool(self.user) != bool(self.password) or (self.user and self.token):
-            raise FieldError("user", "give user and password together, and then no token")
+            raise self._fault(
+                "user",
+                in_file="give user and password together, and then no token",
+                on_page="Give a user name with its password, or else a token",
+            )
         if self.url:
             self.require_location(self.url)
         return self

@@ -281,7 +281,9 @@ def test_a_secret_reaches_only_the_server_that_it_was_given_for(admin, model, ho
 
 def test_an_entry_from_a_form_is_tried_and_fails_at_its_field(admin, houses, name):
     entry = {"url": houses[0][1], "groups": ["family"]}
-    assert "groups" in fields_of(save(admin, name, {"url": entry["url"]}))
+    assert "groups" in fields_of(save(admin, name, {"url": entry["url"], "env": {}}))
+    both = fields_of(save(admin, name, entry | {"command": ["cat"]}))
+    assert both == {"url": "Give an address or a program, but not both."}
     assert "read_only" in fields_of(save(admin, name, entry | {"read_only": ["nothing"]}))
     closed = {"url": f"http://127.0.0.1:{free_port()}", "groups": ["family"]}
     requests = {"tools": {"get": {"request": "GET /", "description": "Get."}}}
