@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from freehold.settings import Settings
+from freehold.tools.servers.host_paths import require_allowed
 from tests.support import probe_server
 from tests.support.house import House
 from tests.support.installation import error_of, eventually, free_port
@@ -193,6 +195,31 @@ def test_the_page_cannot_reach_the_rest_of_the_machine(site, admin, root, name, 
         ("packages", {}, "name"),
     ]:
         assert field in fields_of(save(admin, name, value | who, section)), value
+
+
+def test_a_root_does_not_give_away_what_the_operator_relies_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "ann"))
+    monkeypatch.setenv("PATH", str(tmp_path / "tools/bin"))
+    (home := tmp_path / "home").mkdir()
+    file = {
+        "roots": [str(tmp_path)],
+        "mcp": {"own": {"command": ["node", f"{tmp_path}/code/server.js"]}},
+        "collections": {"papers": {"folder": f"{tmp_path}/nas/papers", "group": "members"}},
+        "returns": {"box": {"ssh": "box", "identity": f"{tmp_path}/keys/id"}},
+    }
+    (tmp_path / "nas/papers").mkdir(parents=True)
+
+    def access(path):
+        for granted, is_writable in (("change", True), ("read", False)):
+            with suppress(ValueError):
+                whole = str(tmp_path / path)
+                require_allowed(home, Settings(**file), whole, is_writable=is_writable)
+                return granted
+        return None
+
+    assert {*map(access, ("ann", "keys"))} == {None}
+    assert {*map(access, ("tools", "tools/bin", "code", "code/server.js", "nas"))} == {"read"}
+    assert {*map(access, ("ann/Desktop", "nas/papers", "nas/other"))} == {"change"}
 
 
 def test_a_link_that_is_swapped_in_later_leads_nowhere(site, admin, model, folder, name, tmp_path):

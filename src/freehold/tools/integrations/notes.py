@@ -188,7 +188,7 @@ class NotesVault(Integration[NotesAction]):
         mask = partial(self.mask, owner)
         if not self.settings.is_stored:
             return work(NotesFolder(root, mask))
-        with host_paths.pinned(self.services, self.settings.path, is_writable=True) as pinned:
+        with host_paths.pinned(self.services, self.settings.path) as pinned:
             return work(NotesFolder(pinned, mask))
 
 

@@ -9,40 +9,58 @@ import shlex
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from freehold.configuration.merging import page_limits
+from freehold.configuration.operator_paths import holding_keys, program_folders, used_unchecked
 from freehold.errors import FreeholdError
 from freehold.services import Services
-from freehold.settings.page import PageLimits, real_path
+from freehold.settings import Settings
+from freehold.settings.page import overlap, real_path
 
 
-def require_allowed(limits: PageLimits, path: str, *, is_writable: bool) -> None:
+def require_allowed(home: Path, settings: Settings, path: str, *, is_writable: bool) -> None:
     """Raise `ValueError`, in words that follow the path, unless a stored entry may use it so."""
-    limits.require_allowed(path)
+    page_limits(home, settings).require_allowed(path)
+    real = real_path(path)
+    # A mount takes in the hidden files too, which the page may not name by themselves.
+    if any(real_path(own).is_relative_to(real) for own in holding_keys(home, settings)):
+        raise ValueError("holds the keys or the hidden settings of Freehold's Linux user")
     if not is_writable:
         return
-    real = real_path(path)
-    for root in limits.roots:
-        # Whoever can change the folder around a root can replace that root with a link.
-        parents = Path(os.path.expanduser(root)).parents  # noqa: PTH111
-        if real in map(real_path, parents) or real in real_path(root).parents:
+    for root in settings.roots:
+        if _can_replace(real, root):
             raise ValueError(
                 f"holds {root}, which is allowed by itself too, so it can be given only for "
                 f"reading. To change that, run: freehold roots remove {shlex.quote(root)}"
             )
+    if any(overlap(real, real_path(folder)) for folder in program_folders()):
+        raise ValueError("has programs that the machine runs, so it can be given only for reading")
+    if any(_can_replace(real, used) for used in used_unchecked(home, settings)):
+        raise ValueError(
+            "has a program that Freehold runs, or a path that freehold.toml names, so it can be "
+            "given only for reading"
+        )
+
+
+def _can_replace(writable: Path, path: str | Path) -> bool:
+    """Whoever can change the folder around a path can put a link to anywhere in its place."""
+    parents, real = Path(os.path.expanduser(path)).parents, real_path(path)  # noqa: PTH111
+    is_that_file = writable == real and not os.path.isdir(real)  # noqa: PTH112
+    return is_that_file or writable in (*real.parents, *map(real_path, parents))
 
 
 @contextmanager
 def opened(services: Services, path: str, *, is_writable: bool = False) -> Iterator[int]:
     """Yield a descriptor of the file or folder. Raise unless the page may use it."""
-    limits = page_limits(services.home, services.settings)
+    check = partial(require_allowed, services.home, services.settings, is_writable=is_writable)
     with ExitStack() as stack:
         try:
-            require_allowed(limits, path, is_writable=is_writable)
+            check(path)
             descriptor = os.open(real_path(path), os.O_PATH)
             stack.callback(os.close, descriptor)
-            require_allowed(limits, str(_path_of(descriptor).readlink()), is_writable=is_writable)
+            check(str(_path_of(descriptor).readlink()))
             if stat.S_IFMT(os.fstat(descriptor).st_mode) not in (stat.S_IFDIR, stat.S_IFREG):
                 raise ValueError("is neither a file nor a folder")
         except ValueError as error:
@@ -53,9 +71,9 @@ def opened(services: Services, path: str, *, is_writable: bool = False) -> Itera
 
 
 @contextmanager
-def pinned(services: Services, path: str, *, is_writable: bool = False) -> Iterator[Path]:
+def pinned(services: Services, path: str) -> Iterator[Path]:
     """Yield a path that leads to what was checked, whatever becomes of the given one."""
-    with opened(services, path, is_writable=is_writable) as descriptor:
+    with opened(services, path) as descriptor:
         yield _path_of(descriptor)
 
 

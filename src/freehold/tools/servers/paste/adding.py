@@ -13,19 +13,18 @@ from pydantic import BaseModel
 
 from freehold.accounts.people import Account
 from freehold.configuration.editor import Edit, SettingsEditor
-from freehold.configuration.merging import ROOTS, page_limits
+from freehold.configuration.merging import ROOTS
 from freehold.configuration.sections import Key
 from freehold.errors import Conflict, FreeholdError, Invalid
 from freehold.services import Services
 from freehold.settings import Settings
-from freehold.settings.page import PageLimits
 from freehold.settings.servers import SERVER_SECTIONS, check_name
 from freehold.settings.values import Location
 from freehold.tools.servers.definitions import ToolDefinition
 from freehold.tools.servers.load import load_servers, names_of
 from freehold.tools.servers.paste import entries
 from freehold.tools.servers.paste.entries import Question
-from freehold.tools.servers.paste.folders import Folder, folders_of
+from freehold.tools.servers.paste.folders import Folder, folders_of, with_roots
 from freehold.tools.servers.programs import installing, launchers
 from freehold.tools.servers.programs.installing import Progress
 from freehold.tools.servers.server import NeedsSignIn
@@ -206,7 +205,9 @@ class Adding:
             offer.location = chosen.location or entries.location_of(offer.url)
         else:
             offer.location = chosen.location or ("local" if offer.network == "none" else "cloud")
-            offer.folders = folders_of(value, chosen.writable, self._limits())
+            offer.folders = folders_of(
+                value, chosen.writable, self.editor.store.home, self._settings
+            )
             offer.network_reason = _reason_for_network(offer)
             if offer.network != "none":
                 value["network"] = offer.network
@@ -282,13 +283,12 @@ class Adding:
             server = (await asyncio.to_thread(load_servers, services))[name]
             return await services.closed_at_exit(server).require_tools(self.tester)
 
-    def _limits(self) -> PageLimits:
-        store = self.editor.store
-        limits = page_limits(store.home, store.current)
-        return replace(limits, roots=[*limits.roots, *self.new_roots])
+    @property
+    def _settings(self) -> Settings:
+        return with_roots(self.editor.store.current, self.new_roots)
 
     def _root_edits(self) -> dict[Key, Edit]:
-        return {ROOTS: Edit([*self._limits().roots])} if self.new_roots else {}
+        return {ROOTS: Edit([*self._settings.roots])} if self.new_roots else {}
 
 
 def require_ready(offers: Sequence[Offer]) -> None:

@@ -3,13 +3,13 @@
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from freehold.settings.page import PageLimits, real_path
+from freehold.settings import Settings
+from freehold.settings.page import real_path
 from freehold.settings.servers import path_named_by
 from freehold.tools.servers import host_paths
 from freehold.tools.servers.programs import launchers
@@ -30,7 +30,7 @@ class Folder(BaseModel):
 
 
 def folders_of(
-    entry: Mapping[str, Any], chosen: Mapping[str, bool], limits: PageLimits
+    entry: Mapping[str, Any], chosen: Mapping[str, bool], home: Path, settings: Settings
 ) -> list[Folder]:
     """Return what a program's entry names. `chosen` says which are writable, if an admin has."""
     command = entry["command"]
@@ -46,12 +46,16 @@ def folders_of(
         for path, is_writable in wanted.items()
         if not any(str(parent) in wanted for parent in Path(path).parents)
     ]
-    return [_checked(folder, limits) for folder in folders]
+    return [_checked(folder, home, settings) for folder in folders]
 
 
 def roots_needed(folders: Sequence[Folder]) -> list[str]:
     roots = {Path(folder.root) for folder in folders if folder.root}
     return sorted(str(root) for root in roots if roots.isdisjoint(root.parents))
+
+
+def with_roots(settings: Settings, more: Sequence[str]) -> Settings:
+    return settings.model_copy(update={"roots": [*settings.roots, *more]})
 
 
 def _needed_for(path: Path) -> tuple[Path, bool]:
@@ -68,14 +72,14 @@ def _needed_for(path: Path) -> tuple[Path, bool]:
     return path, False
 
 
-def _checked(folder: Folder, limits: PageLimits) -> Folder:
+def _checked(folder: Folder, home: Path, settings: Settings) -> Folder:
     real = real_path(folder.path)
     root = str(real.parent if os.path.isfile(real) else real)  # noqa: PTH113
     if not os.path.lexists(real):
         folder.problem = f"There is no {folder.path} on Freehold's machine."
-    elif not _refusal(folder, limits):
+    elif not _refusal(folder, home, settings):
         return folder
-    elif lasting := _refusal(folder, replace(limits, roots=[*limits.roots, root])):
+    elif lasting := _refusal(folder, home, with_roots(settings, [root])):
         folder.problem = lasting
     else:
         folder.root, folder.command = root, f"freehold roots add {shlex.quote(root)}"
@@ -83,9 +87,9 @@ def _checked(folder: Folder, limits: PageLimits) -> Folder:
     return folder
 
 
-def _refusal(folder: Folder, limits: PageLimits) -> str | None:
+def _refusal(folder: Folder, home: Path, settings: Settings) -> str | None:
     try:
-        host_paths.require_allowed(limits, folder.path, is_writable=folder.writable)
+        host_paths.require_allowed(home, settings, folder.path, is_writable=folder.writable)
     except ValueError as error:
         return f"{folder.path} {error}."
     return None
