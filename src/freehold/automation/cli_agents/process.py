@@ -12,10 +12,10 @@ from freehold.home import resolve_path
 from freehold.ledger.events import Json
 from freehold.models.apis.decoding import json_or_none
 from freehold.settings.automation import ProgramSettings
-from freehold.settings.page import path_for_use
+from freehold.settings.page import PagePath, path_for_use
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
-from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
+from freehold.workspace.sandbox import PATH, Launch, OpenMount, Sandbox, kill
 
 #: The relay is on the sandbox's own loopback, and is no proxy.
 _DIRECT = {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
@@ -35,6 +35,8 @@ class InstalledProgram:
 
     words: Sequence[str]
     readable: Sequence[str]
+    #: A tool server could swap these for links, so they are mounted by their descriptors.
+    from_page: Sequence[str] = ()
 
     @classmethod
     def find(cls, home: Path, settings: ProgramSettings) -> Self:
@@ -46,15 +48,23 @@ class InstalledProgram:
         packages = [p for p in Path(program).resolve().parents if p.name == "node_modules"][-1:]
         readable = [path for path in readable if not any(map(Path(path).is_relative_to, packages))]
         named = mounted_paths(home, settings)
-        return cls([program, *arguments], [*readable, *map(str, [*packages, *named])])
+        words, readable = [program, *arguments], [*readable, *map(str, packages)]
+        if not any(isinstance(path, PagePath) for path in settings.mounts):
+            return cls(words, [*readable, *map(str, named)])
+        return cls(words, readable, [str(one) for one in named if {*named}.isdisjoint(one.parents)])
 
     def launch(
-        self, arguments: Sequence[str], more: Mapping[str, str], relay: SandboxRelay
+        self,
+        arguments: Sequence[str],
+        more: Mapping[str, str],
+        relay: SandboxRelay,
+        open_mounts: Sequence[OpenMount],
     ) -> Launch:
         search = ":".join([*(path for path in self.readable if path.endswith("/bin")), PATH])
         return Launch(
             [*self.words, *arguments],
             proxy=relay,
+            open_mounts=open_mounts,
             environment={"PATH": search, **_DIRECT, **more},
             readable=self.readable,
             keeps_stdin_open=True,

@@ -24,8 +24,9 @@ from freehold.services import Services
 from freehold.settings.automation import ProgramSettings
 from freehold.settings.models import ModelSettings
 from freehold.store.schema import new_id
+from freehold.tools.servers import host_paths
 from freehold.tools.tool import Result, ToolContext
-from freehold.workspace.sandbox import PROXY_PORT
+from freehold.workspace.sandbox import PROXY_PORT, OpenMount
 
 #: This is the folder of programs' workspaces. It cannot be a chat's id.
 SCRATCH = "+programs"
@@ -106,7 +107,13 @@ class CliAgent:
             )
             stack.push_async_callback(relay.wait_closed)
             stack.callback(relay.close)
-            launch = installed.launch(kind.arguments(options), kind.environment(options), relay)
+            mounts = [
+                OpenMount(stack.enter_context(host_paths.opened(self.services, path)), path)
+                for path in installed.from_page
+            ]
+            launch = installed.launch(
+                kind.arguments(options), kind.environment(options), relay, mounts
+            )
             minutes = self.settings.max_minutes
             return await process.run(
                 self.services.sandbox, workspace, launch, relay, prompt, minutes
