@@ -42,6 +42,7 @@ def test_json_is_read_as_people_paste_it(pasted):
         ('{"a": {"command": "npx", "args": "-y"}}', "must be a list"),
         ('{"a": {"command": "npx", "args": ["-y"]}}', "no package"),
         ('{"a": {"command": "npx", "args": ["-c", "x"]}}', "does not know the option -c"),
+        ('{"a": {"command": "uvx --from git+https://hunter2@a.example/b c"}}', "Take the login"),
         ('{"a": {"url": "localhost:3"}}', "starts with http"),
     ],
     ids=lambda value: value[:20],
@@ -116,4 +117,6 @@ def test_the_machines_mirrors_are_used_without_its_passwords(tmp_path, monkeypat
     monkeypatch.setenv("UV_DEFAULT_INDEX", "https://ann:pw@nas.lan/simple")
     sources = [registries.of_npm()["registry"], registries.of_python()[-1]]
     assert sources == ["http://nas.lan:4873/", "https://nas.lan/simple"]
+    monkeypatch.setenv("UV_INDEX", "https://ann:p/w@nas.lan/simple")
+    assert "p/w" not in str(registries.of_python())
     assert [*registries.hosts_of(sources)][:2] == ["nas.lan:4873", "nas.lan:443"]

@@ -24,6 +24,8 @@ _PASSED_ON = {
 }
 #: These options name the package, and then the first argument is the program's name.
 _PACKAGE = {"npx": ("-p", "--package"), "uvx": ("--from",)}
+#: A login here would be stored, shown and logged as it is, and the package's code could read it.
+_LOGIN = re.compile(r"(?i)https?://[^/\s]*@")
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,11 @@ def parse(command: Sequence[str]) -> PackageCommand | None:
     if not words:
         raise Invalid(f"The arguments of {launcher} name no package to run.")
     first, *arguments = words
+    if any(map(_LOGIN.search, [*(packages or [first]), *options])):
+        raise Invalid(
+            "Take the login out of the package's or the registry's address. Freehold cannot "
+            "install from a place that needs one."
+        )
     for package in packages or [first]:
         if not package or package.startswith(("/", ".", "~", "-", "file:")):
             raise Invalid(

@@ -19,7 +19,12 @@ from freehold.settings.hosts import HostPattern
 _NPM = "https://registry.npmjs.org/"
 _PYPI = "https://pypi.org/simple"
 _PYPI_FILES = "https://files.pythonhosted.org"
-_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+#: The port must be a number, or a password that has a slash would pass for a host and a path.
+_ADDRESS = re.compile(r"(https?://)(?:[^/]*@)?((?:[\w.-]+|\[[\w:.]+\])(?::\d+)?(?:/[^\s?]*)?)")
+_SYSTEM_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+)
 _BUNDLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "PIP_CERT")
 _CERTIFICATE = re.compile("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
@@ -101,7 +106,7 @@ def _pip_settings() -> dict[str, str]:
 
 def _without_logins(urls: Iterable[str]) -> Iterator[str]:
     for url in urls:
-        if found := re.fullmatch(r"(https?://)(?:[^/]*@)?([\w.:\[\]-]+(?:/[^\s?]*)?)", url):
+        if found := _ADDRESS.fullmatch(url):
             yield found[1] + found[2]
 
 
