@@ -1,6 +1,7 @@
 """Tool servers that are added, changed and removed while Freehold runs."""
 
 import json
+import os
 import secrets
 import shutil
 import subprocess
@@ -131,7 +132,7 @@ def test_one_call_adds_a_server_for_the_admin_and_an_open_chat(site, admin, mode
     assert "already" in error_of(admin.post(ADD, json={"mcpServers": {name: entry}}), 409)
 
 
-def test_a_preview_shows_what_is_asked_for_and_keeps_nothing(admin, folder, name, tmp_path):
+def test_a_preview_shows_what_is_asked_for_and_keeps_nothing(site, admin, folder, name, tmp_path):
     pasted = {
         name: probe(folder, env={"API_TOKEN": "open-sesame-5678"}),
         "outside": {"command": "uvx", "args": ["anything", str(tmp_path)]},
@@ -149,6 +150,7 @@ def test_a_preview_shows_what_is_asked_for_and_keeps_nothing(admin, folder, name
     refused = fields_of(admin.post(ADD, json={"mcpServers": pasted}))
     assert refused.keys() == {"outside.folders.0", "asking.answers.env.API_TOKEN"}
     assert (stored(admin, name), "open-sesame" in str(last)) == (None, False)
+    assert [*site.home.glob(f"workspaces/*.{name}-*")] == []
     assert "text" in fields_of(admin.post(f"{ADD}/preview", json={"text": '{"a": '}))
 
 
@@ -163,6 +165,7 @@ def test_the_confirmed_rule_holds_when_the_servers_hints_change(admin, model, fo
 
 def test_a_program_gets_only_what_its_entry_names(site, admin, model, folder, name):
     entry = probe(folder, env={"LD_PRELOAD": "nothing.so", "A_KEY": "open-sesame-9012"})
+    entry["env"]["DATA"] = f"~/{os.path.relpath(folder, Path.home())}"
     entry["args"] += ["freehold.toml", "--token", "open-sesame-3456"]
     assert add(
         admin, name, entry, writable={str(folder): False}, read_only=["look", "write"]
@@ -172,6 +175,7 @@ def test_a_program_gets_only_what_its_entry_names(site, admin, model, folder, na
     assert (seen["interfaces"], "https_proxy" in seen["environment"]) == (["lo"], False)
     assert seen["arguments"][1:] == ["freehold.toml", "--token", "[secret]"]
     assert seen["environment"]["LD_PRELOAD"] == "nothing.so"
+    assert Path(seen["environment"]["DATA"]).resolve() == folder
     # Process 1 is bubblewrap, which had this environment while it was outside the sandbox.
     assert "LD_PRELOAD=nothing.so" not in seen["outside"]
     result_of(admin, model, f"{name}__write", path=str(folder / "a"))

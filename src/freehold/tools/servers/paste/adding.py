@@ -281,6 +281,10 @@ class Adding:
                     await installing.install(services, package, self.progress)
             self.progress(f"Asking {name} for its tools.")
             server = (await asyncio.to_thread(load_servers, services))[name]
+            if folder := server.folder_of(self.tester):
+                workspace = services.workspaces.of(folder)
+                if not workspace.root.exists():
+                    services.exit_stack.push_async_callback(asyncio.to_thread, workspace.delete)
             return await services.closed_at_exit(server).require_tools(self.tester)
 
     @property

@@ -118,7 +118,8 @@ async def _of_stored(
     for path, is_writable in _outermost(settings, [*own_paths, *named]).items():
         opening = host_paths.opened(services, path, is_writable=is_writable)
         open_mounts.append(OpenMount(descriptors.enter_context(opening), path, is_writable))
-    given = {"PATH": ":".join([*search, PATH])} | _GIT | environment
+    plain = {name: _with_home(text) for name, text in settings.env.items() if isinstance(text, str)}
+    given = {"PATH": ":".join([*search, PATH])} | _GIT | environment | plain
     return Launch(
         ["bash", "-c", _RENAME, program, *(_expanded(word, environment) for word in arguments)],
         open_mounts=open_mounts,
@@ -151,9 +152,15 @@ def _outermost(settings: McpSettings, also_read: Sequence[str]) -> dict[str, boo
 
 def _expanded(argument: str, environment: dict[str, str]) -> str:
     """Fill in `~`, and `${NAME}` from the entry's environment, where a secret can be kept."""
-    if path_named_by(argument):
-        argument = re.sub(r"^(--?[\w-]+=)?~", lambda it: f"{it[1] or ''}{Path.home()}", argument)
+    argument = _with_home(argument)
     return re.sub(rf"\$\{{({VARIABLE_NAME})\}}", lambda it: environment.get(it[1], it[0]), argument)
+
+
+def _with_home(word: str) -> str:
+    """A path is mounted where it is on the machine, and in the sandbox `~` is another folder."""
+    if not path_named_by(word):
+        return word
+    return re.sub(r"^(--?[\w-]+=)?~", lambda it: f"{it[1] or ''}{Path.home()}", word)
 
 
 def _is_within(path: str, folders: Sequence[str]) -> bool:
