@@ -7,6 +7,10 @@ as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 # system_packages NEED... (src/freehold/distribution.py has each distribution's names for them)
 system_packages() {
   local manager words
+  if ! command -v python3 >/dev/null; then
+    say "Install Python 3 with the system's package manager first."
+    return 1
+  fi
   read -r manager words < <(python3 -I src/freehold/distribution.py "$@")
   if ! command -v "$manager" >/dev/null; then
     say "Found none of apt, dnf and pacman. Install these yourself: $*"
@@ -27,7 +31,11 @@ system_packages() {
 has_library() { python3 -c "import ctypes; ctypes.CDLL('$1')" 2>/dev/null; }
 
 # On Ubuntu and its relatives the package of Chromium is a snap, which cannot run in the sandbox.
-chromium_is_a_snap() { apt-cache depends chromium-browser 2>/dev/null | grep -q snapd; }
+# A fresh Ubuntu has no lists of packages to ask.
+chromium_is_a_snap() {
+  grep -qsx ID=ubuntu /etc/os-release ||
+    [[ $(apt-cache depends chromium-browser 2>/dev/null) == *snapd* ]]
+}
 
 # Prints what the browser, OCR and the document toolchain lack.
 missing_for_extras() {

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from freehold.distribution import install_command
 from freehold.errors import FreeholdError
 from freehold.workspace import mounts
 
 _NO_NODE = (
     "This server needs Node.js and npm, which Freehold's machine lacks. Install them there, "
-    "such as with apt install nodejs npm, and try again."
+    f"such as with {install_command('nodejs', 'npm')}, and try again."
 )
 _NO_UV = (
     "This server needs uv, which Freehold's machine lacks. Install it there, "
