@@ -21,7 +21,7 @@ def program_folders() -> list[Path]:
 
 
 def used_unchecked(home: Path, settings: Settings) -> list[Path]:
-    """Return the paths that are used wherever they lead, as `freehold.toml` or the PATH has them."""
+    """Return the paths from `freehold.toml` and the PATH, which are used wherever they lead."""
     named = [*_paths_in(settings), *map(shutil.which, _PROGRAMS)]
     return [resolve_path(home, one) for one in named if one and not isinstance(one, PagePath)]
 
