@@ -1,6 +1,7 @@
 """Tool servers that are added, changed and removed while Freehold runs."""
 
 import json
+import os
 import secrets
 import shutil
 import subprocess
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from freehold.settings import Settings
+from freehold.tools.servers.host_paths import require_allowed
 from tests.support import probe_server
 from tests.support.house import House
 from tests.support.installation import error_of, eventually, free_port
@@ -129,7 +132,7 @@ def test_one_call_adds_a_server_for_the_admin_and_an_open_chat(site, admin, mode
     assert "already" in error_of(admin.post(ADD, json={"mcpServers": {name: entry}}), 409)
 
 
-def test_a_preview_shows_what_is_asked_for_and_keeps_nothing(admin, folder, name, tmp_path):
+def test_a_preview_shows_what_is_asked_for_and_keeps_nothing(site, admin, folder, name, tmp_path):
     pasted = {
         name: probe(folder, env={"API_TOKEN": "open-sesame-5678"}),
         "outside": {"command": "uvx", "args": ["anything", str(tmp_path)]},
@@ -147,6 +150,7 @@ def test_a_preview_shows_what_is_asked_for_and_keeps_nothing(admin, folder, name
     refused = fields_of(admin.post(ADD, json={"mcpServers": pasted}))
     assert refused.keys() == {"outside.folders.0", "asking.answers.env.API_TOKEN"}
     assert (stored(admin, name), "open-sesame" in str(last)) == (None, False)
+    assert [*site.home.glob(f"workspaces/*.{name}-*")] == []
     assert "text" in fields_of(admin.post(f"{ADD}/preview", json={"text": '{"a": '}))
 
 
@@ -161,6 +165,7 @@ def test_the_confirmed_rule_holds_when_the_servers_hints_change(admin, model, fo
 
 def test_a_program_gets_only_what_its_entry_names(site, admin, model, folder, name):
     entry = probe(folder, env={"LD_PRELOAD": "nothing.so", "A_KEY": "open-sesame-9012"})
+    entry["env"]["DATA"] = f"~/{os.path.relpath(folder, Path.home())}"
     entry["args"] += ["freehold.toml", "--token", "open-sesame-3456"]
     assert add(
         admin, name, entry, writable={str(folder): False}, read_only=["look", "write"]
@@ -170,6 +175,7 @@ def test_a_program_gets_only_what_its_entry_names(site, admin, model, folder, na
     assert (seen["interfaces"], "https_proxy" in seen["environment"]) == (["lo"], False)
     assert seen["arguments"][1:] == ["freehold.toml", "--token", "[secret]"]
     assert seen["environment"]["LD_PRELOAD"] == "nothing.so"
+    assert Path(seen["environment"]["DATA"]).resolve() == folder
     # Process 1 is bubblewrap, which had this environment while it was outside the sandbox.
     assert "LD_PRELOAD=nothing.so" not in seen["outside"]
     result_of(admin, model, f"{name}__write", path=str(folder / "a"))
@@ -193,6 +199,31 @@ def test_the_page_cannot_reach_the_rest_of_the_machine(site, admin, root, name, 
         ("packages", {}, "name"),
     ]:
         assert field in fields_of(save(admin, name, value | who, section)), value
+
+
+def test_a_root_does_not_give_away_what_the_operator_relies_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "ann"))
+    monkeypatch.setenv("PATH", str(tmp_path / "tools/bin"))
+    (home := tmp_path / "home").mkdir()
+    file = {
+        "roots": [str(tmp_path)],
+        "mcp": {"own": {"command": ["node", f"{tmp_path}/code/server.js"]}},
+        "collections": {"papers": {"folder": f"{tmp_path}/nas/papers", "group": "members"}},
+        "returns": {"box": {"ssh": "box", "identity": f"{tmp_path}/keys/id"}},
+    }
+    (tmp_path / "nas/papers").mkdir(parents=True)
+
+    def access(path):
+        for granted, is_writable in (("change", True), ("read", False)):
+            with suppress(ValueError):
+                whole = str(tmp_path / path)
+                require_allowed(home, Settings(**file), whole, is_writable=is_writable)
+                return granted
+        return None
+
+    assert {*map(access, ("ann", "keys"))} == {None}
+    assert {*map(access, ("tools", "tools/bin", "code", "code/server.js", "nas"))} == {"read"}
+    assert {*map(access, ("ann/Desktop", "nas/papers", "nas/other"))} == {"change"}
 
 
 def test_a_link_that_is_swapped_in_later_leads_nowhere(site, admin, model, folder, name, tmp_path):
@@ -281,7 +312,9 @@ def test_a_secret_reaches_only_the_server_that_it_was_given_for(admin, model, ho
 
 def test_an_entry_from_a_form_is_tried_and_fails_at_its_field(admin, houses, name):
     entry = {"url": houses[0][1], "groups": ["family"]}
-    assert "groups" in fields_of(save(admin, name, {"url": entry["url"]}))
+    assert "groups" in fields_of(save(admin, name, {"url": entry["url"], "env": {}}))
+    both = fields_of(save(admin, name, entry | {"command": ["cat"]}))
+    assert both == {"url": "Give an address or a program, but not both."}
     assert "read_only" in fields_of(save(admin, name, entry | {"read_only": ["nothing"]}))
     closed = {"url": f"http://127.0.0.1:{free_port()}", "groups": ["family"]}
     requests = {"tools": {"get": {"request": "GET /", "description": "Get."}}}
