@@ -381,7 +381,7 @@ def test_a_change_in_one_process_is_in_force_in_the_other(
 ):
     leader = install(database=postgres.new_database()).start().allow(tmp_path)
     here = leader.user(admin=True)
-    there = leader.another("serve").start().client(here.key)
+    there = leader.another("serve", same_home=True).start().client(here.key)
     Embedder(model)
     save(there, "embeddings", {"url": model.url})
     save(there, "rerank", {"enabled": False})

@@ -29,7 +29,7 @@ export default function AdminPage({ section, name }: { section?: string; name?: 
         <Link to="/admin/groups">Groups</Link>
         <Link to="/admin/models">Models</Link>
         <Link to="/admin/agents">Agents</Link>
-        <Link to="/admin/tools">Tools</Link>
+        <Link to="/admin/tools">Tool servers</Link>
         <Link to="/admin/research">Research</Link>
         <Link to="/admin/languages">Languages</Link>
         <Link to="/admin/policy">Policy</Link>

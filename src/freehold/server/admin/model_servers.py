@@ -59,7 +59,7 @@ class ListedModel(BaseModel):
     size: int | None
 
 
-class ServerView(BaseModel):
+class ModelServerView(BaseModel):
     name: str
     url: str
     #: None until the server has answered.
@@ -86,7 +86,7 @@ class PullPreview(BaseModel, from_attributes=True):
     fit: Fit
 
 
-def _view(app: App, server: ModelServer) -> ServerView:
+def _view(app: App, server: ModelServer) -> ModelServerView:
     catalogue, models = app.catalogue, []
     for name, (holder, listed) in sorted(catalogue.listed.items()):
         if holder is server:
@@ -102,7 +102,7 @@ def _view(app: App, server: ModelServer) -> ServerView:
                     size=None if listed.relay else listed.size,
                 )
             )
-    return ServerView(
+    return ModelServerView(
         name=server.name,
         **server.table.model_dump(include={"url", "location", "groups"}),
         kind=server.listing.kind if server.listing else None,
@@ -120,13 +120,13 @@ async def list_providers(admin: Caller) -> Page[ProviderView]:
 
 
 @router.get("/model-servers")
-async def list_servers(admin: Caller, app: AppDep) -> Page[ServerView]:
+async def list_servers(admin: Caller, app: AppDep) -> Page[ModelServerView]:
     await app.catalogue.refresh()
     return Page(items=[_view(app, server) for server in app.catalogue.servers.values()])
 
 
 @router.post("/model-servers")
-async def add_server(given: NewServer, admin: Caller, app: AppDep) -> ServerView:
+async def add_server(given: NewServer, admin: Caller, app: AppDep) -> ModelServerView:
     """Add a server, if it lists its models. No model is asked anything, so this costs nothing."""
     name = given.name.strip() or _usual_name(given.url)
     if name in app.catalogue.servers:
