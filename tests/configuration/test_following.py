@@ -7,8 +7,13 @@ from pathlib import Path
 import pytest
 
 from freehold.configuration import following, history
+from freehold.configuration.editor import OPERATOR, Edit, SettingsEditor
+from freehold.configuration.sections import Key
 from freehold.configuration.store import SettingsStore
 from freehold.errors import FreeholdError
+from freehold.knowledge import collections
+from freehold.knowledge.connecting import require_still_allowed
+from freehold.policy.files import OLD_LAST_GOOD
 from freehold.processes import on_demand
 from freehold.services import Services
 from freehold.settings import Settings
@@ -83,11 +88,41 @@ def test_the_pages_files_move_into_the_store_once(tmp_path, vault):
         assert history.version(tx) == 1
 
 
-@pytest.mark.parametrize(
-    ("change", "told"),
-    [({"sealed_passphrase": "lost"}, "typed again"), ({"folder": "/mnt/disk"}, "roots add")],
-)
-def test_an_old_backup_plan_that_cannot_be_followed_says_why(tmp_path, vault, change, told):
-    old_files(tmp_path, vault, **change)
-    with pytest.raises(FreeholdError, match=told):
+def test_an_old_backup_plan_whose_passphrase_is_lost_says_so(tmp_path, vault):
+    old_files(tmp_path, vault, sealed_passphrase="lost")
+    with pytest.raises(FreeholdError, match="typed again"):
         plan_in(SettingsStore(tmp_path, Settings(), vault))
+
+
+def test_folders_from_before_the_roots_keep_their_use_and_gain_no_other(
+    tmp_path, tmp_path_factory, vault
+):
+    disk, papers = tmp_path_factory.mktemp("disk"), tmp_path_factory.mktemp("papers")
+    old_files(tmp_path, vault, folder=str(disk))
+    (tmp_path / OLD_LAST_GOOD).write_text("{}")
+    row = {"id": "1", "name": "Papers", "source": "folder", "data_class": "private"}
+    with vault.database.writing() as tx:
+        tx.execute(collections.table.insert(), row | {"folder": str(papers), "canonical": False})
+    store = SettingsStore(tmp_path, Settings(), vault)
+
+    def save(key, value, author="admin"):
+        asyncio.run(SettingsEditor(store).save({key: Edit(value)}, author))
+
+    assert plan_in(store).folder == str(disk)
+    require_still_allowed(papers, tmp_path, store.current)
+    save(Key("backups"), {"folder": str(disk), "keep": 3})
+    for key, value in (
+        (Key("backups"), {"folder": str(papers)}),
+        (Key("repositories", "a"), {"path": str(disk / "inside")}),
+        (Key("mcp", "a"), {"command": ["true"], "writable": [str(papers)]}),
+    ):
+        with pytest.raises(FreeholdError, match="roots add"):
+            save(key, value)
+    with pytest.raises(FreeholdError, match="only by a command"):
+        save(Key("imported_folders"), {"backups": str(papers)})
+
+    save(Key("imported_folders"), None, OPERATOR)
+    with pytest.raises(FreeholdError, match="roots add"):
+        plan_in(store)
+    with pytest.raises(FreeholdError, match="roots add"):
+        require_still_allowed(papers, tmp_path, store.current)

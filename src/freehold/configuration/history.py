@@ -14,6 +14,8 @@ from freehold.store.statement import Statement
 
 #: Rows that a later one has replaced are kept for this many changes.
 KEPT_CHANGES = 1000
+#: The author of what was taken over from an older version's home.
+UPGRADE = "(upgrade)"
 
 table = sa.Table(
     "setting_changes",

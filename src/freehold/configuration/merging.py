@@ -19,7 +19,7 @@ from freehold.settings.values import OutsideSecret
 from freehold.store.backup_history import read_history
 from freehold.vault import secrets_in
 
-ROOTS, BACKUPS = Key("roots"), Key("backups")
+ROOTS, IMPORTED_FOLDERS, BACKUPS = Key("roots"), Key("imported_folders"), Key("backups")
 
 #: Whoever could write to Python or to Freehold's code would have the run of the machine.
 _PROGRAM = (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1])
@@ -46,6 +46,7 @@ def page_limits(home: Path, settings: Settings) -> PageLimits:
         [home, *links, *secret_files, *_PROGRAM],
         home=home,
         backup_folder=settings.backups.folder if settings.backups else None,
+        imported_backup_folder=settings.imported_folders.backups,
         backup_files=[made.path for made in read_history(home).backups if made.nightly],
     )
 
@@ -59,7 +60,10 @@ def merge(
     if not values:
         return Merged(file)
     limits, typed, problems = page_limits(home, file), dict[Key, Any](), dict[Key, FreeholdError]()
-    for key in sorted(values, key=lambda key: (key != ROOTS, key != BACKUPS)):
+    # These come first, since they set the limits on the other entries' paths.
+    for key in sorted(
+        values, key=lambda key: (key not in (ROOTS, IMPORTED_FOLDERS), key != BACKUPS)
+    ):
         try:
             table = section_named(key.section).validate(key.name, values[key], limits)
             if lost := [path for path, name in named_in(values[key]) if name not in secrets]:
@@ -68,6 +72,7 @@ def merge(
         except FreeholdError as error:
             problems[key] = error
         limits.roots = typed.get(ROOTS, file.roots)
+        limits.imported_backup_folder = typed.get(IMPORTED_FOLDERS, file.imported_folders).backups
         if BACKUPS in typed:
             limits.backup_folder = typed[BACKUPS].folder
     try:

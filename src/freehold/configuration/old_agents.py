@@ -30,6 +30,6 @@ def import_agents(home: Path, database: Database) -> None:
     with database.writing() as tx:
         advisory_lock(tx, history.table.name)
         if values and not any(key.section == IMPORTED for key in history.entries(tx)):
-            history.append(tx, values, "(upgrade)")
+            history.append(tx, values, history.UPGRADE)
     with suppress(FileNotFoundError):  # Another process was first.
         (home / OLD_LAST_GOOD).rename(home / LAST_GOOD)

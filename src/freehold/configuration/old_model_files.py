@@ -32,9 +32,9 @@ def import_model_files(home: Path, vault: Vault, *, without_lost_keys: bool = Fa
         # Each is a change of its own, which keeps the models in the order of their adding.
         for added in _endpoints(home):
             if (key := Key("models", added["name"])) not in known:
-                history.append(tx, {key: _entry_of(tx, vault, added)}, "(upgrade)")
+                history.append(tx, {key: _entry_of(tx, vault, added)}, history.UPGRADE)
         if values := {key: value for key, value in _switches(home) if key not in known}:
-            history.append(tx, values, "(upgrade)")
+            history.append(tx, values, history.UPGRADE)
     for path in files:
         path.unlink(missing_ok=True)
     with suppress(OSError):

@@ -13,9 +13,10 @@ from freehold.agents import roster
 from freehold.configuration import history, secrets
 from freehold.configuration.merging import Merged, locked_keys, merge
 from freehold.configuration.old_agents import import_agents
+from freehold.configuration.old_folders import import_folders
 from freehold.configuration.old_model_files import import_model_files
+from freehold.configuration.old_switch_files import import_switch_files
 from freehold.configuration.sections import SECTIONS, Key
-from freehold.configuration.switch_files import import_switch_files
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import operator_folder
 from freehold.settings import Settings
@@ -43,8 +44,9 @@ class SettingsStore:
         self.locked = locked_keys(file)
         self._followers: list[tuple[Follower, set[str]]] = []
         self._applying = asyncio.Lock()
-        import_agents(home, self.database)
         import_switch_files(home, vault)
+        import_folders(home, self.database)
+        import_agents(home, self.database)
         import_model_files(home, vault)
         with self.database.reading() as tx:
             self._version = self._adopt(*self._read(tx))

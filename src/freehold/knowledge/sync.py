@@ -53,7 +53,7 @@ class Sync:
         self._opened_with = self._settings
         self._for_peers = FoldersForPeers(bus, self._open_here)
         bus.on("sync", self._wake)
-        store.follow(self._adopt, "collections", "roots", "backups")
+        store.follow(self._adopt, "collections", "roots", "imported_folders", "backups")
 
     def open(self, tx: sa.Connection) -> None:
         """Make the collections match the settings. Dropping one does not touch its source."""

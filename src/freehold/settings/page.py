@@ -43,6 +43,8 @@ class PageLimits:
     #: Where nightly backups go, and those that were made. They hold every key of the installation.
     backup_folder: str | None = None
     backup_files: Sequence[str] = ()
+    #: Backups went here before there were roots, and may go on doing so.
+    imported_backup_folder: str | None = None
 
     def require_allowed(self, given: str) -> None:
         if not Path(os.path.expanduser(given)).is_absolute():  # noqa: PTH111

@@ -41,11 +41,22 @@ class QuotaSettings(Table):
     ] = {}
 
 
+class ImportedFolders(Table):
+    """The real paths that the page used before there were roots. Each keeps only that use."""
+
+    backups: Annotated[str | None, about("Backups", "Nightly backups may go here.")] = None
+    connected: Annotated[
+        list[str], about("Connected folders", "Their collections go on reading them.")
+    ] = []
+
+
 def _check_backup_folder(folder: str, info: ValidationInfo) -> str:
     limits = info.context
     if not Path(folder).is_absolute():
         raise ValueError("must be a whole path, such as /mnt/backup/freehold")
-    if limits and not real_path(folder).is_relative_to(real_path(limits.home / "backups")):
+    if not limits or str(path := real_path(folder)) == limits.imported_backup_folder:
+        return folder
+    if not path.is_relative_to(real_path(limits.home / "backups")):
         replace(limits, backup_folder=None, backup_files=()).require_allowed(folder)
     return folder
 

@@ -41,7 +41,9 @@ def import_switch_files(home: Path, vault: Vault) -> None:
             "backups": lambda content: _plan(tx, vault, _table_in(content)),
         }
         if new := found.keys() - history.entries(tx).keys():
-            history.append(tx, {key: readers[key.section](found[key]) for key in new}, "(upgrade)")
+            history.append(
+                tx, {key: readers[key.section](found[key]) for key in new}, history.UPGRADE
+            )
     for name in (*_FILES.values(), *_LOCKS):
         (home / name).unlink(missing_ok=True)
 
