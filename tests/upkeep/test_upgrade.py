@@ -194,6 +194,7 @@ def test_a_released_home_opens_whole(bare, released, facts, own_model, new_datab
     assert "Restored the database and keys" in restored.stdout
     assert freehold.sql("SELECT count(*) FROM runs WHERE state = 'waiting'") == [(2,)]
     assert len([*home.glob("workspaces/*/order.txt")]) == 1
+    assert len([*home.glob("endpoints/*.json")]) == 1
 
 
 def test_a_released_backup_restores_whole(bare, released, facts, own_model):

@@ -18,6 +18,11 @@ KEYS = ("ledger.key", "secrets.key", "signing.key")
 HALF_RESTORED = "restore.unfinished"
 
 _KEPT_BACKUPS = 3
+#: An upgrade moves these into the database, so the way back needs them. A folder precedes its files.
+_OLD_SETTINGS = (
+    *("endpoints", "endpoints/*.json", "switches", "switches/*"),
+    *("nightly-backups.json", "policy-in-force.json"),
+)
 _ALIVE = sa.text(
     "SELECT DISTINCT machine, version FROM nodes "
     "WHERE seen_at > extract(epoch FROM clock_timestamp()) * 1000 - 60000 ORDER BY 1, 2"
@@ -110,6 +115,12 @@ def _back_up(home: Path, database: Database, revision: str) -> None:
         for path in (*(home / key for key in KEYS), copy.finished()):
             if path.exists():
                 backup.add_path(path.name, path)
+        for path in (path for pattern in _OLD_SETTINGS for path in home.glob(pattern)):
+            name = str(path.relative_to(home))
+            if path.is_dir():
+                backup.add(archive.ArchiveEntry.of(name, path.stat()))
+            else:
+                backup.add_path(name, path)
     for old in _migration_backups(home)[:-_KEPT_BACKUPS]:
         old.unlink()
 
