@@ -183,6 +183,14 @@ def test_peoples_own_secrets_are_not_sent_to_a_new_address(site, admin):
     assert "new name" in faults(save(admin, "http", server(7), name="recipes"))["token"]
 
 
+def test_the_form_of_a_mode_claims_no_default_that_only_another_mode_has(admin):
+    fields = admin.read("/api/admin/settings/modes")["entry_schema"]["properties"]
+    assert [field["default"] for field in fields.values()] == [None] * 3
+    assert save(admin, "modes", {"background": True}, name="desktop").status_code == 200
+    desktop = admin.read("/api/admin/host")["modes"]["desktop"]
+    assert desktop == {"profiles": ["*"], "concurrency": 1, "background": True}
+
+
 def test_a_section_holds_a_limited_number_of_entries(site, admin):
     many = {Key("gpus", f"card-{number}"): Edit(1) for number in range(MAX_ENTRIES)}
     site.call(site.app.settings_editor.save(many, OPERATOR))

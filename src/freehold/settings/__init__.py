@@ -41,6 +41,7 @@ from freehold.settings.models import (
     EngineSettings,
     Mode,
     ModelSettings,
+    ModeRules,
     ModeSettings,
     Name,
     ProfileSettings,
@@ -414,7 +415,7 @@ class Settings(ChannelTables):
             used = [profile.artifact, profile.draft]
             _require_among(f"profiles.{name}", used, [*self.artifacts, *BUILT_IN_ARTIFACTS])
         for name, mode in self.modes.items():
-            whole = [pattern for pattern in mode.profiles if "*" not in pattern]
+            whole = [pattern for pattern in mode.profiles or () if "*" not in pattern]
             _require_among(f"modes.{name}.profiles", whole, self.profiles)
         return self
 
@@ -454,9 +455,9 @@ class Settings(ChannelTables):
             **{f"webhooks.{name}": hook for name, hook in self.webhooks.items()},
         }
 
-    def mode(self, name: Mode) -> ModeSettings:
+    def mode(self, name: Mode) -> ModeRules:
         given = self.modes.get(name, ModeSettings())
-        return MODES[name].model_copy(update=given.model_dump(exclude_unset=True))
+        return MODES[name].model_copy(update=given.model_dump(exclude_none=True))
 
     def database_url(self, home: Path) -> str | None:
         if isinstance(self.database, OutsideSecret):

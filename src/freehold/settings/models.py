@@ -311,21 +311,40 @@ class EngineSettings(Table):
 
 
 class ModeSettings(Table):
+    """Changes to a mode's rules. What is left out stays as `MODES` has it."""
+
     profiles: Annotated[
-        list[str],
-        about("Models that may be loaded", "The names of profiles. A * stands for any text."),
-    ] = ["*"]
+        list[str] | None,
+        about(
+            "Models that may be loaded",
+            "The names of profiles. A * stands for any text. "
+            "By default studio allows none, and the other modes allow all.",
+        ),
+    ] = None
     concurrency: Annotated[
         PositiveInt | None,
-        about("Requests at once", "For all the models on this machine together."),
+        about(
+            "Requests at once",
+            "For all the models on this machine together. "
+            "By default compute has no limit, and the other modes take one.",
+        ),
     ] = None
-    background: Annotated[bool, about("Background work runs", "Otherwise it waits.")] = True
+    background: Annotated[
+        bool | None,
+        about("Background work runs", "Otherwise it waits. By default it runs only in compute."),
+    ] = None
 
 
-MODES: dict[Mode, ModeSettings] = {
-    "desktop": ModeSettings(concurrency=1, background=False),
-    "compute": ModeSettings(),
-    "studio": ModeSettings(profiles=[], concurrency=1, background=False),
+class ModeRules(Table):
+    profiles: list[str]
+    concurrency: int | None
+    background: bool
+
+
+MODES: dict[Mode, ModeRules] = {
+    "desktop": ModeRules(profiles=["*"], concurrency=1, background=False),
+    "compute": ModeRules(profiles=["*"], concurrency=None, background=True),
+    "studio": ModeRules(profiles=[], concurrency=1, background=False),
 }
 
 

@@ -11,7 +11,7 @@ from freehold.models.local.download import DownloadProgress
 from freehold.models.local.fallback import upgrade_for
 from freehold.server.inputs import Id, Input, Name
 from freehold.server.requests import AppDep, Caller, new_router
-from freehold.settings.models import MODES, Mode, ModeSettings
+from freehold.settings.models import MODES, Mode, ModeRules
 
 router = new_router("/api/admin", "admin")
 
@@ -33,7 +33,7 @@ class ArtifactView(BaseModel):
 
 class Host(BaseModel):
     mode: Mode
-    modes: dict[Mode, ModeSettings]
+    modes: dict[Mode, ModeRules]
     default_model: str
     memory_budget_mib: int
     #: GPUs that no profile would use.
