@@ -191,6 +191,11 @@ def test_the_form_of_a_mode_claims_no_default_that_only_another_mode_has(admin):
     assert desktop == {"profiles": ["*"], "concurrency": 1, "background": True}
 
 
+def test_a_change_that_only_spells_out_a_default_is_applied(site, admin):
+    assert save(admin, "engine", {"idle_minutes": 30}).status_code == 200
+    assert site.app.catalogue.settings.engine.model_fields_set == {"idle_minutes"}
+
+
 def test_a_section_holds_a_limited_number_of_entries(site, admin):
     many = {Key("gpus", f"card-{number}"): Edit(1) for number in range(MAX_ENTRIES)}
     site.call(site.app.settings_editor.save(many, OPERATOR))

@@ -92,9 +92,13 @@ class SettingsStore:
         async with self._applying:
             if await self.database.read_inline(history.version) == self._version:
                 return
-            before = self.current
+            before, old_entries = self.current, self.entries
             version = self._adopt(*await self.database.read(self._read))
             changed = {s for s in SECTIONS if getattr(before, s) != getattr(self.current, s)}
+            # A table equals one that only spells out a default, though that can mean something else.
+            changed |= {
+                k.section for k, entry in self.entries.items() if entry != old_entries.get(k)
+            }
             for follower, sections in self._followers:
                 if sections & changed:
                     await self._call(follower)
