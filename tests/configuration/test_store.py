@@ -5,7 +5,7 @@ import pytest
 from freehold.configuration import history
 from freehold.configuration.editor import MAX_ENTRIES, OPERATOR, Edit
 from freehold.configuration.sections import Key
-from freehold.errors import Conflict
+from freehold.errors import Conflict, Invalid
 from tests.support.in_process import InProcess
 from tests.support.installation import error_of, table
 
@@ -181,6 +181,31 @@ def test_peoples_own_secrets_are_not_sent_to_a_new_address(site, admin):
     site.user().put("/api/secrets/recipes", json={"value": "a member's own"}).raise_for_status()
     site.call(untried.save({Key("http", "recipes"): Edit(server(9) | {"timeout": 5})}, admin.name))
     assert "new name" in faults(save(admin, "http", server(7), name="recipes"))["token"]
+
+
+def test_neither_a_rollback_nor_a_slow_trial_gets_the_secrets_given_for_another(site, admin):
+    editor = type(site.app.settings_editor)(site.app.settings_store)
+
+    def put(name, port):
+        value = {"url": f"http://127.0.0.1:{port}", "token": {"personal": "mail"}, "tools": {}}
+        return editor.save({Key("http", name): Edit(value if port else None)}, admin.name)
+
+    async def another_is_saved(draft, keys):
+        editor.trials.pop()
+        await put("first", 7)
+
+    editor.trials.append(another_is_saved)
+    with pytest.raises(Invalid, match="new name"):
+        site.call(put("slow", 9))
+
+    site.call(put("first", None))
+    removal = admin.read(CHANGES)["items"][0]["version"]
+    site.call(put("second", 9))
+    site.user().put("/api/secrets/mail", json={"value": "for the second"}).raise_for_status()
+    site.call(put("second", None))
+    assert "new name" in faults(admin.post(f"{CHANGES}/{removal}/roll-back"))["token"]
+    site.call(editor.roll_back(removal + 2, admin.name))
+    assert entries(admin, "http").keys() & {"slow", "first", "second"} == {"second"}
 
 
 def test_the_form_of_a_mode_claims_no_default_that_only_another_mode_has(admin):

@@ -1,6 +1,6 @@
 """Keep an edit from sending a secret anywhere but where it was given for, which would show it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from pydantic import JsonValue
 
 from freehold import vault
+from freehold.configuration import history
 from freehold.configuration.merging import page_limits
 from freehold.configuration.sections import Key, section_named
 from freehold.errors import FreeholdError, Invalid
@@ -55,7 +56,24 @@ class MovedSecrets:
     def require_unclaimed(self, tx: sa.Connection) -> None:
         secret = vault.table.c
         given = sa.select(secret.name).where(secret.owner_id != vault.INSTALLATION)
-        taken = {*self.taken, *tx.scalars(given.where(secret.name.in_(self.personal.values())))}
+        if self.personal:
+            self._refuse_personal(
+                {*tx.scalars(given.where(secret.name.in_(self.personal.values())))}
+            )
+
+    def require_unused_since(self, tx: sa.Connection, removal: int, value: JsonValue) -> None:
+        """A removed entry gets people's secrets back, unless another has asked for them since."""
+        newest = history.version(tx)
+        later = history.changes(tx, newest, newest - removal) if self.personal else []
+        values = (
+            one for change in later for one in (*change.before.values(), *change.after.values())
+        )
+        self._refuse_personal(
+            {name for one in values if one != value for name in _personal_in(one)}
+        )
+
+    def _refuse_personal(self, claimed: set[str]) -> None:
+        taken = self.taken | claimed
         problem = "People's secrets of this name are for another address. Choose a new name."
         _refuse([at for at, name in self.personal.items() if name in taken], problem)
 
@@ -64,6 +82,14 @@ def _names(secret: object) -> tuple[str | None, str | None]:
     """Return its name as a stored secret, and as a personal one."""
     stored = secret.stored if isinstance(secret, Secret) else None
     return stored, secret.personal if isinstance(secret, Credential) else None
+
+
+def _personal_in(value: JsonValue) -> Iterator[str]:
+    if isinstance(value, dict) and isinstance(name := value.get("personal"), str):
+        yield name
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _personal_in(inner)
 
 
 def _refuse(paths: list[str], problem: str) -> None:

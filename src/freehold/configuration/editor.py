@@ -1,8 +1,7 @@
 """Change the stored settings. An edit is validated and tried, and only then kept."""
 
-import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -33,6 +32,8 @@ MAX_ENTRY_BYTES, MAX_ENTRIES = 256 << 10, 500
 
 #: A new secret is in the vault while its entry is tried. After a crash it expires.
 _TRIAL_SECONDS = 3600
+#: A guard raises unless an entry may send these secrets somewhere new.
+_Guard = Callable[[sa.Connection, MovedSecrets, Key], None]
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,14 @@ class SettingsEditor:
             key: Edit(secrets.extract(_storable(edit.value), new_secrets), edit.base)
             for key, edit in edits.items()
         }
+
+        def guard(tx: sa.Connection, moved: MovedSecrets, key: Key) -> None:
+            moved.require_typed(new_secrets)
+            if author != OPERATOR:
+                moved.require_unclaimed(tx)
+
         await self.store.refresh()
-        entries = self.store.entries
-        draft = await self._draft_aside(entries, edits, new_secrets, author)
-        for key, edit in edits.items():
-            if moved := await self._moved_secrets(entries, key, edit.value, draft):
-                moved.require_typed(new_secrets)
-                await self._require_unclaimed(moved, author)
-        await self._try_and_keep(entries, edits, draft, new_secrets, author)
+        await self._try_and_keep(edits, new_secrets, author, guard)
 
     async def roll_back(self, version: int, author: str) -> None:
         """Undo one change, by a new one. Raise unless its entries are as it left them."""
@@ -77,33 +78,17 @@ class SettingsEditor:
             raise Conflict(reason)
         entries = self.store.entries
         edits = {key: Edit(old, entries[key].version) for key, old in changes[0].before.items()}
-        draft = await self._draft_aside(entries, edits, {}, author)
-        for key, edit in edits.items():
-            # A removed entry comes back as it was. The entry's own secrets were given for it.
-            if entries[key].value is not None and (
-                moved := await self._moved_secrets(entries, key, edit.value, draft)
-            ):
-                await self._require_unclaimed(moved, author)
-        await self._try_and_keep(entries, edits, draft, {}, author)
 
-    async def _moved_secrets(
-        self, entries: Entries, key: Key, value: JsonValue, draft: Settings
-    ) -> MovedSecrets | None:
-        if value is None:
-            return None
-        old = entries[key].value if key in entries else None
-        return await asyncio.to_thread(MovedSecrets.of, self.store.home, draft, key, old, value)
+        def guard(tx: sa.Connection, moved: MovedSecrets, key: Key) -> None:
+            """The installation's secrets need none, since they were typed for this very value."""
+            if author == OPERATOR:
+                return
+            if changes[0].after[key] is None:
+                moved.require_unused_since(tx, version, edits[key].value)
+            else:
+                moved.require_unclaimed(tx)
 
-    async def _require_unclaimed(self, moved: MovedSecrets, author: str) -> None:
-        if moved.personal and author != OPERATOR:
-            await self.store.database.read(moved.require_unclaimed)
-
-    async def _draft_aside(
-        self, entries: Entries, edits: Mapping[Key, Edit], new_secrets: Collection[str], author: str
-    ) -> Settings:
-        """Draft in a thread, since checking a path can wait for a slow disk."""
-        known = {*await self.store.database.read(secrets.in_vault), *new_secrets}
-        return await asyncio.to_thread(self._draft, entries, edits, known, author)
+        await self._try_and_keep(edits, {}, author, guard)
 
     def _draft(
         self, entries: Entries, edits: Mapping[Key, Edit], known_secrets: set[str], author: str
@@ -151,14 +136,20 @@ class SettingsEditor:
 
     async def _try_and_keep(
         self,
-        entries: Entries,
         edits: Mapping[Key, Edit],
-        draft: Settings,
         new_secrets: dict[str, str],
         author: str,
+        guard: _Guard,
     ) -> None:
-        """`draft` was made of these `entries`."""
-        database = self.store.database
+        database, entries = self.store.database, self.store.entries
+
+        def check(tx: sa.Connection, entries: Entries) -> Settings:
+            draft = self._draft(entries, edits, {*secrets.in_vault(tx), *new_secrets}, author)
+            for key, edit in edits.items():
+                if edit.value is not None:
+                    old = entries[key].value if key in entries else None
+                    guard(tx, MovedSecrets.of(self.store.home, draft, key, old, edit.value), key)
+            return draft
 
         def put_secrets(tx: sa.Connection) -> None:
             for name, text in new_secrets.items():
@@ -167,12 +158,13 @@ class SettingsEditor:
         def commit(tx: sa.Connection) -> None:
             advisory_lock(tx, history.table.name)
             if (latest := history.entries(tx)) != entries:  # A change came during the trials.
-                self._draft(latest, edits, secrets.in_vault(tx), author)
+                check(tx, latest)
             old = {key: entry.value for key, entry in latest.items()}
             if values := {k: edit.value for k, edit in edits.items() if edit.value != old.get(k)}:
                 history.append(tx, values, author)
                 secrets.keep_only(tx, (old | values).values())
 
+        draft = await database.read(check, entries)
         try:
             if new_secrets:
                 await database.write(put_secrets)
