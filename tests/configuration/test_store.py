@@ -137,6 +137,7 @@ def test_the_page_cannot_name_roots_or_reach_settings_of_the_machine(site, admin
     assert "only in freehold.toml" in error_of(save(admin, "sandbox", {"users": {}}), 404)
     lapsing = site.client(admin.act("/api/keys", name="Brief", expires_in_days=1)["key"])
     assert "an expiry" in error_of(save(lapsing, "memory", {}), 403)
+    assert lapsing.put("/api/admin/policy", json={"policies": {}, "base": 0}).status_code == 403
 
 
 def test_no_edit_puts_another_entry_out_of_force(site, admin):

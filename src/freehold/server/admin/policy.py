@@ -99,6 +99,7 @@ async def get_policy(admin: Caller, app: AppDep) -> PolicyView:
 @router.put("")
 async def save_policies(given: PolicyChange, admin: Caller, app: AppDep) -> PolicyView:
     """Replace the page's policies, as one change. An error gives 400 and its line."""
+    admin.require_unlimited()
     versions, saved = _versions(app), policies_of(app.settings_store.current)
     if given.base != max(versions.values(), default=0):
         raise Conflict("The policies have been changed since you opened them.")
