@@ -1,5 +1,6 @@
 """Change the stored settings. An edit is validated and tried, and only then kept."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -143,13 +144,18 @@ class SettingsEditor:
     ) -> None:
         database, entries = self.store.database, self.store.entries
 
-        def check(tx: sa.Connection, entries: Entries) -> Settings:
-            draft = self._draft(entries, edits, {*secrets.in_vault(tx), *new_secrets}, author)
-            for key, edit in edits.items():
-                if edit.value is not None:
-                    old = entries[key].value if key in entries else None
-                    guard(tx, MovedSecrets.of(self.store.home, draft, key, old, edit.value), key)
-            return draft
+        def draft_of(entries: Entries, known: set[str]) -> tuple[Settings, dict[Key, MovedSecrets]]:
+            draft = self._draft(entries, edits, {*known, *new_secrets}, author)
+            old = {key: entry.value for key, entry in entries.items()}
+            return draft, {
+                key: MovedSecrets.of(self.store.home, draft, key, old.get(key), edit.value)
+                for key, edit in edits.items()
+                if edit.value is not None
+            }
+
+        def guard_all(tx: sa.Connection, moved: Mapping[Key, MovedSecrets]) -> None:
+            for key, of_entry in moved.items():
+                guard(tx, of_entry, key)
 
         def put_secrets(tx: sa.Connection) -> None:
             for name, text in new_secrets.items():
@@ -158,13 +164,17 @@ class SettingsEditor:
         def commit(tx: sa.Connection) -> None:
             advisory_lock(tx, history.table.name)
             if (latest := history.entries(tx)) != entries:  # A change came during the trials.
-                check(tx, latest)
+                guard_all(tx, draft_of(latest, secrets.in_vault(tx))[1])
             old = {key: entry.value for key, entry in latest.items()}
             if values := {k: edit.value for k, edit in edits.items() if edit.value != old.get(k)}:
                 history.append(tx, values, author)
                 secrets.keep_only(tx, (old | values).values())
 
-        draft = await database.read(check, entries)
+        # Checking a path can wait for a slow disk, so it has a thread of its own.
+        draft, moved = await asyncio.to_thread(
+            draft_of, entries, await database.read(secrets.in_vault)
+        )
+        await database.read(guard_all, moved)
         try:
             if new_secrets:
                 await database.write(put_secrets)

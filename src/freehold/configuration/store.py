@@ -95,7 +95,7 @@ class SettingsStore:
             before, old_entries = self.current, self.entries
             version = self._adopt(*await self.database.read(self._read))
             changed = {s for s in SECTIONS if getattr(before, s) != getattr(self.current, s)}
-            # A table equals one that only spells out a default, though that can mean something else.
+            # Tables compare equal if one only spells out a default, which can still matter.
             changed |= {
                 k.section for k, entry in self.entries.items() if entry != old_entries.get(k)
             }

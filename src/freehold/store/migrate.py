@@ -18,7 +18,7 @@ KEYS = ("ledger.key", "secrets.key", "signing.key")
 HALF_RESTORED = "restore.unfinished"
 
 _KEPT_BACKUPS = 3
-#: An upgrade moves these into the database, so the way back needs them. A folder precedes its files.
+#: An upgrade moves these into the database, so going back needs them.
 _OLD_SETTINGS = (
     *("endpoints", "endpoints/*.json", "switches", "switches/*"),
     *("nightly-backups.json", "policy-in-force.json"),
