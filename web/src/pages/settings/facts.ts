@@ -19,9 +19,9 @@ export function factsOf(schema: Schema, value: unknown, titles: string[] = []): 
   ];
   const item = schema.items ?? {};
   if (value == null) return [];
-  if (isHidden(value) || (Array.isArray(value) && value.some(isHidden))) {
-    return fact("Not shown", true);
-  }
+  // A model's adjustments have a field that is called hidden.
+  const isWithheld = !schema.properties?.hidden && [value].flat().some(isHidden);
+  if (isWithheld) return fact("Not shown", true);
   if (Array.isArray(value)) {
     if (value.some(isTable)) {
       return value.flatMap((one, at) => factsOf(item, one, [...titles, `${at + 1}`]));
