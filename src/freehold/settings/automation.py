@@ -134,7 +134,12 @@ class ProgramSettings(Table):
         ),
     ]
     model: Annotated[
-        str, about("Model", "The cloud model whose key and price it uses.", choices="models")
+        str,
+        about(
+            "Model",
+            "A cloud model from Single models. It uses its key and price.",
+            choices="models",
+        ),
     ]
     #: The command to run, by default the kind's name. Freehold's own arguments follow it.
     command: FileOnly[Annotated[list[_Word], Field(min_length=1)] | None] = None
