@@ -5,7 +5,7 @@ import pytest
 from freehold.configuration import history
 from freehold.configuration.editor import MAX_ENTRIES, OPERATOR, Edit
 from freehold.configuration.sections import Key
-from freehold.errors import Conflict
+from freehold.errors import Conflict, Invalid
 from tests.support.in_process import InProcess
 from tests.support.installation import error_of, table
 
@@ -137,6 +137,7 @@ def test_the_page_cannot_name_roots_or_reach_settings_of_the_machine(site, admin
     assert "only in freehold.toml" in error_of(save(admin, "sandbox", {"users": {}}), 404)
     lapsing = site.client(admin.act("/api/keys", name="Brief", expires_in_days=1)["key"])
     assert "an expiry" in error_of(save(lapsing, "memory", {}), 403)
+    assert lapsing.put("/api/admin/policy", json={"policies": {}, "base": 0}).status_code == 403
 
 
 def test_no_edit_puts_another_entry_out_of_force(site, admin):
@@ -181,6 +182,44 @@ def test_peoples_own_secrets_are_not_sent_to_a_new_address(site, admin):
     site.user().put("/api/secrets/recipes", json={"value": "a member's own"}).raise_for_status()
     site.call(untried.save({Key("http", "recipes"): Edit(server(9) | {"timeout": 5})}, admin.name))
     assert "new name" in faults(save(admin, "http", server(7), name="recipes"))["token"]
+
+
+def test_neither_a_rollback_nor_a_slow_trial_gets_the_secrets_given_for_another(site, admin):
+    editor = type(site.app.settings_editor)(site.app.settings_store)
+
+    def put(name, port):
+        value = {"url": f"http://127.0.0.1:{port}", "token": {"personal": "mail"}, "tools": {}}
+        return editor.save({Key("http", name): Edit(value if port else None)}, admin.name)
+
+    async def another_is_saved(draft, keys):
+        editor.trials.pop()
+        await put("first", 7)
+
+    editor.trials.append(another_is_saved)
+    with pytest.raises(Invalid, match="new name"):
+        site.call(put("slow", 9))
+
+    site.call(put("first", None))
+    removal = admin.read(CHANGES)["items"][0]["version"]
+    site.call(put("second", 9))
+    site.user().put("/api/secrets/mail", json={"value": "for the second"}).raise_for_status()
+    site.call(put("second", None))
+    assert "new name" in faults(admin.post(f"{CHANGES}/{removal}/roll-back"))["token"]
+    site.call(editor.roll_back(removal + 2, admin.name))
+    assert entries(admin, "http").keys() & {"slow", "first", "second"} == {"second"}
+
+
+def test_the_form_of_a_mode_claims_no_default_that_only_another_mode_has(admin):
+    fields = admin.read("/api/admin/settings/modes")["entry_schema"]["properties"]
+    assert [field["default"] for field in fields.values()] == [None] * 3
+    assert save(admin, "modes", {"background": True}, name="desktop").status_code == 200
+    desktop = admin.read("/api/admin/host")["modes"]["desktop"]
+    assert desktop == {"profiles": ["*"], "concurrency": 1, "background": True}
+
+
+def test_a_change_that_only_spells_out_a_default_is_applied(site, admin):
+    assert save(admin, "engine", {"idle_minutes": 30}).status_code == 200
+    assert site.app.catalogue.settings.engine.model_fields_set == {"idle_minutes"}
 
 
 def test_a_section_holds_a_limited_number_of_entries(site, admin):

@@ -13,9 +13,10 @@ from freehold.agents import roster
 from freehold.configuration import history, secrets
 from freehold.configuration.merging import Merged, locked_keys, merge
 from freehold.configuration.old_agents import import_agents
+from freehold.configuration.old_folders import import_folders
 from freehold.configuration.old_model_files import import_model_files
+from freehold.configuration.old_switch_files import import_switch_files
 from freehold.configuration.sections import SECTIONS, Key
-from freehold.configuration.switch_files import import_switch_files
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import operator_folder
 from freehold.settings import Settings
@@ -43,8 +44,9 @@ class SettingsStore:
         self.locked = locked_keys(file)
         self._followers: list[tuple[Follower, set[str]]] = []
         self._applying = asyncio.Lock()
-        import_agents(home, self.database)
         import_switch_files(home, vault)
+        import_folders(home, self.database)
+        import_agents(home, self.database)
         import_model_files(home, vault)
         with self.database.reading() as tx:
             self._version = self._adopt(*self._read(tx))
@@ -90,9 +92,13 @@ class SettingsStore:
         async with self._applying:
             if await self.database.read_inline(history.version) == self._version:
                 return
-            before = self.current
+            before, old_entries = self.current, self.entries
             version = self._adopt(*await self.database.read(self._read))
             changed = {s for s in SECTIONS if getattr(before, s) != getattr(self.current, s)}
+            # Tables compare equal if one only spells out a default, which can still matter.
+            changed |= {
+                k.section for k, entry in self.entries.items() if entry != old_entries.get(k)
+            }
             for follower, sections in self._followers:
                 if sections & changed:
                     await self._call(follower)

@@ -41,6 +41,7 @@ from freehold.settings.models import (
     EngineSettings,
     Mode,
     ModelSettings,
+    ModeRules,
     ModeSettings,
     Name,
     ProfileSettings,
@@ -59,7 +60,7 @@ from freehold.settings.servers import (
 from freehold.settings.speech import SpeechSettings
 from freehold.settings.tasks import RepositorySettings, ReturnSettings, TaskSettings
 from freehold.settings.texts import PageText, PolicyName
-from freehold.settings.upkeep import BackupPlan, QuotaSettings, RetentionSettings
+from freehold.settings.upkeep import BackupPlan, ImportedFolders, QuotaSettings, RetentionSettings
 from freehold.settings.values import OutsideSecret, Secret, Table, Url, WebOrigin
 
 SETTINGS_FILE = "freehold.toml"
@@ -159,6 +160,9 @@ class Settings(ChannelTables):
     ] = None
     #: The folders under which the page may use paths of this machine.
     roots: Annotated[list[str], Stored("Folders for the page", is_for_operator=True)] = []
+    imported_folders: Annotated[
+        ImportedFolders, Stored("Folders from before the upgrade", is_for_operator=True)
+    ] = Field(ImportedFolders(), description="These stay in use, though they lie under no root.")
     allowed_hosts: list[str] = []
     allowed_origins: Annotated[
         list[WebOrigin], Stored("Sites that may use your models", "Installation")
@@ -411,7 +415,7 @@ class Settings(ChannelTables):
             used = [profile.artifact, profile.draft]
             _require_among(f"profiles.{name}", used, [*self.artifacts, *BUILT_IN_ARTIFACTS])
         for name, mode in self.modes.items():
-            whole = [pattern for pattern in mode.profiles if "*" not in pattern]
+            whole = [pattern for pattern in mode.profiles or () if "*" not in pattern]
             _require_among(f"modes.{name}.profiles", whole, self.profiles)
         return self
 
@@ -451,9 +455,9 @@ class Settings(ChannelTables):
             **{f"webhooks.{name}": hook for name, hook in self.webhooks.items()},
         }
 
-    def mode(self, name: Mode) -> ModeSettings:
+    def mode(self, name: Mode) -> ModeRules:
         given = self.modes.get(name, ModeSettings())
-        return MODES[name].model_copy(update=given.model_dump(exclude_unset=True))
+        return MODES[name].model_copy(update=given.model_dump(exclude_none=True))
 
     def database_url(self, home: Path) -> str | None:
         if isinstance(self.database, OutsideSecret):
