@@ -184,6 +184,8 @@ def test_a_new_home_takes_ollamas_models_and_keeps_them_while_it_is_down(
         freehold.crash()
         assert models() == expected
         assert "cannot be reached" in str(admin.read("/api/status")["notices"])
+        waiting = admin.ask("Hi")  # It does not move on to the server's other models.
+        assert (waiting["state"], waiting["model"]) == ("waiting", "able:4b")
     ollama.models = {"newest:9b": {"name": "newest:9b"}} | ollama.models
     eventually(lambda: "newest:9b" in models())
     assert models()["able:4b"] == ("local", True, True)

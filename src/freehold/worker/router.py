@@ -56,7 +56,8 @@ class Router:
         while True:
             owner = await self._claim.owner()
             wanted = self._state.routing.route_request(owner, self._state.labels)
-            wanted = replace(wanted, failed=self._failures)
+            away = (model.name for model in self._on_servers_that_are_away())
+            wanted = replace(wanted, failed={*self._failures, *away})
             route = await self._catalogue.preflight(wanted)
             if route.outcome != "refuse":
                 break
@@ -164,10 +165,22 @@ class Router:
                 await asyncio.sleep(max(RETRY_SECONDS[self._retries], failure.retry_after))
             self._retries += 1
             return
-        model.note_health(answered=False)
         self._failures[model.name], self._retries = failure, 0
+        for failed in (model, *self._on_servers_that_are_away()):
+            failed.note_health(answered=False)
         if not self._claim.can_retract_reply:
             raise failure
+
+    def _on_servers_that_are_away(self) -> list[Model]:
+        """Return all the models of each local server that has turned this request away.
+
+        Trying them in turn would leave the chat on whichever was next when the server came back.
+        """
+        models = self._catalogue.models
+        # The subclasses, such as a reply that broke off, may concern only the one model.
+        away = [n for n, why in self._failures.items() if type(why) is refusals.TransientError]
+        servers = {models[n].server for n in away if n in models and models[n].location == "local"}
+        return [one for one in models.values() if one.server and one.server in servers]
 
     async def _escalate(self, wanted: RouteRequest, refusal: Route) -> None:
         """Send the run to the cloud after its local models have failed. Raise if it may not go."""
