@@ -122,11 +122,11 @@ class Catalogue:
         if is_left_out and not self._can_do_without_built_in():
             self._rebuild()
 
-    async def locate(self, models: Iterable[Model]) -> None:
+    async def locate(self, models: Iterable[Model], seconds: float = _LOCATE_SECONDS) -> None:
         """Ask these models' servers where they run, without waiting long for any of them."""
         hosted = [self.hosted[model.name] for model in models if model.name in self.hosted]
         unplaced = [one for one in hosted if one.needs_location_check and not one.is_placed_by_list]
-        await asyncio.gather(*(one.locate(_LOCATE_SECONDS) for one in unplaced))
+        await asyncio.gather(*(one.locate(seconds) for one in unplaced))
 
     async def refresh_forever(self) -> None:
         """Ask for the lists, and ask the servers that have not answered yet, and those that relay.

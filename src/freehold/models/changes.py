@@ -40,8 +40,13 @@ class ModelChanges:
         """Record a default that is a server's model, so that a newer model there is not taken."""
         catalogue, settings = self.catalogue, self.catalogue.settings
         await catalogue.refresh(seconds=_LIST_SECONDS)
-        name = catalogue.default_for(None)
-        if name in catalogue.listed and not (chosen_in(settings) or settings.default_model):
+        if chosen_in(settings) or settings.default_model:
+            return
+        # LiteLLM's list does not say which of its models it passes on to a cloud.
+        await catalogue.locate(
+            [one for one in catalogue.models.values() if one.server], _LIST_SECONDS
+        )
+        if (name := catalogue.default_for(None)) and name in catalogue.listed:
             await self.editor.save(choosing(settings, name), author)
 
     def adjusting(self, name: str, changes: dict[str, JsonValue]) -> dict[Key, Edit]:
