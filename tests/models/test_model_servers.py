@@ -72,6 +72,7 @@ def test_a_wrong_address_or_key_is_named_at_its_field_and_changes_nothing(admin,
         return f"{field}: {words}"
 
     assert "url: " in fault(url="my gpu box")
+    assert "outside your network" in fault(url="models.invalid")
     assert "cannot be reached" in fault(url=f"127.0.0.1:{free_port()}")
     assert "lists no models" in fault()
     own_model.pages["/v1/models"] = lambda _: web.Response(status=401)

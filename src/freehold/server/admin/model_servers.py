@@ -19,6 +19,7 @@ from freehold.settings.model_servers import (
     PROVIDERS,
     ModelServerSettings,
     ServerKind,
+    is_private_host,
     provider_at,
     whole_address,
 )
@@ -41,6 +42,7 @@ class NewServer(Input):
     name: Annotated[str, Field(max_length=60)] = ""
     url: str = Field(max_length=1000)
     api_key: Annotated[str, Field(max_length=4000)] | None = None
+    #: It is needed unless the address is a provider's, or one of your own network.
     location: Location | None = None
     #: By default a local server is for `members`, and one in the cloud for nobody.
     groups: Annotated[list[Name], Field(max_length=200)] | None = None
@@ -132,6 +134,7 @@ async def add_server(given: NewServer, admin: Caller, app: AppDep) -> ServerView
     if name in app.catalogue.servers:
         problem = f"There is a server called {name} already. Give this one another name."
         raise Invalid(problem, fields={"name": problem})
+    given = given.model_copy(update={"location": given.location or _usual_location(given.url)})
     entry: dict[str, JsonValue] = given.model_dump(exclude={"name", "api_key"})
     if given.groups is None:
         # Its form would show no group as ticked. A fault is reported when the entry is saved.
@@ -183,6 +186,20 @@ def _server(app: App, name: str) -> ModelServer:
     if server := app.catalogue.servers.get(name):
         return server
     raise NotFound("There is no such server.")
+
+
+def _usual_location(typed: str) -> Location | None:
+    """A local server gets private chats unasked, so a public host is never presumed to be one."""
+    try:
+        url = whole_address(typed)
+    except ValueError:
+        return None  # The address is refused, at its own field, when it is saved.
+    if provider_at(url):
+        return "cloud"
+    if is_private_host(urlsplit(url).hostname or ""):
+        return "local"
+    problem = "This address is outside your network. Say whether the server is your own."
+    raise Invalid(problem, fields={"location": problem})
 
 
 def _usual_name(typed: str) -> str:

@@ -17,20 +17,24 @@ export function AddServer({ primary }: { primary?: boolean }) {
   );
 }
 
+const groupsTouched = (values: Values) => values.all("groups").join() !== MEMBERS;
+
 function NewServer({ close }: { close: () => void }) {
   const providers = useList("/admin/model-providers").data ?? [];
   const groups = useList("/admin/groups", { all: true });
   const [provider, setProvider] = useState<Provider>();
-  const [ownLocation, setOwnLocation] = useState("local");
+  const [ownLocation, setOwnLocation] = useState("");
   const location = provider ? "cloud" : ownLocation;
+  const isCloud = location === "cloud";
   const add = async (values: Values) => {
     await post("/admin/model-servers", {
       name: values.text("name"),
       url: provider?.url ?? values.text("url"),
       api_key: values.text("api_key").trim() || undefined,
-      location,
-      groups: values.all("groups"),
-      offer_all: location === "local" || values.has("offer_all"),
+      location: location || undefined,
+      // A typed address may be a provider's, which nobody gets just because a tick was there.
+      groups: location || groupsTouched(values) ? values.all("groups") : undefined,
+      offer_all: !isCloud || values.has("offer_all"),
     });
     modelsChanged();
     close();
@@ -71,6 +75,7 @@ function NewServer({ close }: { close: () => void }) {
           onChange={setOwnLocation}
           hint="Local-only data never goes to the cloud."
           options={[
+            ["", "Go by its address"],
             ["local", "On our own machines"],
             ["cloud", "In the cloud"],
           ]}
@@ -85,14 +90,14 @@ function NewServer({ close }: { close: () => void }) {
       <Loaded from={groups}>
         {(known) => (
           <GroupTicks
-            key={location}
+            key={String(isCloud)}
             groups={known}
-            initial={location === "local" ? [MEMBERS] : []}
+            initial={isCloud ? [] : [MEMBERS]}
             hint="Who may use its models. With no group ticked, nobody may yet."
           />
         )}
       </Loaded>
-      {location === "cloud" && (
+      {isCloud && (
         <Tick
           label="Offer all its models"
           name="offer_all"
