@@ -307,6 +307,23 @@ def test_a_program_reads_only_mounts_under_the_roots(admin, provider, root, tmp_
     assert not admin.post("/api/schedules", json=job).is_success
 
 
+def test_a_program_and_escalation_use_a_model_of_a_cloud_server(admin, provider):
+    server = {"url": provider.url, "api": "anthropic", "api_key": KEY, "groups": ["members"]}
+    admin.act("/api/admin/model-servers", name="Maker", location="cloud", **server)
+    program = {"kind": "claude", "model": "maker/big-one"}
+    assert [*refused(admin, "programs", program | {"model": "maker/typo"}, "coder")] == ["model"]
+    assert [*refused(admin, "cloud", {"escalate_to": ["maker/typo"]})] == ["escalate_to"]
+    save(admin, "cloud", {"escalate_to": ["maker/big-one"]})
+    assert admin.read("/api/models/maker/big-one")["in_lane"]
+    save(admin, "programs", program, "coder")
+    provider.expect()
+    assert approved(admin, "coder")["answer"] == "Done."
+    assert provider.requests[0]["model"] == "big-one"
+    remove(admin, "programs", "coder")
+    save(admin, "cloud", {})
+    admin.delete("/api/admin/model-servers/Maker").raise_for_status()
+
+
 def test_searches_go_to_the_server_that_is_set(admin, model, own_model, wrong):
     assert [*refused(admin, "research", {"searxng": wrong})] == ["searxng"]
     for name in ("first", "second"):

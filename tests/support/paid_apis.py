@@ -20,6 +20,7 @@ class PaidApis(Serving):
     def __init__(self):
         self.expect()
         routes = [Route("/v1/{api}", self._answer, methods=["POST"])]
+        routes.append(Route("/v1/models", JSONResponse({"data": [{"id": "big-one"}]})))
         super().__init__(lambda: Starlette(routes=routes))
 
     def expect(self, *steps):

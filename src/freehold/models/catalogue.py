@@ -206,6 +206,12 @@ class Catalogue:
             return model
         raise NotFound(f"There is no model {name}. Your models: {in_words(self.granted(account))}.")
 
+    def cloud_model(self, name: str) -> Hosted:
+        """Return a model that the settings name as a cloud model. Its server may have dropped it."""
+        if (hosted := self.hosted.get(name)) and hosted.model.location == "cloud":
+            return hosted
+        raise NotFound(f"No cloud model {name} is offered. See Admin, Models.")
+
     def admit(self, name: str, account: Account, labels: Labels, *, picked: bool) -> Model:
         """Return the model, if this account may send it data with these labels."""
         model = self.named(name, account)
@@ -265,7 +271,7 @@ class Catalogue:
         named: dict[str, ServerModel] = {}
         taken = {*self.settings.models, *self.settings.profiles}
         for server in sorted(self.servers.values(), key=lambda one: one.table.location != "local"):
-            prefixes = [prefix_of(server.name)[-60:]]
+            prefixes = [prefix_of(server.name)]
             if server.table.location == "local":
                 prefixes.insert(0, "")
             for listed in server.models():

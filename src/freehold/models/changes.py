@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from freehold.configuration.editor import Edit, SettingsEditor
 from freehold.configuration.sections import Key
-from freehold.errors import Conflict, Invalid, ModelError
+from freehold.errors import Conflict, Invalid, ModelError, NotFound
 from freehold.models.catalogue import Catalogue
 from freehold.models.default import CHOSEN_MODEL, choosing, chosen_in, require_usable_as_default
 from freehold.models.hosted import Hosted
@@ -85,6 +85,8 @@ class ModelChanges:
         """Raise unless these entries of the settings would work."""
         now, tried = self.catalogue.settings, dict[str, Hosted]()
         for section, name in keys:
+            if section in ("cloud", "programs"):
+                self._require_offered(draft, Key(section, name))
             if section not in ("models", "profiles", "model_servers", "artifacts"):
                 continue
             if not (table := getattr(draft, section).get(name)):
@@ -110,10 +112,29 @@ class ModelChanges:
         for hosted in tried.values():
             await _require_reply(hosted)
 
+    def _require_offered(self, draft: Settings, key: Key) -> None:
+        """Raise if an entry newly names a model that its cloud server does not offer."""
+        now = self.catalogue.settings
+        for name, field in _cloud_models_in(draft, key).items():
+            server = draft.cloud_server_of(name)
+            is_listed = server and server == now.cloud_server_of(name)
+            if is_listed and name not in _cloud_models_in(now, key):
+                try:
+                    self.catalogue.cloud_model(name)
+                except NotFound as error:
+                    raise _at(field, str(error)) from None
+
     async def _require_usable_as_default(self, name: str) -> None:
         await self.catalogue.locate(filter(None, [self.catalogue.models.get(name)]))
         if model := self.catalogue.models.get(name):
             require_usable_as_default(name, model.location, model.offer)
+
+
+def _cloud_models_in(settings: Settings, key: Key) -> dict[str, str]:
+    """Return the cloud models that an entry names, each with its field."""
+    if key.section == "cloud":
+        return dict.fromkeys(settings.cloud.escalate_to, "escalate_to")
+    return {program.model: "model"} if (program := settings.programs.get(key.name)) else {}
 
 
 async def _require_reply(hosted: Hosted) -> None:

@@ -395,10 +395,7 @@ class Settings(ChannelTables):
             raise ValueError(f"artifacts.{min(reserved)}: that is the name of a built-in one")
         if not self.model_servers:  # Only a server knows which models it has.
             _require_among("default_model", [self.default_model], [*self.profiles, *self.models])
-        cloud = [name for name, model in self.models.items() if model.location == "cloud"]
-        paid = [prefix_of(n) for n, one in self.model_servers.items() if one.location == "cloud"]
-        unlisted = [name for name in self.cloud.escalate_to if not name.startswith((*paid,))]
-        _require_among("cloud.escalate_to", unlisted, [*cloud, *(f"{one}..." for one in paid)])
+        self._require_cloud_models("cloud.escalate_to", self.cloud.escalate_to)
         if tool := self.research.tool:
             server = self.servers.get(tool.partition("__")[0])
             if server is None or server.location != "cloud":
@@ -406,7 +403,7 @@ class Settings(ChannelTables):
                     'research.tool: it must be of a tool server with location = "cloud"'
                 )
         for name, program in self.programs.items():
-            _require_among(f"programs.{name}.model", [program.model], cloud)
+            self._require_cloud_models(f"programs.{name}.model", [program.model])
         for name, profile in self.profiles.items():
             used = [profile.artifact, profile.draft]
             _require_among(f"profiles.{name}", used, [*self.artifacts, *BUILT_IN_ARTIFACTS])
@@ -414,6 +411,22 @@ class Settings(ChannelTables):
             whole = [pattern for pattern in mode.profiles if "*" not in pattern]
             _require_among(f"modes.{name}.profiles", whole, self.profiles)
         return self
+
+    def _require_cloud_models(self, key: str, names: Iterable[str]) -> None:
+        """Only a server knows which models it has, so any name that begins with its own passes."""
+        single = [name for name, model in self.models.items() if model.location == "cloud"]
+        servers = [f"{prefix}..." for prefix in self._cloud_servers]
+        unlisted = [name for name in names if not self.cloud_server_of(name)]
+        _require_among(key, unlisted, [*single, *servers])
+
+    @property
+    def _cloud_servers(self) -> dict[str, ModelServerSettings]:
+        return {prefix_of(n): t for n, t in self.model_servers.items() if t.location == "cloud"}
+
+    def cloud_server_of(self, model: str) -> ModelServerSettings | None:
+        """Return the cloud server that a model's name begins with, unless it is a single model."""
+        prefix = "".join(model.partition("/")[:2])
+        return None if model in self.models else self._cloud_servers.get(prefix)
 
     @model_validator(mode="after")
     def _check_outputs(self) -> Self:

@@ -74,7 +74,7 @@ def is_private_host(host: str) -> bool:
 
 def prefix_of(server: str) -> str:
     """Return what comes before a model's id where its name must say which server it is on."""
-    return "-".join(re.findall(r"[\w.]+", server.lower())) + "/"
+    return "-".join(re.findall(r"[\w.]+", server.lower()))[-59:] + "/"
 
 
 def whole_address(typed: Any) -> Any:
@@ -116,6 +116,12 @@ class ModelServerSettings(Table):
         about("Offer all its models", "Otherwise only those are offered that you show one by one."),
     ] = True
     api: Annotated[ApiName | None, advanced("Protocol", "By default Freehold finds it out.")] = None
+
+    @property
+    def presumed_api(self) -> ApiName:
+        """The API that it speaks, unless it turns out to be an Ollama."""
+        provider = provider_at(self.url)
+        return self.api or (provider.api if provider else "openai")
 
     @field_validator("location", mode="before")
     @classmethod

@@ -72,8 +72,9 @@ class CliAgents:
         self._services = services
         #: The server sets this, perhaps after a run that was queued before a restart needs it.
         self.mcp: asyncio.Future[McpHandler] = asyncio.get_running_loop().create_future()
-        for name in file.programs:
-            self._spec(file, name)  # This shows a fault in the file at the start, and not in a run.
+        for name in file.programs:  # A fault in the file shows at the start, and not in a run.
+            check_mounts(services.home, file, name)
+            check_model(file, name)
         # A crash may have left workspaces behind.
         services.workspaces.of(SCRATCH).delete()
 
@@ -87,10 +88,8 @@ class CliAgents:
         services, table = self._services, settings.programs[name]
         check_mounts(services.home, settings, name)
         check_model(settings, name)
-        provider, model = settings.models[table.model], services.catalogue.models[table.model]
-        secret, setting = provider.api_key, f"models.{table.model}.api_key"
-        key = services.vault.reveal(secret, setting) if secret else None
-        program = CliAgent(name, table, model, provider, key, services, self.mcp)
+        hosted = services.catalogue.cloud_model(table.model)
+        program = CliAgent(name, table, hosted.model, hosted.table, hosted.key, services, self.mcp)
         return replace(
             RunProgram.spec_with(program=program),
             timeout_seconds=table.max_minutes * 60 + _GRACE_SECONDS,
@@ -104,7 +103,8 @@ class CliAgents:
 
 def check_model(settings: Settings, name: str) -> None:
     table = settings.programs[name]
-    given, api = settings.models[table.model].api, ADAPTERS[table.kind].api_class.api
+    server, api = settings.cloud_server_of(table.model), ADAPTERS[table.kind].api_class.api
+    given = server.presumed_api if server else settings.models[table.model].api
     # Codex speaks the Responses API to a provider, whichever of OpenAI's two the settings name.
     if ("openai" if given == "responses" else given) != api:
         raise FreeholdError(

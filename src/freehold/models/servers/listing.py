@@ -48,8 +48,7 @@ class Lister:
         seconds: float = 10,
     ) -> None:
         self._http, self._table, self._key, self._seconds = http, table, key, seconds
-        self._provider = provider = provider_at(table.url)
-        self._api: ApiName = table.api or (provider.api if provider else "openai")
+        self._provider, self._api = provider_at(table.url), table.presumed_api
         self._root = table.url.removesuffix("/v1").removesuffix("/api")
         #: What Ollama has said of each model, by its entry in the list.
         self._shown: dict[str, Listed | None] = {}
