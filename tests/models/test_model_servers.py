@@ -261,4 +261,5 @@ def test_the_page_cannot_name_a_program_or_a_path_outside_the_roots(admin):
     assert "only in freehold.toml" in refusal(
         "profiles", {"engine": "llama-server", "flags": {"a": 1}}
     )
+    assert "only in freehold.toml" in refusal("profiles", {"engine": "sglang", "artifact": "a"})
     assert "outside the folders" in refusal("artifacts", {"path": "/srv/weights.gguf"})

@@ -207,7 +207,7 @@ class Catalogue:
         raise NotFound(f"There is no model {name}. Your models: {in_words(self.granted(account))}.")
 
     def cloud_model(self, name: str) -> Hosted:
-        """Return a model that the settings name as a cloud model. Its server may have dropped it."""
+        """Return a cloud model that the settings name. Its server may have dropped it."""
         if (hosted := self.hosted.get(name)) and hosted.model.location == "cloud":
             return hosted
         raise NotFound(f"No cloud model {name} is offered. See Admin, Models.")

@@ -3,7 +3,15 @@
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from freehold.needs import CHAT, Capability, Latency
 from freehold.settings.forms import about, advanced
@@ -259,6 +267,14 @@ class ProfileSettings(Offer):
     flags: FileOnly[
         dict[Annotated[str, Field(pattern="^[a-z][a-z0-9-]*$")], str | bool | int | float]
     ] = {}
+
+    @field_validator("engine")
+    @classmethod
+    def _no_sglang_on_the_page(cls, engine: str, info: ValidationInfo) -> str:
+        # The page can name any weights, and SGLang loads them with PyTorch, outside the sandbox.
+        if info.context and engine == "sglang":
+            raise ValueError("can be sglang only in freehold.toml")
+        return engine
 
     @model_validator(mode="after")
     def _check_engine_options(self) -> Self:
