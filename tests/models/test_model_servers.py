@@ -61,6 +61,8 @@ def test_a_bare_address_with_no_model_id_and_a_name_with_spaces_works(admin, own
     lists(own_model, "qwen3:8b", "newer")
     eventually(lambda: "newer" in offered(admin))
     assert "Gemma-4" not in offered(admin)
+    agent = {"name": "newer", "value": {"text": "---\ndescription: Helps.\n---\nHelp."}}
+    assert "names a model" in error_of(admin.put("/api/admin/settings/agents", json=agent), 400)
     assert admin.ask("Hi")["model"] == "main"
 
 

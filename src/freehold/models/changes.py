@@ -85,6 +85,10 @@ class ModelChanges:
         """Raise unless these entries of the settings would work."""
         now, tried = self.catalogue.settings, dict[str, Hosted]()
         for section, name in keys:
+            is_new_agent = section == "agents" and name in draft.agents and name not in now.agents
+            if is_new_agent and name in self.catalogue.listed:
+                # The model would be renamed, and lost to the chats and programs that name it.
+                raise _at("name", f"{name} already names a model.")
             if section in ("cloud", "programs"):
                 self._require_offered(draft, Key(section, name))
             if section not in ("models", "profiles", "model_servers", "artifacts"):
