@@ -21,6 +21,10 @@ class Invalid(FreeholdError):
         #: What a form shows at each field, by its dotted path. An empty path is the whole form.
         self.fields = fields or {}
 
+    @classmethod
+    def at(cls, field: str, problem: str) -> "Invalid":
+        return cls(problem, fields={field: problem})
+
 
 class TooLarge(FreeholdError):
     """The input is past a stated limit."""

@@ -88,7 +88,7 @@ class ModelChanges:
             is_new_agent = section == "agents" and name in draft.agents and name not in now.agents
             if is_new_agent and name in self.catalogue.listed:
                 # The model would be renamed, and lost to the chats and programs that name it.
-                raise _at("name", f"{name} already names a model.")
+                raise Invalid.at("name", f"{name} already names a model.")
             if section in ("cloud", "programs"):
                 self._require_offered(draft, Key(section, name))
             if section not in ("models", "profiles", "model_servers", "artifacts"):
@@ -97,9 +97,9 @@ class ModelChanges:
                 continue
             old = getattr(now, section).get(name)
             if section in ("models", "profiles") and self.catalogue.is_reserved(name):
-                raise _at("name", f"{name} already names an agent.")
+                raise Invalid.at("name", f"{name} already names an agent.")
             if section == "artifacts" and table.path and not real_path(table.path).exists():
-                raise _at("path", "There is no such file or folder on Freehold's machine.")
+                raise Invalid.at("path", "There is no such file or folder on Freehold's machine.")
             if old and old.model_dump(include=_CONNECTION) == table.model_dump(include=_CONNECTION):
                 continue  # Its groups can be changed while its server is down.
             if section == "model_servers":
@@ -126,7 +126,7 @@ class ModelChanges:
                 try:
                     self.catalogue.cloud_model(name)
                 except NotFound as error:
-                    raise _at(field, str(error)) from None
+                    raise Invalid.at(field, str(error)) from None
 
     async def _require_usable_as_default(self, name: str) -> None:
         await self.catalogue.locate(filter(None, [self.catalogue.models.get(name)]))
@@ -146,17 +146,13 @@ async def _require_reply(hosted: Hosted) -> None:
         await (await hosted.endpoint.connect()).ping()
     except ModelError as error:
         is_about_key = any(f"answered {status}" in str(error) for status in (401, 403))
-        raise _at("api_key" if is_about_key else "url", str(error)) from error
+        raise Invalid.at("api_key" if is_about_key else "url", str(error)) from error
 
 
 def _require_distinct(name: str, draft: Settings) -> None:
     """Models' names can hold their server's, so two servers' names must not read the same there."""
     if prefix_of(name) == "/":
-        raise _at("name", "A name needs a letter or a digit.")
+        raise Invalid.at("name", "A name needs a letter or a digit.")
     for other in draft.model_servers:
         if other != name and prefix_of(other) == prefix_of(name):
-            raise _at("name", f"There is a server called {other} already.")
-
-
-def _at(field: str, problem: str) -> Invalid:
-    return Invalid(problem, fields={field: problem})
+            raise Invalid.at("name", f"There is a server called {other} already.")

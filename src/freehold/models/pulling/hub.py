@@ -87,14 +87,16 @@ class HubPlan(Plan):
 
 async def plan_from_hub(home: Path, changes: ModelChanges, name: str) -> HubPlan:
     if not (named := _NAME.fullmatch(name)):
-        raise _fault("Write it as OWNER/REPOSITORY, or as OWNER/REPOSITORY:Q4_K_M.")
+        raise Invalid.at("name", "Write it as OWNER/REPOSITORY, or as OWNER/REPOSITORY:Q4_K_M.")
     repository = named["repository"]
     sizes = await asyncio.to_thread(_files_of, repository)
     files = [file for file in sizes if _FILE.fullmatch(file)]
     projectors = sorted((f for f in files if "mmproj" in f.lower()), key=_is_not_half_precision)
     weights = [file for file in files if file not in projectors and _is_first_part(file)]
     if not weights:
-        raise _fault(f"{repository} has no GGUF file. Look for a repository that ends in -GGUF.")
+        raise Invalid.at(
+            "name", f"{repository} has no GGUF file. Look for a repository that ends in -GGUF."
+        )
     file = _choose(repository, sorted(weights, key=len), named["quant"] or named["file"], sizes)
     table = ArtifactSettings(
         repository=repository, file=file, projector=next(iter(projectors), None)
@@ -109,7 +111,7 @@ def _choose(repository: str, files: list[str], wanted: str | None, sizes: dict[s
                 return file
     if wanted:
         known = ", ".join(sorted({*map(_quant_of, files)}))
-        raise _fault(f"{repository} has no {wanted}. It has {known}.")
+        raise Invalid.at("name", f"{repository} has no {wanted}. It has {known}.")
     return min(files, key=lambda file: sum(sizes.get(part, 0) for part in parts_of(file)))
 
 
@@ -144,15 +146,14 @@ def _files_of(repository: str) -> dict[str, int]:
         return {file.path: file.size for file in tree if isinstance(file, RepoFile)}
     except HfHubHTTPError as error:
         if (status := error.response.status_code) not in (401, 403, 404):
-            raise _fault(f"The model hub answered HTTP {status}. Try again later.") from None
-        raise _fault(
-            f"The model hub has no {repository}, or does not give it out. Check the spelling."
+            raise Invalid.at(
+                "name", f"The model hub answered HTTP {status}. Try again later."
+            ) from None
+        raise Invalid.at(
+            "name",
+            f"The model hub has no {repository}, or does not give it out. Check the spelling.",
         ) from None
     except (OSError, httpx2.HTTPError):
-        raise _fault("The model hub cannot be reached. Check the connection.") from None
+        raise Invalid.at("name", "The model hub cannot be reached. Check the connection.") from None
     except ValueError:
-        raise _fault(f"The model hub gave no list of files for {repository}.") from None
-
-
-def _fault(problem: str) -> Invalid:
-    return Invalid(problem, fields={"name": problem})
+        raise Invalid.at("name", f"The model hub gave no list of files for {repository}.") from None

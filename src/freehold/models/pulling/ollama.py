@@ -90,10 +90,10 @@ class OllamaPlan(Plan):
 async def plan_for_ollama(changes: ModelChanges, server: ModelServer, name: str) -> OllamaPlan:
     if (server.listing or await server.list_now()).kind != "ollama":
         problem = f"{server.name} is not an Ollama, so it cannot pull models."
-        raise Invalid(problem, fields={"server": problem})
+        raise Invalid.at("server", problem)
     if not (named := _NAME.fullmatch(name := _PASTED.sub("", name))):
         problem = "Write it as Ollama's library does, such as qwen3.5:4b."
-        raise Invalid(problem, fields={"name": problem})
+        raise Invalid.at("name", problem)
     host, owner, tag = named["host"] or _REGISTRY, named["owner"] or "library", named["tag"]
     plain = is_loopback(f"//{host}")
     url = f"{'http' if plain else 'https'}://{host}/v2/{owner}/{named['model']}"
@@ -109,7 +109,7 @@ async def _size_at(http: aiohttp.ClientSession, url: str, name: str) -> int | No
         async with http.get(url, headers={"Accept": _MANIFEST}, timeout=limit) as response:
             if response.status == 404:
                 problem = f"There is no model {name} to pull. Check its name and its tag."
-                raise Invalid(problem, fields={"name": problem})
+                raise Invalid.at("name", problem)
             manifest = json_or_none(await response.read())
             return sum(int(layer["size"]) for layer in manifest["layers"]) or None
     return None

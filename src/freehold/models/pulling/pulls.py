@@ -39,13 +39,13 @@ async def plan_pull(home: Path, changes: ModelChanges, name: str, server: str | 
         return await plan_from_hub(home, changes, name.strip())
     if server not in (servers := changes.catalogue.servers):
         problem = f"There is no server {server}. The servers are: {', '.join(servers) or 'none'}."
-        raise Invalid(problem, fields={"server": problem})
+        raise Invalid.at("server", problem)
     return await plan_for_ollama(changes, servers[server], name.strip())
 
 
 def require_room(plan: Plan) -> None:
     if plan.fit.verdict == "no_room":
-        raise Invalid(plan.fit.words, fields={"name": plan.fit.words})
+        raise Invalid.at("name", plan.fit.words)
 
 
 class Pulls:

@@ -35,10 +35,6 @@ class _Answer(NamedTuple):
     content: Any
 
 
-def _fault(field: str, problem: str) -> Invalid:
-    return Invalid(problem, fields={field: problem})
-
-
 class Lister:
     def __init__(
         self,
@@ -56,7 +52,7 @@ class Lister:
     async def ask(self) -> Listing:
         """Raise `Invalid`, with the field that is at fault, unless the server gives its list."""
         if self._key and not self._key.isascii():
-            raise _fault("api_key", "A key has only plain letters, digits and signs.")
+            raise Invalid.at("api_key", "A key has only plain letters, digits and signs.")
         try:
             return await self._list()
         except aiohttp.ClientSSLError:
@@ -67,7 +63,7 @@ class Lister:
             problem = f"gave no answer within {self._seconds:g} seconds"
         except aiohttp.ClientError:
             problem = "does not answer as a model server does. Check the address and its port"
-        raise _fault("url", f"{self._table.url} {problem}.")
+        raise Invalid.at("url", f"{self._table.url} {problem}.")
 
     async def _list(self) -> Listing:
         if not self._provider and self._api in ("openai", "ollama"):
@@ -141,13 +137,17 @@ class Lister:
             # Gemini and xAI answer 400 to a wrong key.
             if status in (401, 403) or (status == 400 and "key" in str(content).lower()):
                 if self._key:
-                    return _fault("api_key", "The server refuses this key. Copy it again, whole.")
-                return _fault("api_key", "The server asks for a key.")
+                    return Invalid.at(
+                        "api_key", "The server refuses this key. Copy it again, whole."
+                    )
+                return Invalid.at("api_key", "The server asks for a key.")
             if status == 429 or status >= 500:
-                return _fault("url", f"{url} is busy or still starting (HTTP {status}).")
+                return Invalid.at("url", f"{url} is busy or still starting (HTTP {status}).")
             if 300 <= status < 400:
-                return _fault("url", f"{url} redirects. Give the address that it leads to.")
-        return _fault("url", f"{url} answers, but lists no models. Check the address and its port.")
+                return Invalid.at("url", f"{url} redirects. Give the address that it leads to.")
+        return Invalid.at(
+            "url", f"{url} answers, but lists no models. Check the address and its port."
+        )
 
     async def _ask(self, url: str, body: Json | None = None) -> _Answer:
         async with self._http.request(

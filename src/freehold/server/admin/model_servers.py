@@ -133,7 +133,7 @@ async def add_server(given: NewServer, admin: Caller, app: AppDep) -> ServerView
     name = given.name.strip() or _usual_name(given.url)
     if name in app.catalogue.servers:
         problem = f"There is a server called {name} already. Give this one another name."
-        raise Invalid(problem, fields={"name": problem})
+        raise Invalid.at("name", problem)
     given = given.model_copy(update={"location": given.location or _usual_location(given.url)})
     entry: dict[str, JsonValue] = given.model_dump(exclude={"name", "api_key"})
     if given.groups is None:
@@ -199,7 +199,7 @@ def _usual_location(typed: str) -> Location | None:
     if is_private_host(urlsplit(url).hostname or ""):
         return "local"
     problem = "This address is outside your network. Say whether the server is your own."
-    raise Invalid(problem, fields={"location": problem})
+    raise Invalid.at("location", problem)
 
 
 def _usual_name(typed: str) -> str:
