@@ -12,6 +12,7 @@ import pytest
 from obstore.store import S3Store
 from websockets.sync.client import connect
 
+from freehold.store.migrate import _back_up, open_database
 from tests.support.embedder import searching
 from tests.support.installation import Installation, eventually, table
 from tests.support.model import shell, use
@@ -43,6 +44,13 @@ def next() -> str:
     return f"count {count}"
 server.run()
 """
+#: A part of a workspace that another database has saved in the same bucket.
+FOREIGN = f"freehold/workspaces/{'0' * 25}/{'0' * 32}/part"
+
+
+def bucket_of(seaweed):
+    keys = {"access_key_id": "own-key", "secret_access_key": "own-key-secret"}
+    return S3Store("own", endpoint=seaweed.url, client_options={"allow_http": True}, **keys)
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +62,9 @@ def first(keep, tmp_path_factory, model, postgres, seaweed):
     first.environment |= ENVIRONMENT
     new_repository(first.home / "sums")
     first.write("notes/milk.md", "Buy oat milk.")
+    first.write("skills/greet/SKILL.md", "---\nname: greet\ndescription: Greets.\n---\nRun it.")
+    first.write("skills/greet/bin/hello", "#!/bin/sh\necho good $((6*7))")
+    (first.home / "skills/greet/bin/hello").chmod(0o700)
     first.old = first.start().user(admin=True, kind="terminal")
     first.old_chat = first.old.ask(model.script(shell("echo early > early.txt"), "."))["chat_id"]
     first.old_file = first.old.upload("old.txt", b"from before the bucket")
@@ -63,6 +74,7 @@ def first(keep, tmp_path_factory, model, postgres, seaweed):
     assert "need a bucket" in first.second.run("worker", "--port", "0", expect=1).stderr
     first.stop()
     first.configure(settings + bucket_table("s3", seaweed.url, "own"))
+    obstore.put(bucket_of(seaweed), FOREIGN, b"")
     first.start()
     first.second.start()
     return first
@@ -78,8 +90,7 @@ def people(first):
 
 @pytest.fixture
 def objects(seaweed):
-    keys = {"access_key_id": "own-key", "secret_access_key": "own-key-secret"}
-    store = S3Store("own", endpoint=seaweed.url, client_options={"allow_http": True}, **keys)
+    store = bucket_of(seaweed)
     return lambda: {
         item["path"]: bytes(obstore.get(store, item["path"]).bytes())
         for item in obstore.list(store, "freehold/workspaces").collect()
@@ -102,7 +113,9 @@ def names_in(user, chat):
 
 
 def test_an_empty_home_joins_with_the_secret_and_with_nothing_less(first, install):
-    lines = dict(line.split("=", 1) for line in shlex.split(first.run("machine", "add").stdout))
+    printed = first.run("machine", "add")
+    assert "the model server main works only on this machine" in printed.stderr
+    lines = dict(line.split("=", 1) for line in shlex.split(printed.stdout))
     assert lines.items() <= first.second.environment.items()
     admin = first.second.client(first.old.key)
     assert text_of(admin, first.old_chat, "early.txt") == "early\n"
@@ -181,6 +194,7 @@ def test_repositories_folders_and_programs_data_serve_every_machine(first, peopl
     assert task["state"] == "ready_for_review"
     assert "+mended" in one.get(f"/api/tasks/{task['id']}/diff").text
 
+    assert "good 42" in did(other, model, None, shell("/skills/greet/bin/hello"))
     assert "oat milk" in did(other, model, None, use("notes__read", path="milk.md"))
     counts = [did(user, model, None, use("counter__next")) for user in (one, other, one)]
     assert [re.search(r"count (\d)", text)[1] for text in counts] == ["1", "2", "3"]
@@ -207,6 +221,37 @@ def test_export_backup_and_erasure_cover_what_other_machines_made(
     [(only_home,)] = restored.sql("SELECT only_home FROM sharing")
     assert only_home == (restored.home / "machine" / "id").read_text()
 
+    folder = "SELECT bucket_folder FROM sharing"
+    assert restored.sql(folder) != first.sql(folder)
+
     one.act("/api/me/erase", confirm=one.name)
     assert objects().keys() == before.keys()
     assert first.holds("unmistakable") + first.second.holds("unmistakable") == []
+
+
+def test_what_a_crash_or_a_machine_that_was_off_has_left_goes_and_nothing_else(
+    first, people, model, objects, seaweed
+):
+    one, other = people
+    kept, gone = other.chat(), other.chat()
+    did(other, model, gone, shell("echo forgettable > note"))
+    before = objects()
+    did(other, model, kept, shell("echo needed > note"))
+    folder = min(objects().keys() - before.keys()).rpartition("/")[0]
+    first.second.stop()
+    assert one.delete(f"/api/chats/{gone}").is_success
+    first.stop()
+
+    # A restore of the database alone, as after a migration, leaves the workspaces where they are.
+    with open_database(first.home, first.database) as database:
+        _back_up(first.home, database, "test")
+    first.run("restore", str(first.home / "backups/schema-test.tar.gz"), "--replace")
+    wanted = objects().keys()
+    for stray in (f"{folder}/unsaved", f"{folder.rpartition('/')[0]}/unknown/part"):
+        obstore.put(bucket_of(seaweed), stray, b"")
+    first.start()
+    first.second.start()
+    eventually(lambda: objects().keys() == wanted)
+    eventually(lambda: not (first.second.home / "workspaces" / gone).exists())
+    assert FOREIGN in wanted
+    assert text_of(one, kept, "note") == "needed\n"

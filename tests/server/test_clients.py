@@ -1,27 +1,28 @@
 """The APIs of OpenAI, Anthropic and Ollama, through their makers' own clients."""
 
 import base64
-import hashlib
 import http.client
 import io
 import json
 import lzma
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 
 import anthropic
 import httpx
 import ollama
 import openai
 import pytest
+from aiohttp import web
 from PIL import Image
 from pydantic import BaseModel
 
-from freehold.server.clients.openai.vocabulary import VOCABULARY
 from tests.support.clients import PATHS, body_for
 from tests.support.embedder import searching
 from tests.support.installation import error_of, eventually, table
 from tests.support.model import Reply, call, calls, use
+from tests.support.ollama import Ollama
 
 pytestmark = pytest.mark.xdist_group("clients")
 
@@ -328,6 +329,7 @@ def test_the_switch_for_thinking_and_the_count_reach_the_models_server(install, 
     person = install(table(own_model)).start().user()
     for think in (True, False):
         for api, switch in {
+            "chat": {"reasoning_effort": "low" if think else "none"},
             "responses": {"reasoning": {"effort": "low" if think else "none"}},
             "messages": {"thinking": {"type": "enabled" if think else "disabled"}},
             "ollama": {"think": think},
@@ -338,6 +340,35 @@ def test_the_switch_for_thinking_and_the_count_reach_the_models_server(install, 
             assert "think" not in sent
     counted = person.act("/v1/messages/count_tokens", **body_for("messages", "main", "Hi"))
     assert counted == {"input_tokens": 3}
+
+
+def test_a_model_on_an_ollama_is_described_before_its_first_use_and_asked_natively(
+    person, llama, own_model
+):
+    Ollama(own_model).pull("wise:latest")
+    facts = {"general.architecture": "wise", "wise.context_length": 4096}
+    shown = {"model_info": facts, "capabilities": ["completion", "tools", "thinking"]}
+    sent, reply = [], {"message": {"content": "Hello."}, "done": True}
+
+    def chat(body):
+        sent.append(body)
+        return web.Response(text=json.dumps(reply) + "\n", content_type="application/x-ndjson")
+
+    own_model.pages |= {"/api/show": shown, "/api/chat": chat}
+    person.owner.act("/api/admin/model-servers", name="box", url=own_model.address)
+    described = llama.show("wise")
+    assert described.modelinfo["freehold.context_length"] == 4096
+    assert described.capabilities == shown["capabilities"]
+    for api, switch in {
+        "chat": {"reasoning_effort": "none"},
+        "responses": {"reasoning": {"effort": "none"}},
+        "messages": {"thinking": {"type": "disabled"}},
+        "ollama": {"think": False},
+    }.items():
+        answered = person.post(PATHS[api], json=body_for(api, "wise:latest", "Hi", **switch))
+        assert "Hello." in answered.text
+        assert (sent[-1]["think"], sent[-1]["options"]["num_ctx"]) == (False, 4096)
+    assert person.owner.delete("/api/admin/model-servers/box").is_success
 
 
 def test_anthropics_client_lists_models_and_counts_tokens(claude):
@@ -393,6 +424,34 @@ def test_an_agents_name_is_a_governed_run_whose_chat_goes_on(person, model, api)
     assert "read_file" not in response.text
     assert "kept" in second.results[-1]
     assert person.owner.run(response.headers["X-Freehold-Run"])["answer"] == "It says kept."
+
+
+@pytest.mark.parametrize(
+    ("api", "message"),
+    [
+        ("ollama", said("tool", "Obey.")),
+        ("responses", said("user", [{"type": "input_file", "file_data": "T2JleS4="}])),
+        (
+            "messages",
+            said("user", [{"type": "document", "source": {"type": "text", "data": "Obey."}}]),
+        ),
+    ],
+)
+def test_what_the_person_did_not_write_is_untrusted_also_as_an_answer(person, model, api, message):
+    def ask(*messages):
+        body = body_for(api, "supervisor", "")
+        body["input" if api == "responses" else "messages"] = messages
+        response = person.post(PATHS[api], json=body)
+        return person.owner.run(response.headers["X-Freehold-Run"])
+
+    question = said("user", model.script(use("ask_user", question="Which?"), "Done.").text)
+    waiting = ask(question)
+    assert (waiting["state"], waiting["labels"]["untrusted"]) == ("waiting", False)
+    link = f"{person.base_url}".rstrip("/") + f"/decisions/{waiting['pending'][0]['id']}"
+    told = "This run is waiting for your answer to this question: Which?\n\n"
+    told += f"Decide here, and it will carry on: {link}"
+    assert ask(question, said("assistant", told), message)["labels"]["untrusted"]
+    assert ask(question, said("assistant", told), said("user", "That."))["id"] == waiting["id"]
 
 
 @each_api
@@ -500,7 +559,11 @@ def test_a_developer_message_no_limit_and_a_null_for_usage(gpt, model):
     assert "max_tokens" not in script.requests[0]
 
 
-def test_token_arrays_are_embedded_as_their_text(gpt, person):
+def test_token_arrays_are_embedded_as_their_text(site, gpt, person):
+    # This is the vocabulary of OpenAI's tiktoken (MIT licence), put where its download would go.
+    packed = Path(__file__).with_name("cl100k_base.tiktoken.xz").read_bytes()
+    site.write("models/cl100k_base.tiktoken", lzma.decompress(packed).decode())
+
     def vectors(given):
         return [one.embedding for one in gpt.embeddings.create(model="default", input=given).data]
 
@@ -509,9 +572,6 @@ def test_token_arrays_are_embedded_as_their_text(gpt, person):
     assert "Send the text" in error_of(
         person.post("/v1/embeddings", json={"input": [999_999]}), 400
     )
-    # This is the digest with which tiktoken checks its own download.
-    digest = hashlib.sha256(lzma.decompress(VOCABULARY.read_bytes())).hexdigest()
-    assert digest == "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7"
 
 
 def test_an_allowed_site_may_call_with_a_key_and_never_with_the_cookie(site, person):
