@@ -61,6 +61,8 @@ def test_a_bare_address_with_no_model_id_and_a_name_with_spaces_works(admin, own
     lists(own_model, "qwen3:8b", "newer")
     eventually(lambda: "newer" in offered(admin))
     assert "Gemma-4" not in offered(admin)
+    agent = {"name": "newer", "value": {"text": "---\ndescription: Helps.\n---\nHelp."}}
+    assert "names a model" in error_of(admin.put("/api/admin/settings/agents", json=agent), 400)
     assert admin.ask("Hi")["model"] == "main"
 
 
@@ -72,6 +74,7 @@ def test_a_wrong_address_or_key_is_named_at_its_field_and_changes_nothing(admin,
         return f"{field}: {words}"
 
     assert "url: " in fault(url="my gpu box")
+    assert "outside your network" in fault(url="models.invalid")
     assert "cannot be reached" in fault(url=f"127.0.0.1:{free_port()}")
     assert "lists no models" in fault()
     own_model.pages["/v1/models"] = lambda _: web.Response(status=401)
@@ -184,6 +187,8 @@ def test_a_new_home_takes_ollamas_models_and_keeps_them_while_it_is_down(
         freehold.crash()
         assert models() == expected
         assert "cannot be reached" in str(admin.read("/api/status")["notices"])
+        waiting = admin.ask("Hi")  # It does not move on to the server's other models.
+        assert (waiting["state"], waiting["model"]) == ("waiting", "able:4b")
     ollama.models = {"newest:9b": {"name": "newest:9b"}} | ollama.models
     eventually(lambda: "newest:9b" in models())
     assert models()["able:4b"] == ("local", True, True)
@@ -197,6 +202,17 @@ def test_ask_on_a_new_home_uses_the_server_that_it_finds(install, own_model, ref
     freehold.environment["HF_ENDPOINT"] = f"http://127.0.0.1:{refusing_hub.server_port}"
     assert freehold.run("ask", "Hi").stdout == "Hello from the model.\n"
     assert refusing_hub.asked == []
+
+
+def test_a_model_that_litellm_passes_on_does_not_become_the_default(tmp_path, own_model):
+    routes = {"claude": "anthropic/claude", "own": "ollama/qwen"}
+    lists(own_model, *routes)
+    own_model.pages["/model/info"] = {
+        "data": [{"model_name": n, "litellm_params": {"model": to}} for n, to in routes.items()]
+    }
+    with closing(InProcess(tmp_path, "")) as freehold:
+        freehold.start().user(admin=True).act(SERVERS, url=own_model.address)
+        assert freehold.app.settings.chosen_model.name == "own"
 
 
 def test_a_home_that_has_the_built_in_model_keeps_it_as_its_default(install, own_model):
@@ -247,4 +263,5 @@ def test_the_page_cannot_name_a_program_or_a_path_outside_the_roots(admin):
     assert "only in freehold.toml" in refusal(
         "profiles", {"engine": "llama-server", "flags": {"a": 1}}
     )
+    assert "only in freehold.toml" in refusal("profiles", {"engine": "sglang", "artifact": "a"})
     assert "outside the folders" in refusal("artifacts", {"path": "/srv/weights.gguf"})

@@ -122,11 +122,11 @@ class Catalogue:
         if is_left_out and not self._can_do_without_built_in():
             self._rebuild()
 
-    async def locate(self, models: Iterable[Model]) -> None:
+    async def locate(self, models: Iterable[Model], seconds: float = _LOCATE_SECONDS) -> None:
         """Ask these models' servers where they run, without waiting long for any of them."""
         hosted = [self.hosted[model.name] for model in models if model.name in self.hosted]
         unplaced = [one for one in hosted if one.needs_location_check and not one.is_placed_by_list]
-        await asyncio.gather(*(one.locate(_LOCATE_SECONDS) for one in unplaced))
+        await asyncio.gather(*(one.locate(seconds) for one in unplaced))
 
     async def refresh_forever(self) -> None:
         """Ask for the lists, and ask the servers that have not answered yet, and those that relay.
@@ -206,6 +206,12 @@ class Catalogue:
             return model
         raise NotFound(f"There is no model {name}. Your models: {in_words(self.granted(account))}.")
 
+    def cloud_model(self, name: str) -> Hosted:
+        """Return a cloud model that the settings name. Its server may have dropped it."""
+        if (hosted := self.hosted.get(name)) and hosted.model.location == "cloud":
+            return hosted
+        raise NotFound(f"No cloud model {name} is offered. See Admin, Models.")
+
     def admit(self, name: str, account: Account, labels: Labels, *, picked: bool) -> Model:
         """Return the model, if this account may send it data with these labels."""
         model = self.named(name, account)
@@ -265,7 +271,7 @@ class Catalogue:
         named: dict[str, ServerModel] = {}
         taken = {*self.settings.models, *self.settings.profiles}
         for server in sorted(self.servers.values(), key=lambda one: one.table.location != "local"):
-            prefixes = [prefix_of(server.name)[-60:]]
+            prefixes = [prefix_of(server.name)]
             if server.table.location == "local":
                 prefixes.insert(0, "")
             for listed in server.models():

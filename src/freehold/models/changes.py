@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from freehold.configuration.editor import Edit, SettingsEditor
 from freehold.configuration.sections import Key
-from freehold.errors import Conflict, Invalid, ModelError
+from freehold.errors import Conflict, Invalid, ModelError, NotFound
 from freehold.home import MIRROR
 from freehold.models.catalogue import Catalogue
 from freehold.models.default import CHOSEN_MODEL, choosing, chosen_in, require_usable_as_default
@@ -41,8 +41,13 @@ class ModelChanges:
         """Record a default that is a server's model, so that a newer model there is not taken."""
         catalogue, settings = self.catalogue, self.catalogue.settings
         await catalogue.refresh(seconds=_LIST_SECONDS)
-        name = catalogue.default_for(None)
-        if name in catalogue.listed and not (chosen_in(settings) or settings.default_model):
+        if chosen_in(settings) or settings.default_model:
+            return
+        # LiteLLM's list does not say which of its models it passes on to a cloud.
+        await catalogue.locate(
+            [one for one in catalogue.models.values() if one.server], _LIST_SECONDS
+        )
+        if (name := catalogue.default_for(None)) and name in catalogue.listed:
             await self.editor.save(choosing(settings, name), author)
 
     def adjusting(self, name: str, changes: dict[str, JsonValue]) -> dict[Key, Edit]:
@@ -84,15 +89,21 @@ class ModelChanges:
         """Raise unless these entries of the settings would work."""
         now, tried = self.catalogue.settings, dict[str, Hosted]()
         for section, name in keys:
+            is_new_agent = section == "agents" and name in draft.agents and name not in now.agents
+            if is_new_agent and name in self.catalogue.listed:
+                # The model would be renamed, and lost to the chats and programs that name it.
+                raise Invalid.at("name", f"{name} already names a model.")
+            if section in ("cloud", "programs"):
+                self._require_offered(draft, Key(section, name))
             if section not in ("models", "profiles", "model_servers", "artifacts"):
                 continue
             if not (table := getattr(draft, section).get(name)):
                 continue
             old = getattr(now, section).get(name)
             if section in ("models", "profiles") and self.catalogue.is_reserved(name):
-                raise _at("name", f"{name} already names an agent.")
+                raise Invalid.at("name", f"{name} already names an agent.")
             if section == "artifacts" and table.path and not real_path(table.path).exists():
-                raise _at("path", "There is no such file or folder on Freehold's machine.")
+                raise Invalid.at("path", "There is no such file or folder on Freehold's machine.")
             if old and old.model_dump(include=_CONNECTION) == table.model_dump(include=_CONNECTION):
                 continue  # Its groups can be changed while its server is down.
             if section == "model_servers":
@@ -109,10 +120,29 @@ class ModelChanges:
         for hosted in tried.values():
             await _require_reply(hosted)
 
+    def _require_offered(self, draft: Settings, key: Key) -> None:
+        """Raise if an entry newly names a model that its cloud server does not offer."""
+        now = self.catalogue.settings
+        for name, field in _cloud_models_in(draft, key).items():
+            server = draft.cloud_server_of(name)
+            is_listed = server and server == now.cloud_server_of(name)
+            if is_listed and name not in _cloud_models_in(now, key):
+                try:
+                    self.catalogue.cloud_model(name)
+                except NotFound as error:
+                    raise Invalid.at(field, str(error)) from None
+
     async def _require_usable_as_default(self, name: str) -> None:
         await self.catalogue.locate(filter(None, [self.catalogue.models.get(name)]))
         if model := self.catalogue.models.get(name):
             require_usable_as_default(name, model.location, model.offer)
+
+
+def _cloud_models_in(settings: Settings, key: Key) -> dict[str, str]:
+    """Return the cloud models that an entry names, each with its field."""
+    if key.section == "cloud":
+        return dict.fromkeys(settings.cloud.escalate_to, "escalate_to")
+    return {program.model: "model"} if (program := settings.programs.get(key.name)) else {}
 
 
 async def _require_reply(hosted: Hosted) -> None:
@@ -120,17 +150,13 @@ async def _require_reply(hosted: Hosted) -> None:
         await (await hosted.endpoint.connect()).ping()
     except ModelError as error:
         is_about_key = any(f"answered {status}" in str(error) for status in (401, 403))
-        raise _at("api_key" if is_about_key else "url", str(error)) from error
+        raise Invalid.at("api_key" if is_about_key else "url", str(error)) from error
 
 
 def _require_distinct(name: str, draft: Settings) -> None:
     """Models' names can hold their server's, so two servers' names must not read the same there."""
     if prefix_of(name) == "/":
-        raise _at("name", "A name needs a letter or a digit.")
+        raise Invalid.at("name", "A name needs a letter or a digit.")
     for other in draft.model_servers:
         if other != name and prefix_of(other) == prefix_of(name):
-            raise _at("name", f"There is a server called {other} already.")
-
-
-def _at(field: str, problem: str) -> Invalid:
-    return Invalid(problem, fields={field: problem})
+            raise Invalid.at("name", f"There is a server called {other} already.")
