@@ -3,6 +3,8 @@
 import fcntl
 import os
 import secrets
+import shlex
+import sysconfig
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -44,6 +46,13 @@ def operator_folder(home: Path) -> Path:
 
 def machine_secret() -> str:
     return os.environ.get(SECRET_VARIABLE, "").strip()
+
+
+def shell_line(home: Path, *arguments: str) -> str:
+    """Return a `freehold` command for this home that works as copied, in any shell here."""
+    line = shlex.join([f"{sysconfig.get_path('scripts')}/freehold", *arguments])
+    is_named = os.environ.get("FREEHOLD_HOME")
+    return f"FREEHOLD_HOME={shlex.quote(str(home))} {line}" if is_named else line
 
 
 def resolve_path(home: Path, path: str) -> Path:

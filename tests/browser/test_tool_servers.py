@@ -1,7 +1,7 @@
 """Adding the real filesystem server on the page, from its README."""
 
 import re
-import shlex
+import subprocess
 
 from playwright.sync_api import expect
 
@@ -44,7 +44,7 @@ def test_the_filesystem_server_is_added_by_one_paste(install, page, model, tmp_p
     pasted = README.replace("/Users/username/Desktop", str(desk))
     paste.fill(pasted.replace("/path/to/other/allowed/dir", str(shelf)))
     press(page, "Continue")
-    freehold.run(*shlex.split(page.get_by_text("freehold roots add").inner_text())[1:])
+    subprocess.run(page.get_by_text("freehold roots add").inner_text(), shell=True, check=True)
     press(page, "Try again")
     reading = page.get_by_role("list", name="Tools that read")
     expect(reading).to_contain_text("read_text_file", timeout=120_000)

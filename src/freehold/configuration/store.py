@@ -85,7 +85,9 @@ class SettingsStore:
             if key in self.locked:
                 return f"{key} is set in freehold.toml now."
             if (self.entries[key].value if key in self.entries else None) != after:
-                return f"{key} has been changed meanwhile. Roll the later change back first."
+                return (
+                    "It has been changed meanwhile, or rolled back already. See the later changes."
+                )
         return None
 
     async def _apply(self) -> None:

@@ -145,7 +145,7 @@ def test_a_preview_shows_what_is_asked_for_and_keeps_nothing(site, admin, folder
     assert (ready["secrets"], ready["problems"]) == (["API_TOKEN"], {})
     sorting = {tool["name"]: tool["read_only"] for tool in ready["tools"]}
     assert sorting == {"look": True, "write": False, "*": True}
-    assert outside["folders"][0]["command"] == f"freehold roots add {tmp_path}"
+    assert outside["folders"][0]["command"].endswith(f"/freehold roots add {tmp_path}")
     assert asking["problems"].keys() == {"answers.env.API_TOKEN"}
     refused = fields_of(admin.post(ADD, json={"mcpServers": pasted}))
     assert refused.keys() == {"outside.folders.0", "asking.answers.env.API_TOKEN"}

@@ -62,12 +62,15 @@ export function Form(props: {
     if (!paths.length || !element.current) return;
     setPlaced({ problems, paths: revealProblems(element.current) });
   }, [problems]);
+  // A marked field goes away if another choice in the form replaces it.
+  const [isMarked, setMarked] = useState(false);
+  useEffect(() => setMarked(!!element.current?.querySelector("[data-problem]")));
   // The fields show their messages first, and only then is it known whether any is left over.
   const summary = () => {
     if (!paths.length) return error;
     if (placed.problems !== problems) return "";
     if (paths.some((path) => !placed.paths.includes(path))) return error;
-    return "Nothing was changed. Correct what is marked above.";
+    return isMarked ? "Nothing was changed. Correct what is marked above." : "";
   };
   const submit = (event: SubmitEvent) => {
     event.preventDefault();

@@ -81,7 +81,8 @@ function warningOf({ name, leastWindow }: Program, window: number | null) {
   if (!(window && leastWindow && window < leastWindow)) return undefined;
   return (
     `This model reads ${window.toLocaleString()} tokens at a time. ${name} needs at least ` +
-    `${leastWindow.toLocaleString()} to work well. An admin may be able to give it a larger window.`
+    `${leastWindow.toLocaleString()} to work well. ` +
+    "An admin can raise that under Admin > Models, in the model's Options."
   );
 }
 
@@ -107,8 +108,9 @@ function Instructions(props: { program: Program; connection: Connection; close: 
       {warning && <p class="hint">{warning}</p>}
       {LOOPBACK.test(connection.address) && (
         <p class="hint">
-          This address works only on Freehold's own machine. For a program elsewhere, replace it
-          with the address at which that machine reaches Freehold.
+          This address works only on Freehold's own machine. For a program elsewhere, start Freehold
+          with <code>scripts/run --host 0.0.0.0</code>, and replace the address with this machine's
+          on your network.
         </p>
       )}
       <div class="actions">

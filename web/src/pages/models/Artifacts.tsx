@@ -45,10 +45,13 @@ function ArtifactRow({ artifact }: { artifact: Artifact }) {
 
 export function Artifacts({ artifacts }: { artifacts: Artifact[] }) {
   const choice = artifacts.some(({ choosable }) => choosable)
-    ? " A profile that names no artifact loads the chosen one."
+    ? " When the built-in model runs, it loads the chosen one."
     : "";
   return (
-    <Section title="Artifacts" hint={`The weights that Freehold can load.${choice}`}>
+    <Section
+      title="Model files"
+      hint={`Freehold can run these itself, with no other server.${choice}`}
+    >
       <ul class="sheet-rows">
         {artifacts.map((artifact) => (
           <ArtifactRow key={artifact.name} artifact={artifact} />

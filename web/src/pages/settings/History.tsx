@@ -59,14 +59,15 @@ export function History() {
       <Rows list={changes} empty="Nothing has been changed on the page yet.">
         {(change) => {
           const [first, ...more] = change.entries.map((entry) => describe(entry, sections));
-          const differences = change.entries.map((entry) => (
-            <Differences
-              key={`${entry.section}.${entry.name}`}
-              entry={entry}
-              section={sections[entry.section]}
-              caption={more.length ? describe(entry, sections) : undefined}
-            />
-          ));
+          const differences = (isUndoing: boolean) =>
+            change.entries.map((entry) => (
+              <Differences
+                key={`${entry.section}.${entry.name}`}
+                entry={isUndoing ? { ...entry, before: entry.after, after: entry.before } : entry}
+                section={sections[entry.section]}
+                caption={more.length ? describe(entry, sections) : undefined}
+              />
+            ));
           return (
             <Row
               key={change.version}
@@ -74,8 +75,8 @@ export function History() {
               facts={[`Change ${change.version}`, change.author, moment(change.at)]}
               below={
                 <>
-                  {differences}
-                  {change.why_not && <p class="hint">No rollback: {change.why_not}</p>}
+                  {differences(false)}
+                  {change.why_not && <p class="hint">{change.why_not}</p>}
                 </>
               }
             >
@@ -84,10 +85,10 @@ export function History() {
                   label="Roll back"
                   subject={`change ${change.version}`}
                   title={`Roll back change ${change.version}?`}
-                  details={differences}
+                  details={differences(true)}
                   onConfirm={() => rollBack(change)}
                 >
-                  What it was before is tried, and then takes effect at once.
+                  The earlier settings are tried first, and take effect at once if they still work.
                 </Confirm>
               )}
             </Row>

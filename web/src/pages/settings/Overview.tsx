@@ -25,6 +25,10 @@ export function SettingsOverview() {
     >
       {field}
       <Loaded from={sections}>{(all) => <Groups sections={all} words={words} />}</Loaded>
+      <p class="hint">
+        To use Freehold as the model of Claude Code, Codex or Home Assistant, press Connect a
+        program on <Link to="/account">your account page</Link>.
+      </p>
     </Section>
   );
 }
@@ -49,7 +53,9 @@ function Groups({ sections, words }: { sections: SettingSection[]; words: string
     return (
       <p class="sheet-empty" role="status">
         No setting here matches. Some have a tab of their own above, and those of the machine itself
-        are only in freehold.toml.
+        are only in freehold.toml. Home Assistant and other services are under{" "}
+        <Link to="/admin/tools">Tool servers</Link>. For other devices to reach Freehold, start it
+        with <code>--host 0.0.0.0</code>.
       </p>
     );
   }

@@ -1,13 +1,13 @@
 """The files and folders that a pasted program asks for, by naming them."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from freehold.home import shell_line
 from freehold.settings import Settings
 from freehold.settings.page import real_path
 from freehold.settings.servers import path_named_by
@@ -82,8 +82,8 @@ def _checked(folder: Folder, home: Path, settings: Settings) -> Folder:
     elif lasting := _refusal(folder, home, with_roots(settings, [root])):
         folder.problem = lasting
     else:
-        folder.root, folder.command = root, f"freehold roots add {shlex.quote(root)}"
-        folder.problem = f"{folder.path} is not among the folders that the page may use."
+        folder.root, folder.command = root, shell_line(home, "roots", "add", root)
+        folder.problem = f"{folder.path} must first be allowed on Freehold's machine."
     return folder
 
 
