@@ -86,7 +86,7 @@ class SettingsStore:
                 return f"{key} is set in freehold.toml now."
             if (self.entries[key].value if key in self.entries else None) != after:
                 return (
-                    "It has been changed meanwhile, or rolled back already. See the later changes."
+                    "It has been changed meanwhile, or was rolled back already."
                 )
         return None
 
