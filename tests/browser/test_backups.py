@@ -4,7 +4,7 @@ from tests.support.browser import press, serious_faults, sign_in
 
 
 def test_an_admin_sets_up_nightly_backups_and_sees_why_one_failed(install, page, tmp_path):
-    freehold = install().start().allow(tmp_path)
+    freehold = install().start().allow(tmp_path / "backups", section="backup_roots")
     admin, folder = freehold.user(admin=True), tmp_path / "backups"
     sign_in(page.context, freehold, admin.name)
     page.goto(f"{freehold.url}/admin")

@@ -116,12 +116,13 @@ def test_folders_from_before_the_roots_keep_their_use_and_gain_no_other(
         (Key("repositories", "a"), {"path": str(disk / "inside")}),
         (Key("mcp", "a"), {"command": ["true"], "writable": [str(papers)]}),
     ):
-        with pytest.raises(FreeholdError, match="roots add"):
+        with pytest.raises(FreeholdError, match=r"roots add|folder for Freehold's backups"):
             save(key, value)
     with pytest.raises(FreeholdError, match="only by a command"):
-        save(Key("imported_folders"), {"backups": str(papers)})
+        save(Key("backup_roots"), [str(papers)])
 
     save(Key("imported_folders"), None, OPERATOR)
+    save(Key("backup_roots"), None, OPERATOR)
     with pytest.raises(FreeholdError, match="roots add"):
         plan_in(store)
     with pytest.raises(FreeholdError, match="roots add"):

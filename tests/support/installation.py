@@ -98,10 +98,10 @@ class Installation:
             shared += "cluster.drain_seconds = 0\n"
         self.write("freehold.toml", shared + settings)
 
-    def allow(self, *folders):
+    def allow(self, *folders, section="roots"):
         """Let the page use these folders, and no others."""
         with self.transaction() as tx:
-            history.append(tx, {Key("roots"): [*map(str, folders)]}, OPERATOR)
+            history.append(tx, {Key(section): [*map(str, folders)]}, OPERATOR)
         return self
 
     def write(self, name, text):

@@ -39,7 +39,9 @@ def plan_for(folder, **changes):
 
 
 def test_backups_are_made_rotated_and_made_up(install, new_database, tmp_path):
-    freehold = install(database=new_database()).start().allow(tmp_path)
+    freehold = (
+        install(database=new_database()).start().allow(tmp_path / "backups", section="backup_roots")
+    )
     admin, folder = freehold.user(admin=True), tmp_path / "backups"
     # On PostgreSQL, the requests go to the process that does not make the backups.
     serving = freehold.another("serve", same_home=True).start() if freehold.database else freehold
@@ -86,11 +88,13 @@ def test_a_bad_plan_is_refused_and_status_tells_the_age(install, tmp_path):
     freehold = install().start().allow(tmp_path)
     admin = freehold.user(admin=True)
     (tmp_path / "file").touch()
+    freehold.allow(tmp_path / "disk/backups", tmp_path / "file", section="backup_roots")
     for wrong, code, told in (
         ({"folder": "backups"}, 400, "whole path"),
         ({"folder": f"{tmp_path}/disk/backups"}, 400, "Is its disk connected?"),
         ({"folder": f"{tmp_path}/file"}, 400, "not a folder"),
-        ({"folder": f"{freehold.home}/workspaces/.."}, 400, "freehold roots add"),
+        ({"folder": f"{freehold.home}/workspaces/.."}, 400, "can go only to"),
+        ({"folder": f"{tmp_path}/a b"}, 400, f"freehold roots add --backups '{tmp_path}/a b'"),
         ({"folder": f"{tmp_path.parent}/elsewhere"}, 400, "freehold roots add"),
         ({"passphrase": " begins with a space"}, 400, "a space"),
         ({"passphrase": ""}, 400, "at least 8"),
@@ -98,7 +102,9 @@ def test_a_bad_plan_is_refused_and_status_tells_the_age(install, tmp_path):
         ({"time": "24:00"}, 422, "time"),
         ({"timezone": "Nowhere"}, 422, "time zone"),
     ):
-        assert told in error_of(admin.put(PLAN, json={"folder": str(tmp_path)} | wrong), code)
+        assert told in error_of(
+            admin.put(PLAN, json={"folder": f"{freehold.home}/backups"} | wrong), code
+        )
     scoped = freehold.client(admin.act("/api/keys", name="Watching", scopes=["admin"])["key"])
     assert scoped.put(PLAN, json={"folder": str(tmp_path)}).status_code == 403
     assert admin.read(BACKUPS)["plan"] is None
@@ -114,13 +120,15 @@ def test_a_bad_plan_is_refused_and_status_tells_the_age(install, tmp_path):
         assert told in status(admin)[1]
 
     folder = tmp_path / "nightly"
+    freehold.run("roots", "add", "--backups", folder)
+    for path in (tmp_path, folder, folder / "inside"):
+        near = {"name": "All", "folder": str(path)}
+        assert "Freehold's backups" in error_of(admin.post("/api/collections", json=near), 400)
     # The second time, the folder has been lost, as on a new machine.
     for secret in ({"passphrase": PASSPHRASE}, {}):
         assert admin.put(PLAN, json={"folder": str(folder)} | secret).json()["plan"]["encrypted"]
         assert settled(admin)["failure"] is None
         assert len([*folder.iterdir()]) == 1
-        around = {"name": "All", "folder": str(tmp_path)}
-        assert "Freehold's backups" in error_of(admin.post("/api/collections", json=around), 400)
         shutil.rmtree(folder)
 
 

@@ -88,20 +88,30 @@ def remove_entry(
 
 
 @roots.command("add")
-def add_root(folder: Folder) -> None:
+def add_root(
+    folder: Folder,
+    backups: Annotated[
+        bool, typer.Option("--backups", help="Allow nightly backups there, and nothing else.")
+    ] = False,
+) -> None:
     """Let admins on the page use a folder and all in it, for reading and for writing."""
     from freehold.settings.page import real_path
 
-    path = real_path(folder)
+    path, section = real_path(folder), "backup_roots" if backups else "roots"
     with _changing() as store:
-        if not path.is_dir():
-            raise FreeholdError(f"{path} is not a folder.")
+        # The page makes the folder for backups, so that only Freehold can read it.
+        needed = path.parent if backups and not path.exists() else path
+        if not needed.is_dir():
+            raise FreeholdError(f"{needed} is not a folder.")
         if path == Path(path.anchor):
             raise FreeholdError("That is the whole machine. Name a folder, such as /srv/family.")
         if path.is_relative_to(real_path(store.home)):
             raise FreeholdError(f"{path} is part of Freehold's home, which the page may never use.")
-        _save_roots(store, [*dict.fromkeys([*store.current.roots, str(path)])])
-    tell(f"The page may now use {path}.")
+        _save_roots(store, section, [*dict.fromkeys([*getattr(store.current, section), str(path)])])
+    if backups:
+        tell(f"The page may now send backups to {path}. Whoever can read them has every key.")
+    else:
+        tell(f"The page may now use {path}.")
 
 
 @roots.command("remove")
@@ -110,27 +120,31 @@ def remove_root(folder: Folder) -> None:
     from freehold.settings.page import real_path
 
     with _changing() as store:
-        named = store.current.roots
-        kept = [root for root in named if real_path(root) != real_path(folder)]
-        if kept == named:
-            raise FreeholdError(f"{folder} is not among the roots. See: freehold roots list")
-        _save_roots(store, kept)
-    tell(f"Removed {folder} from the roots.")
+        for section in ("roots", "backup_roots"):
+            named = getattr(store.current, section)
+            kept = [root for root in named if real_path(root) != real_path(folder)]
+            if kept != named:
+                _save_roots(store, section, kept)
+                tell(f"Removed {folder} from the {section.replace('_', ' ')}.")
+                return
+        raise FreeholdError(f"{folder} is not among the roots. See: freehold roots list")
 
 
 @roots.command("list")
 def list_roots() -> None:
     """Print the folders that the page may use."""
-    for root in Installation().settings.roots:
+    current = Installation().settings
+    for root in (*current.roots, *(f"{one} (for backups)" for one in current.backup_roots)):
         print(inert(root))
 
 
-def _save_roots(store: "SettingsStore", folders: list[str]) -> None:
+def _save_roots(store: "SettingsStore", section: str, folders: list[str]) -> None:
     from freehold.configuration.editor import OPERATOR, Edit, SettingsEditor
-    from freehold.configuration.merging import ROOTS
+    from freehold.configuration.sections import Key
 
-    base = store.entries[ROOTS].version if ROOTS in store.entries else 0
-    asyncio.run(SettingsEditor(store).save({ROOTS: Edit([*folders] or None, base)}, OPERATOR))
+    key = Key(section)
+    base = store.entries[key].version if key in store.entries else 0
+    asyncio.run(SettingsEditor(store).save({key: Edit([*folders] or None, base)}, OPERATOR))
 
 
 @contextmanager

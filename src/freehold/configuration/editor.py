@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from freehold.configuration import agents_and_policies, history, secrets
 from freehold.configuration.destinations import MovedSecrets
 from freehold.configuration.faults import invalid
-from freehold.configuration.merging import IMPORTED_FOLDERS, ROOTS, merge
+from freehold.configuration.merging import BACKUP_ROOTS, ROOTS, merge
 from freehold.configuration.sections import SECTIONS, Key, section_named
 from freehold.configuration.store import SettingsStore
 from freehold.errors import Conflict, Forbidden, FreeholdError, Invalid, NotFound, Unavailable
@@ -108,7 +108,7 @@ class SettingsEditor:
         old = merge(home, file, before, known_secrets)
         for key, error in merged.problems.items():
             # The operator may take a folder away from the entries that use it.
-            if key not in old.problems and not edits.keys() & {ROOTS, IMPORTED_FOLDERS}:
+            if key not in old.problems and not edits.keys() & {ROOTS, BACKUP_ROOTS}:
                 raise Conflict(f"That would break {key}, so change that first. {error}")
         draft = merged.settings
         if agents_and_policies.concerns_agents(old.settings, draft):

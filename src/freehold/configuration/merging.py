@@ -19,7 +19,7 @@ from freehold.settings.values import OutsideSecret
 from freehold.store.backup_history import read_history
 from freehold.vault import secrets_in
 
-ROOTS, IMPORTED_FOLDERS, BACKUPS = Key("roots"), Key("imported_folders"), Key("backups")
+ROOTS, BACKUP_ROOTS, IMPORTED_FOLDERS = Key("roots"), Key("backup_roots"), Key("imported_folders")
 
 #: Whoever could write to Python or to Freehold's code would have the run of the machine.
 _PROGRAM = (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1])
@@ -41,13 +41,13 @@ def page_limits(home: Path, settings: Settings) -> PageLimits:
     secret_files = [resolve_path(home, secret.file) for secret in secrets if secret.file]
     # A part of the home, such as the library, may be a link to another disk.
     links = [part for part in home.iterdir() if part.is_symlink()]
+    nightly = [made.path for made in read_history(home).backups if made.nightly]
     return PageLimits(
         settings.roots,
         [home, *links, *secret_files, *_PROGRAM],
         home=home,
-        backup_folder=settings.backups.folder if settings.backups else None,
-        imported_backup_folder=settings.imported_folders.backups,
-        backup_files=[made.path for made in read_history(home).backups if made.nightly],
+        backup_roots=settings.backup_roots,
+        backups=[*nightly, settings.backups.folder] if settings.backups else nightly,
     )
 
 
@@ -61,9 +61,7 @@ def merge(
         return Merged(file)
     limits, typed, problems = page_limits(home, file), dict[Key, Any](), dict[Key, FreeholdError]()
     # These come first, since they set the limits on the other entries' paths.
-    for key in sorted(
-        values, key=lambda key: (key not in (ROOTS, IMPORTED_FOLDERS), key != BACKUPS)
-    ):
+    for key in sorted(values, key=lambda key: key not in (ROOTS, BACKUP_ROOTS)):
         try:
             table = section_named(key.section).validate(key.name, values[key], limits)
             if lost := [path for path, name in named_in(values[key]) if name not in secrets]:
@@ -72,9 +70,7 @@ def merge(
         except FreeholdError as error:
             problems[key] = error
         limits.roots = typed.get(ROOTS, file.roots)
-        limits.imported_backup_folder = typed.get(IMPORTED_FOLDERS, file.imported_folders).backups
-        if BACKUPS in typed:
-            limits.backup_folder = typed[BACKUPS].folder
+        limits.backup_roots = typed.get(BACKUP_ROOTS, file.backup_roots)
     try:
         return Merged(_joined(file, typed), problems)
     except Invalid:

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from pydantic import JsonValue
 
 from freehold.configuration import history
-from freehold.configuration.merging import BACKUPS, IMPORTED_FOLDERS
+from freehold.configuration.merging import BACKUP_ROOTS, IMPORTED_FOLDERS
+from freehold.configuration.sections import Key
 from freehold.policy.files import OLD_LAST_GOOD
 from freehold.settings.page import real_path
 from freehold.store.database import Database, advisory_lock
@@ -23,13 +24,14 @@ def import_folders(home: Path, database: Database) -> None:
         return
     with database.writing() as tx:
         advisory_lock(tx, history.table.name)
-        if IMPORTED_FOLDERS in (entries := history.entries(tx)):
+        entries = history.entries(tx)
+        if entries.keys() & {BACKUP_ROOTS, IMPORTED_FOLDERS}:
             return
-        folders: dict[str, JsonValue] = {}
+        folders: dict[Key, JsonValue] = {}
         if connected := tx.scalars(sa.select(_folder).where(_folder.is_not(None))).all():
-            folders["connected"] = [*sorted(connected)]
-        plan = entries[BACKUPS].value if BACKUPS in entries else None
+            folders[IMPORTED_FOLDERS] = [*sorted(connected)]
+        plan = entries[Key("backups")].value if Key("backups") in entries else None
         if isinstance(plan, dict) and isinstance(folder := plan.get("folder"), str):
-            folders["backups"] = str(real_path(folder))
+            folders[BACKUP_ROOTS] = [str(real_path(folder))]
         if folders:
-            history.append(tx, {IMPORTED_FOLDERS: folders}, history.UPGRADE)
+            history.append(tx, folders, history.UPGRADE)

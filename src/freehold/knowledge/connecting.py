@@ -45,8 +45,10 @@ def require_still_allowed(path: Path, home: Path, settings: Settings) -> None:
     """Check a connected folder again. A secret that has come to be inside it is only skipped."""
     limits, skipped = page_limits(home, settings), excluded(home, settings, is_connected=False)
     limits.protected = [own for own in limits.protected if real_path(own) not in skipped]
-    if str(path) in settings.imported_folders.connected:
-        limits.roots = [str(path)]
+    if str(path) in settings.imported_folders:
+        # It may lie inside the folder for backups, though it may not hold that.
+        limits.backups = [*limits.backups, *limits.backup_roots]
+        limits.roots, limits.backup_roots = [str(path)], []
     _require_within(limits, str(path), Unavailable)
 
 

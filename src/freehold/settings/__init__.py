@@ -60,7 +60,7 @@ from freehold.settings.servers import (
 from freehold.settings.speech import SpeechSettings
 from freehold.settings.tasks import RepositorySettings, ReturnSettings, TaskSettings
 from freehold.settings.texts import PageText, PolicyName
-from freehold.settings.upkeep import BackupPlan, ImportedFolders, QuotaSettings, RetentionSettings
+from freehold.settings.upkeep import BackupPlan, QuotaSettings, RetentionSettings
 from freehold.settings.values import OutsideSecret, Secret, Table, Url, WebOrigin
 
 SETTINGS_FILE = "freehold.toml"
@@ -160,9 +160,12 @@ class Settings(ChannelTables):
     ] = None
     #: The folders under which the page may use paths of this machine.
     roots: Annotated[list[str], Stored("Folders for the page", is_for_operator=True)] = []
+    #: The folders to which the page may send backups, and which it may use for nothing else.
+    backup_roots: Annotated[list[str], Stored("Folders for backups", is_for_operator=True)] = []
+    #: The folders that were connected before there were roots. Each keeps only that use.
     imported_folders: Annotated[
-        ImportedFolders, Stored("Folders from before the upgrade", is_for_operator=True)
-    ] = Field(ImportedFolders(), description="These stay in use, though they lie under no root.")
+        list[str], Stored("Folders from before the upgrade", is_for_operator=True)
+    ] = []
     allowed_hosts: list[str] = []
     allowed_origins: Annotated[
         list[WebOrigin], Stored("Sites that may use your models", "Installation")

@@ -40,16 +40,17 @@ class PageLimits:
     #: Validation collects here what decides where the entry's secrets are sent.
     destinations: list[object] = field(default_factory=list)
     home: Path = Path()
-    #: Where nightly backups go, and those that were made. They hold every key of the installation.
-    backup_folder: str | None = None
-    backup_files: Sequence[str] = ()
-    #: Backups went here before there were roots, and may go on doing so.
-    imported_backup_folder: str | None = None
+    #: The folders that the operator has named for backups, and for nothing else.
+    backup_roots: Sequence[str] = ()
+    #: Where else nightly backups may lie. They hold every key of the installation.
+    backups: Sequence[str] = ()
 
     def require_allowed(self, given: str) -> None:
         if not Path(os.path.expanduser(given)).is_absolute():  # noqa: PTH111
             raise ValueError("must be a whole path, such as /mnt/nas/Documents")
         path = real_path(given)
+        if any(overlap(path, real_path(root)) for root in self.backup_roots):
+            raise ValueError("holds the folder for Freehold's backups, or lies inside it")
         inside = [root for root in map(real_path, self.roots) if path.is_relative_to(root)]
         if not inside:
             raise ValueError(
@@ -60,7 +61,7 @@ class PageLimits:
             raise ValueError("holds Freehold's own data, secrets or program, or lies inside them")
         if any(part.startswith(".") for part in path.relative_to(max(inside)).parts):
             raise ValueError("is hidden, and hidden folders often hold secrets")
-        backups = filter(None, [self.backup_folder, *filter(os.path.lexists, self.backup_files)])
+        backups = filter(os.path.lexists, self.backups)
         if any(real_path(backup).is_relative_to(path) for backup in backups):
             raise ValueError("holds Freehold's backups, which have its keys and everyone's data")
 

@@ -1,6 +1,6 @@
 """The settings of quotas, retention and nightly backups."""
 
-from dataclasses import replace
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -41,24 +41,21 @@ class QuotaSettings(Table):
     ] = {}
 
 
-class ImportedFolders(Table):
-    """The real paths that the page used before there were roots. Each keeps only that use."""
-
-    backups: Annotated[str | None, about("Backups", "Nightly backups may go here.")] = None
-    connected: Annotated[
-        list[str], about("Connected folders", "Their collections go on reading them.")
-    ] = []
-
-
 def _check_backup_folder(folder: str, info: ValidationInfo) -> str:
-    limits = info.context
+    """Whoever can read a backup has every key, so the page cannot choose where one goes."""
     if not Path(folder).is_absolute():
         raise ValueError("must be a whole path, such as /mnt/backup/freehold")
-    if not limits or str(path := real_path(folder)) == limits.imported_backup_folder:
+    if not (limits := info.context):
         return folder
-    if not path.is_relative_to(real_path(limits.home / "backups")):
-        replace(limits, backup_folder=None, backup_files=()).require_allowed(folder)
-    return folder
+    path, own = real_path(folder), real_path(limits.home / "backups")
+    if path.is_relative_to(own) or path in map(real_path, limits.backup_roots):
+        return str(path)  # A link on the way could be changed after this check.
+    if path.is_relative_to(real_path(limits.home)):
+        raise ValueError(f"lies in Freehold's home, where backups can go only to {own}")
+    raise ValueError(
+        "has not been named for backups. On Freehold's machine, run "
+        f"`freehold roots add --backups {shlex.quote(str(path))}` and then save again"
+    )
 
 
 class BackupPlan(Table):

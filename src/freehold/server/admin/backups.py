@@ -110,12 +110,12 @@ async def set_plan(given: NewPlan, admin: Caller, app: AppDep) -> Backups:
 
     def prepare() -> str:
         # No folder may be made before the page's limits have allowed it.
-        section_named("backups").validate("", plan, page_limits(app.home, store.current))
-        if old and old.folder == folder:
+        new = section_named("backups").validate("", plan, page_limits(app.home, store.current))
+        if old and old.folder == new.folder:
             # The disk may be unmounted now, and the empty mount point must not be used instead.
             old.remake_folder()
             return old.mount_point
-        return str(plans.prepare_folder(app.home, Path(folder)))
+        return str(plans.prepare_folder(app.home, Path(new.folder)))
 
     passphrase = _passphrase_of(given, store)
     mount_point = await _in_disk_thread(prepare, _PREPARING_SECONDS)

@@ -134,7 +134,7 @@ function PlanForm(props: { plan?: BackupPlan; onSaved: Reload; onCancel?: () => 
       <Text
         label="Folder"
         name="folder"
-        hint="On Freehold's machine, under a folder that was allowed there with freehold roots add. Another disk is best."
+        hint="Another disk is best. First name it on Freehold's machine: freehold roots add --backups FOLDER"
         placeholder="/mnt/backup/freehold"
         initial={plan?.folder}
         required
