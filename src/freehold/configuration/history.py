@@ -100,6 +100,12 @@ def changes(tx: sa.Connection, newest: int, count: int) -> list[Change]:
     return [*found.values()]
 
 
+def values_of(tx: sa.Connection, section: str) -> list[tuple[str, JsonValue]]:
+    """Return the name and value of each of a section's entries, past and present."""
+    rows = tx.execute(sa.select(table.c.name, table.c.value).filter_by(section=section))
+    return [(row.name, _parse(row.value)) for row in rows]
+
+
 def has_author(tx: sa.Connection, author: str) -> bool:
     return bool(tx.scalar(sa.select(sa.exists().where(table.c.author == author))))
 

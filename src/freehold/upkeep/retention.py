@@ -18,6 +18,7 @@ from freehold.learning import proposals
 from freehold.ledger import events as e
 from freehold.ledger.chain import events
 from freehold.library.records import files
+from freehold.machines.tables import saved
 from freehold.memory.tables import uses
 from freehold.notifications.outbox import UNSENT
 from freehold.runs.tables import UNFINISHED, chats, idempotency_keys, runs
@@ -25,6 +26,7 @@ from freehold.store.cleanups import Cleanup, ask_for_vacuum
 from freehold.store.migrate import delete_migration_backups
 from freehold.store.schema import DAY_MS, first_id, now
 from freehold.tasks.tables import CLOSED, tasks
+from freehold.tools.servers.programs import homes
 from freehold.upkeep import loose_runs, ownership
 
 KEY_DAYS = 30
@@ -74,6 +76,7 @@ async def _remove_old_data(app: App) -> None:
     wanted, removed = app.settings.retention, dict.fromkeys(("chats", "runs", "files"), 0)
     await app.database.write(_delete_expired)
     await asyncio.to_thread(delete_migration_backups, app.home, _ago(MIGRATION_BACKUP_DAYS))
+    await _remove_homes_of_programs(app)
     if wanted.run_days:
         before = _ago(wanted.run_days)
         removed["chats"] = await _remove_chats(app, before)
@@ -90,6 +93,14 @@ async def _remove_old_data(app: App) -> None:
         log.info(
             "Retention removed %(chats)d chats, %(runs)d other runs, %(files)d files.", removed
         )
+
+
+async def _remove_homes_of_programs(app: App) -> None:
+    # The folders are listed first, so that one of an entry that is added meanwhile stays.
+    names = {*await asyncio.to_thread(app.holds.copies.names_here)}
+    names |= await app.database.read(lambda tx: set(tx.scalars(sa.select(saved.c.name))))
+    for name in await app.database.read(homes.unreachable, names, app.settings_store.file.mcp):
+        await app.holds.delete(name)
 
 
 def _ago(days: float) -> int:

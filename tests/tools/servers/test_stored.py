@@ -13,6 +13,7 @@ import pytest
 
 from freehold.settings import Settings
 from freehold.tools.servers.host_paths import require_allowed
+from freehold.tools.servers.programs.homes import name_of
 from tests.support import probe_server
 from tests.support.house import House
 from tests.support.installation import error_of, eventually, free_port
@@ -308,6 +309,41 @@ def test_a_secret_reaches_only_the_server_that_it_was_given_for(admin, model, ho
         {"network": "public", "location": "cloud"},
     ):
         assert "env.A_TOKEN" in fields_of(save(admin, f"{name}b", value | change))
+
+
+def test_a_program_keeps_its_home_until_nothing_can_reach_it(site, admin, model, folder, name):
+    def homes():
+        return {*site.home.glob(f"workspaces/*.{name}-*")}
+
+    assert add(admin, name, probe(folder, env={"A_TOKEN": "abc"})).is_success
+    result_of(admin, model, f"{name}__look")
+    (first,) = homes()
+    rotated = stored(admin, name) | {"env": {"A_TOKEN": {"new_secret": "another"}}}
+    assert save(admin, name, rotated).is_success
+    result_of(admin, model, f"{name}__look")
+    assert homes() == {first}
+
+    assert admin.delete("/api/admin/settings/mcp", params={"name": name}).is_success
+    first.with_name(first.name[:-20] + "0" * 20).mkdir()
+    assert save(admin, "", {"file_days": 900}, "retention").is_success
+    eventually(lambda: homes() == {first}, 10)
+
+
+def test_only_the_same_code_with_the_same_network_has_the_same_home():
+    def home(command, **more):
+        return name_of("memory", {"command": command.split()} | more)
+
+    first = home("npx -y @a/memory /srv/a")
+    assert home("npx @a/memory@1.2.0 /srv/b /srv/c") == first
+    assert home("uvx memory==2.0") == home("uvx memory@latest") == home("uvx memory")
+    assert home("node /srv/a.js") != home("node /srv/b.js")
+    assert first not in (
+        home("npx @b/memory"),
+        home("npx @a/memory@npm:other"),
+        home("npx --registry https://npm.example @a/memory"),
+        home("npx @a/memory", network="public"),
+        home("npx @a/memory", env={"NODE_OPTIONS": "--import=other"}),
+    )
 
 
 def test_an_entry_from_a_form_is_tried_and_fails_at_its_field(admin, houses, name):

@@ -27,7 +27,7 @@ from freehold.tools.servers import stdio, web
 from freehold.tools.servers.connection import Connection, Opener
 from freehold.tools.servers.definitions import ToolDefinition, result_of
 from freehold.tools.servers.oauth import SignIns
-from freehold.tools.servers.programs import installing
+from freehold.tools.servers.programs import homes, installing
 from freehold.tools.servers.programs.launch import launching
 from freehold.tools.servers.server import NeedsSignIn, Server, ServerCall
 from freehold.tools.tool import Question, Result, ToolContext
@@ -244,7 +244,9 @@ class McpServer(Server):
         return self._folder_name(owner) if self.settings.command else None
 
     def _folder_name(self, owner: Account) -> str:
-        return f"{owner.id}.{self.identity}"
+        if not self.settings.is_stored:
+            return f"{owner.id}.{self.name}"
+        return f"{owner.id}.{homes.name_of(self.name, dict(self.settings))}"
 
     @asynccontextmanager
     async def _over_stdio(
