@@ -217,6 +217,15 @@ def test_a_folder_is_indexed_raised_moved_and_dropped(house, admin, root, model,
     around = refused(admin, "collections", shed | {"folder": str(root)}, "all")
     assert "connected already" in around["folder"]
 
+    def problem():
+        (shed,) = [one for one in admin.read("/api/collections")["items"] if one["name"] == "shed"]
+        return shed["problem"]
+
+    house.allow()
+    assert ("not in force" in problem(), found(admin, "varnish")) == (True, ["Varnish"])
+    house.allow(root)
+    eventually(lambda: problem() is None)
+
     run = admin.ask(model.script(use("search", query="varnish"), "It does.").text)
     save(admin, "collections", shed | {"data_class": "local-only"}, "shed")
     assert admin.read(f"/api/chats/{run['chat_id']}")["data_class"] == "local-only"

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from freehold.accounts import people
 from freehold.cluster.bus import Bus
+from freehold.configuration import history
 from freehold.configuration.store import SettingsStore
 from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.knowledge import collections, connecting, documents, picking, sources
@@ -33,6 +34,7 @@ _CONNECTED_SECONDS = 60
 #: The names of two more loops. The loop of a synced collection is named by its id.
 _LIBRARY, _SOURCES = "library", "sources"
 _SLOW_QUEUES: tuple[ReadQueue, ...] = ("pictures", "recordings")
+_NOT_IN_FORCE = "It is not kept up to date, as its settings are not in force. Ask an admin."
 
 log = logging.getLogger(__name__)
 
@@ -53,15 +55,24 @@ class Sync:
         self._opened_with = self._settings
         self._for_peers = FoldersForPeers(bus, self._open_here)
         bus.on("sync", self._wake)
-        store.follow(self._adopt, "collections", "roots", "imported_folders", "backups")
+        store.follow(self._adopt, "collections", "roots", "imported_folders", "backup_roots")
 
     def open(self, tx: sa.Connection) -> None:
         """Make the collections match the settings. Dropping one does not touch its source."""
         table = collections.table
         advisory_lock(tx, table.name)
         configured = self._settings.collections
+        stored = {
+            key.name
+            for key, entry in history.entries(tx).items()
+            if key.section == "collections" and entry.value is not None
+        }
         for row in tx.execute(sa.select(table).where(collections.CONFIGURED)).all():
-            if row.name not in configured:
+            if row.name in configured:
+                continue
+            if row.name in stored:  # It may return, and would then have to be read again.
+                tx.execute(table.update().filter_by(id=row.id).values(problem=_NOT_IN_FORCE))
+            else:
                 documents.remove(tx, self._index, documents.table.c.collection_id == row.id)
                 tx.execute(table.delete().filter_by(id=row.id))
         for name, given in configured.items():

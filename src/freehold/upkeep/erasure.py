@@ -216,7 +216,7 @@ async def delete_folders(app: App, names: list[str]) -> None:
 def _why_kept(collection: Row) -> str:
     if collection.source == "library":
         return "to which others have added"
-    return "which follows a folder for its group" if collection.folder else "from freehold.toml"
+    return "which follows a folder for its group" if collection.folder else "from the settings"
 
 
 def _old_copies(app: App) -> list[str]:
