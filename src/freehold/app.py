@@ -331,7 +331,7 @@ class App(Services):
         ]
         toolsets = Toolsets(self, self.toolbox, features)
         gateway = Gateway(Judge(self.policy), self.vault, lambda: self.settings.runs, self.home)
-        affinity = NodeAffinity(self.home, self.node, self.commands, self.toolbox, self.holds)
+        affinity = NodeAffinity(self.node, self.commands, self.toolbox, self.holds)
         self.host_mode = HostModeWatcher(self, self.journal)
         self.settings_store.follow(lambda _: self.host_mode.enforce(), "host_mode", "modes")
         worker = Worker(

@@ -58,7 +58,10 @@ def first(keep, tmp_path_factory, model, postgres, seaweed):
     settings = table(model) + searching(model) + SETTINGS
     settings += f"[mcp.counter]\ncommand = {json.dumps([sys.executable, '-c', COUNTER])}\n"
     settings += 'groups = ["members"]\nread_only = ["next"]\n'
+    settings += f"[mcp.desk]\ncommand = {json.dumps([sys.executable, 'desk/counter.py'])}\n"
+    settings += 'groups = ["desk"]\nread_only = ["next"]\nmounts = ["desk"]\n'
     first = keep(Installation(tmp_path_factory.mktemp("home"), settings, postgres.new_database()))
+    first.write("desk/counter.py", COUNTER)
     first.environment |= ENVIRONMENT
     new_repository(first.home / "sums")
     first.write("notes/milk.md", "Buy oat milk.")
@@ -198,6 +201,12 @@ def test_repositories_folders_and_programs_data_serve_every_machine(first, peopl
     assert "oat milk" in did(other, model, None, use("notes__read", path="milk.md"))
     counts = [did(user, model, None, use("counter__next")) for user in (one, other, one)]
     assert [re.search(r"count (\d)", text)[1] for text in counts] == ["1", "2", "3"]
+
+    # This program cannot even start on the second machine, which lacks its folder.
+    at_desk = first.second.client(first.user("members", "desk").key)
+    states = {it["name"]: it["state"] for it in at_desk.read("/api/tool-servers")["items"]}
+    assert states["desk"] == "ready"
+    assert "count 1" in did(at_desk, model, None, use("desk__next"))
 
     # The first machine leads, so it indexes a folder that only the second has.
     first.second.write("papers/lease.txt", "The rent is due on Friday.")

@@ -1,25 +1,22 @@
 """Move a run to the process that has what its next step needs, such as its workspace or browser."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import orjson
 
+from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.browser.browsers import affinity_key
 from freehold.cluster.node import Node
 from freehold.errors import Invalid, Outage, Unavailable
-from freehold.home import resolve_path
 from freehold.machines.holds import Hold, Holds
 from freehold.machines.records import HeldElsewhere
 from freehold.runs.state import RunState
-from freehold.settings.servers import McpSettings, ServiceSettings
 from freehold.tools.builtin.browser import BrowserTool
 from freehold.tools.builtin.shell import CheckCommand, StopCommand
 from freehold.tools.calls import Call
@@ -44,7 +41,6 @@ class MoveToNode(Exception):
 
 @dataclass(frozen=True)
 class NodeAffinity:
-    home: Path
     node: Node
     commands: Commands
     toolbox: Toolbox
@@ -54,6 +50,7 @@ class NodeAffinity:
         self.node.bus.on("has command", self.commands.knows)
         self.node.bus.on("has question", self.toolbox.holds)
         self.node.bus.on("has folders", self._has_folders)
+        self.node.bus.on("list tools", self._list_tools)
 
     async def require_this_node(self, run: RunState) -> None:
         if self.node.draining:
@@ -81,7 +78,7 @@ class NodeAffinity:
                 if not self.commands.knows(command_id := str(arguments["id"])):
                     return await self._node_that_has("has command", command_id)
         server = self._server_of(name) if self.holds.is_needed.is_set() else None
-        if server and not await self._has_folders(server.name):
+        if server and not await server.has_folders():
             return await self._node_that_has("has folders", server.name)
         return self.node.id
 
@@ -93,16 +90,14 @@ class NodeAffinity:
         return self.toolbox.servers.get(tool.partition("__")[0]) if "__" in tool else None
 
     async def _has_folders(self, name: str) -> bool:
-        """Return whether this machine has all the folders that a tool server works on."""
-        match (server := self.toolbox.servers.get(name)) and server.settings:
-            case McpSettings(mounts=mounts, writable=writable):
-                paths = [*mounts, *writable]
-            case ServiceSettings(path=path) if path:
-                paths = [path]
-            case _:
-                return server is not None
-        folders = [resolve_path(self.home, path) for path in paths]
-        return await asyncio.to_thread(all, map(os.path.exists, folders))
+        server = self.toolbox.servers.get(name)
+        return server is not None and await server.has_folders()
+
+    async def _list_tools(self, name: str, owner_id: str) -> list[tuple[Any, ...]]:
+        owner = await self.node.database.read(people.get, owner_id)
+        if not (server := self.toolbox.servers.get(name)):
+            raise Unavailable(f"The tool server {name} has been removed.")
+        return await server.list_for_peer(owner)
 
 
 class RunHolds:

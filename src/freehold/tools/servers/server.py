@@ -3,23 +3,25 @@
 import asyncio
 import logging
 import math
+import os
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Awaitable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from freehold.accounts.people import Account
 from freehold.cluster.background import cancel_and_wait
 from freehold.errors import FreeholdError, Outage, Service, Unanswered, Unavailable
+from freehold.home import resolve_path
 from freehold.labels import Labels
 from freehold.ledger.events import Effect, Json
 from freehold.policy import standing
 from freehold.services import Services
-from freehold.settings.servers import ServerSettings, WebSettings
+from freehold.settings.servers import McpSettings, ServerSettings, ServiceSettings, WebSettings
 from freehold.settings.values import Credential
 from freehold.tools.content.archive import archive_images
 from freehold.tools.servers import schemas, web
@@ -163,7 +165,7 @@ class Server(ABC):
         self.sign_ins: SignIns | None = None
         self.grant = f"tools:{name}"
         #: The page can give a name to another address. So what belongs to a stored server is kept
-        #: under this digest too: approvals, people's secrets and sign-ins, and programs' folders.
+        #: under this digest too: approvals, and people's secrets and sign-ins.
         digest = digest_of([self.kind, name, settings.address])
         self.mark = digest[:20] if settings.is_stored else ""
         self.identity = f"{name}-{self.mark}" if self.mark else name
@@ -202,6 +204,24 @@ class Server(ABC):
     def folder_of(self, owner: Account) -> str | None:
         """Return the name of the workspace in which it keeps a person's data, if it has one."""
         return None
+
+    async def has_folders(self) -> bool:
+        """Return whether this machine has all the folders that the server works on."""
+        match self.settings:
+            case McpSettings(mounts=mounts, writable=writable) if mounts or writable:
+                paths = [*mounts, *writable]
+            case ServiceSettings(path=path) if path:
+                paths = [path]
+            case _:
+                return True
+        folders = [resolve_path(self.services.home, path) for path in paths]
+        return await asyncio.to_thread(all, map(os.path.exists, folders))
+
+    async def list_for_peer(self, owner: Account) -> list[tuple[Any, ...]]:
+        """List the tools for a machine that lacks the folders, and so cannot mask the secrets."""
+        with self.masking(owner):
+            found = await self.list_tools(owner)
+        return [astuple(self._masked(owner, tool)) for tool in found]
 
     def holds(self, run_id: str) -> bool:
         """Return whether a connection in this process waits for the run's answer to a question."""
@@ -365,7 +385,7 @@ class Server(ABC):
         vault = self.services.vault
         try:
             with self.masking(owner):
-                found = await asyncio.wait_for(self.list_tools(owner), self.patience)
+                found = await asyncio.wait_for(self._list_anywhere(owner), self.patience)
             if len(found) > MAX_TOOLS:
                 raise Unavailable(f"The tool server {self.name} has over {MAX_TOOLS} tools.")
             if found != listing.definitions:
@@ -387,11 +407,23 @@ class Server(ABC):
             listing.failure = Unavailable(f"The tools of {self.name} could not be read.")
         listing.at = time.monotonic()
 
+    async def _list_anywhere(self, owner: Account) -> list[ToolDefinition]:
+        """List the tools here, unless only another machine has the server's folders."""
+        node = self.services.node
+        if node and node.bus.peers and not await self.has_folders():
+            answers = await node.bus.ask_all("has folders", self.name)
+            if node_id := min(filter(answers.get, answers), default=None):
+                try:
+                    listed = await node.bus.ask(node_id, "list tools", self.name, owner.id)
+                except Outage as error:  # It arrives without the name of its service.
+                    raise self.outage(str(error)) from None
+                return [ToolDefinition(*fields) for fields in listed]
+        return await self.list_tools(owner)
+
+    def _masked(self, owner: Account, tool: ToolDefinition) -> ToolDefinition:
+        description = self.mask(owner, tool.description)
+        return replace(tool, description=description, schema=self.mask_schema(owner, tool.schema))
+
     def _specs(self, owner: Account, found: list[ToolDefinition]) -> list[Spec]:
         offered = {tool.name: tool for tool in found if matches_any(tool.name, self.settings.only)}
-        specs = []
-        for _, tool in sorted(offered.items()):
-            description = self.mask(owner, tool.description)
-            schema = self.mask_schema(owner, tool.schema)
-            specs.append(self.spec_of(replace(tool, description=description, schema=schema)))
-        return specs
+        return [self.spec_of(self._masked(owner, tool)) for _, tool in sorted(offered.items())]
