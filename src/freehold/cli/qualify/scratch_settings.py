@@ -68,7 +68,8 @@ class _ScratchSettings:
             table["artifact"] = self._settings.built_in_model
         artifacts = artifacts_of(self._home, self._settings)
         own = {
-            one: {"path": str(artifacts[one].path(self._home))} for one in self._settings.artifacts
+            one: {"path": str(artifacts[one].path_to_load(self._home))}
+            for one in self._settings.artifacts
         }
         return {"profiles": {name: table}, "artifacts": own}
 

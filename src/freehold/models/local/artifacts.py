@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Literal
 
 import psutil
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, InstanceOf
 
+from freehold.errors import ModelError, Unavailable
 from freehold.home import resolve_path, write_atomically
 from freehold.models.tuning import Card
 from freehold.settings import Settings
 from freehold.settings.models import ArtifactSettings, Sampling
+from freehold.settings.page import PagePath, path_for_use
 
 _GIB = 1 << 30
 
@@ -33,6 +35,8 @@ class Artifact(BaseModel, frozen=True):
     title: str
     #: The path of the weights. A relative one is in the home's `models` folder.
     place: str
+    #: The same path, if it was given on the page.
+    page_path: InstanceOf[PagePath] | None = Field(default=None, exclude=True)
     #: It is None for weights that the operator supplied.
     repository: str | None = None
     #: With None, the whole repository is downloaded.
@@ -51,6 +55,13 @@ class Artifact(BaseModel, frozen=True):
 
     def path(self, home: Path) -> Path:
         return home / "models" / self.place
+
+    def path_to_load(self, home: Path) -> Path:
+        """Return the path, after checking again that one from the page is within its limits."""
+        try:
+            return path_for_use(home, self.page_path) if self.page_path else self.path(home)
+        except Unavailable as error:
+            raise ModelError(f"The weights {self.name} cannot be loaded: {error}") from None
 
     @property
     def total_gigabytes(self) -> float:
@@ -157,6 +168,8 @@ def artifact_of(home: Path, name: str, table: ArtifactSettings) -> Artifact:
         alone = table.model_copy(update={"file": table.projector, "projector": None})
         projector = artifact_of(home, f"{name} vision projector", alone)
     fields = table.model_dump(exclude={"path", "projector"})
+    if isinstance(table.path, PagePath):
+        fields["page_path"] = table.path
     return Artifact(name=name, title=name, place=str(place), projector=projector, **fields)
 
 

@@ -167,7 +167,7 @@ class Engine:
 
     async def launch(self) -> None:
         artifact, self._measured = self.artifact, 0
-        path = artifact.path(self._home)
+        path = artifact.path_to_load(self._home)
         weights = await asyncio.to_thread(Weights.of, self._home, path)
         self._projector_at_launch = self._projector
         endpoint = await self._spawn_with_vision(artifact, weights)
@@ -215,7 +215,7 @@ class Engine:
     ) -> Endpoint:
         await self.stop()
         draft, home = self.draft, self._home
-        drafting = await asyncio.to_thread(Weights.of, home, draft.path(home)) if draft else None
+        drafting = draft and await asyncio.to_thread(Weights.of, home, draft.path_to_load(home))
         links = home / "cache" / "links" / self.name if self._tiers else None
         if links:
             links.mkdir(parents=True, exist_ok=True)

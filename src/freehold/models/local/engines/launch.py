@@ -55,7 +55,7 @@ class LaunchPlan:
 
     @property
     def path(self) -> Path:
-        return self.artifact.path(self.home)
+        return self.artifact.path_to_load(self.home)
 
     @property
     def log(self) -> Path:

@@ -123,7 +123,7 @@ def _details(plan: LaunchPlan) -> Json:
     cores = min(len(allowed), max(2, psutil.cpu_count(logical=False) or 0))
     return {
         "weights": str(plan.path),
-        "draft": str(plan.draft.path(plan.home)) if plan.draft else "",
+        "draft": str(plan.draft.path_to_load(plan.home)) if plan.draft else "",
         "projector": str(plan.projector or ""),
         "links": f"{plan.links}/" if plan.links else "",
         "temperature": plan.artifact.card.plain.temperature or _TEMPERATURE,

@@ -90,7 +90,7 @@ def _flags(plan: LaunchPlan) -> Json:
     if algorithm := _ALGORITHMS.get(profile.speculation or ""):
         flags |= {"speculative-algorithm": algorithm} | _DRAFTING
     if plan.draft:
-        flags["speculative-draft-model-path"] = str(plan.draft.path(plan.home))
+        flags["speculative-draft-model-path"] = str(plan.draft.path_to_load(plan.home))
     if profile.token_map:
         # SGLang would take a path that is missing for the name of something to download.
         if not (path := resolve_path(plan.home, profile.token_map)).is_file():
