@@ -115,7 +115,12 @@ def _at_field(key: Key, error: Invalid) -> Invalid:
 def _joined(file: Settings, typed: Mapping[Key, Any]) -> Settings:
     fields = {name: getattr(file, name) for name in (*file.model_fields_set, "profiles")}
     for (section, name), value in typed.items():
-        fields[section] = fields.get(section, {}) | {name: value} if name else value
+        if section in file.partly_set:
+            fields[section] = value.model_copy(
+                update=fields[section].model_dump(exclude_unset=True)
+            )
+        else:
+            fields[section] = fields.get(section, {}) | {name: value} if name else value
     try:
         return Settings.model_validate(fields)
     except ValidationError as error:

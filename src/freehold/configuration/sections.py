@@ -74,7 +74,7 @@ class Section:
 
     def keys_in(self, file: Settings) -> list[Key]:
         """Return the entries that `freehold.toml` sets."""
-        if self.name not in file.model_fields_set:
+        if self.name not in file.model_fields_set or self.name in file.partly_set:
             return []
         names = getattr(file, self.name) if self.is_named else [""]
         return [Key(self.name, name) for name in names]

@@ -13,6 +13,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    PrivateAttr,
     ValidationError,
     field_validator,
     model_validator,
@@ -373,6 +374,13 @@ class Settings(ChannelTables):
         {}, description="The policies that were saved on the page."
     )
 
+    _partly_set: set[str] = PrivateAttr(default_factory=set)
+
+    @property
+    def partly_set(self) -> set[str]:
+        """The sections in which the file has only a joined machine's own limit. They stay open."""
+        return self._partly_set
+
     @property
     def servers(self) -> dict[str, ServerSettings]:
         return {**self.mcp, **self.openapi, **self.http, **self.packages, **self.services}
@@ -496,7 +504,10 @@ def load_settings(home: Path) -> Settings:
     if not (home / MIRROR).exists():
         return settings
     with settings_errors(path := home / MIRROR / SETTINGS_FILE):
-        return Settings.model_validate(sharing.joined(sharing.read(path), own))
+        published = sharing.read(path)
+        settings = Settings.model_validate(sharing.joined(published, own))
+    settings.partly_set.update(sharing.partly_set(published, own))
+    return settings
 
 
 @contextmanager

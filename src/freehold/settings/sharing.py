@@ -48,6 +48,12 @@ def joined(published: Document, own: Document) -> Document:
     return document
 
 
+def partly_set(published: Document, own: Document) -> set[str]:
+    """Return the tables in which this home sets single keys, and the main home sets nothing."""
+    keys = _split(own, _PER_MACHINE)[0]
+    return {key.partition(".")[0] for key in keys if "." in key} - published.keys()
+
+
 def files_named(document: Document) -> Iterator[str]:
     """Yield the OpenAPI documents and image workflows that the settings name inside the home."""
     named = [table.get("document") for table in document.get("openapi", {}).values()]
