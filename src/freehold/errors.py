@@ -105,9 +105,10 @@ class ModelError(FreeholdError):
 class FieldError(ValueError):
     """A check of a whole table raises this, so that a form shows the fault at one of its fields."""
 
-    def __init__(self, field: str, message: str) -> None:
+    def __init__(self, field: str, message: str, *, on_page: str | None = None) -> None:
+        """The file's `message` names its keys. A form shows no keys, and has `on_page` instead."""
         super().__init__(message)
-        self.field = field
+        self.field, self.on_page = field, on_page or message
 
 
 def describe(errors: Sequence[Mapping[str, Any]]) -> str:

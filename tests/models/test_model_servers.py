@@ -204,15 +204,28 @@ def test_ask_on_a_new_home_uses_the_server_that_it_finds(install, own_model, ref
     assert refusing_hub.asked == []
 
 
-def test_a_model_that_litellm_passes_on_does_not_become_the_default(tmp_path, own_model):
+def test_a_model_that_litellm_passes_on_is_not_the_default_and_has_no_group(tmp_path, own_model):
     routes = {"claude": "anthropic/claude", "own": "ollama/qwen"}
     lists(own_model, *routes)
     own_model.pages["/model/info"] = {
         "data": [{"model_name": n, "litellm_params": {"model": to}} for n, to in routes.items()]
     }
     with closing(InProcess(tmp_path, "")) as freehold:
-        freehold.start().user(admin=True).act(SERVERS, url=own_model.address)
+        admin = freehold.start().user(admin=True)
+        added = admin.act(SERVERS, url=own_model.address)
         assert freehold.app.settings.chosen_model.name == "own"
+        groups = {model["name"]: model["groups"] for model in added["models"]}
+        assert groups == {"claude": [], "own": ["members"]}
+        assert offered(admin) & {*routes} == {"own"}
+        for name in routes:
+            admin.patch(f"/api/admin/models/{name}", json={"groups": ["members"]})
+        assert offered(admin) >= {*routes}
+
+        own_model.pages["/model/info"]["data"][1]["litellm_params"]["model"] = "groq/qwen"
+        refused = admin.post("/v1/chat/completions", json={"model": "own", "messages": HELLO})
+        assert refused.is_error
+        assert own_model.requests == []
+        assert offered(admin) & {*routes} == {"claude"}
 
 
 def test_a_home_that_has_the_built_in_model_keeps_it_as_its_default(install, own_model):

@@ -114,6 +114,12 @@ class Catalogue:
     def adjustment_of(self, name: str) -> Adjustment:
         return self.settings.adjustments.get(name, _UNADJUSTED)
 
+    def is_relayed(self, name: str) -> bool:
+        """Return whether a local server is known to pass this model of its list on to a cloud."""
+        server, listed = self.listed[name]
+        relay = self.hosted[name].relay if name in self.hosted else listed.relay
+        return server.table.location == "local" and relay is not None
+
     async def refresh(self, *, is_watched: bool = True, seconds: float = _LOCATE_SECONDS) -> None:
         """Bring the servers' lists up to date, without waiting long for any of them."""
         if servers := self.servers.values():
@@ -291,6 +297,7 @@ class Catalogue:
             hosted = Hosted(name, table, server.key, self.http, self._reusing, server.name)
             if server.listing and server.listing.kind == "ollama":
                 hosted.place(listed.relay)
+        hosted.set_relayed_groups(server.groups_of(self.adjustment_of(name), is_relayed=True))
         return hosted
 
     def _publish(self) -> None:

@@ -38,6 +38,7 @@ class Hosted:
         self.on_move: Callable[[], None] = lambda: None
         self._new_endpoint = partial(Endpoint, http, name, key=key, reusing=reusing)
         self._price_on_page: Price | None = None
+        self._relayed_groups: list[str] | None = None
         self._locator: Locator | None = None
         if table.location == "local":
             headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -78,6 +79,13 @@ class Hosted:
             priced = self.endpoint.settings.model_copy(update={"price": self._price[1]})
             self.model.offer = self.endpoint.settings = priced
 
+    def set_relayed_groups(self, groups: list[str]) -> None:
+        """Give it these groups, in place of its table's, while it is passed on to a cloud."""
+        self._relayed_groups = groups
+        if self.relay and groups != self.model.offer.groups:
+            granted = self.endpoint.settings.model_copy(update={"groups": groups})
+            self.model.offer = self.endpoint.settings = granted
+
     @property
     def _price(self) -> tuple[PriceSource, Price]:
         if self._price_on_page:
@@ -93,6 +101,8 @@ class Hosted:
         if relay := self.relay:
             context = table.context or relay.window
             table = table.model_copy(update={"location": "cloud", "context": context})
+            if self._relayed_groups is not None:
+                table = table.model_copy(update={"groups": self._relayed_groups})
         if table.location == "cloud":
             table = table.model_copy(update={"price": self._price[1]})
         self.endpoint = self._new_endpoint(table, locator=self._locator)

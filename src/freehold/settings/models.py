@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from freehold.errors import FieldError
 from freehold.needs import CHAT, Capability, Latency
 from freehold.settings.forms import about, advanced
 from freehold.settings.page import FileOnly, HostPath
@@ -116,6 +117,14 @@ class Adjustment(Tuning):
             choices="groups",
         ),
     ] = None
+    relayed_groups: Annotated[
+        list[str] | None,
+        about(
+            "Groups in the cloud",
+            "Who may use a local server's model while that server passes it on to a cloud.",
+            choices="groups",
+        ),
+    ] = None
     context: Annotated[Window | None, advanced("Window", "In tokens, for a server's model.")] = None
 
 
@@ -194,7 +203,11 @@ class ModelSettings(Offer):
     def _check_location_and_price(self) -> Self:
         self.require_location(self.url)
         if self.location == "cloud" and self.price is None:
-            raise ValueError('price is required where location is "cloud"')
+            raise FieldError(
+                "price",
+                'price is required where location is "cloud"',
+                on_page="is required for a model in the cloud",
+            )
         return self
 
 
@@ -223,7 +236,11 @@ class ArtifactSettings(Table):
         if bool(self.repository) == bool(self.path) or (
             (self.file or self.projector) and self.path
         ):
-            raise ValueError("give either repository, with file for a GGUF, or path")
+            raise FieldError(
+                "path" if self.path else "repository",
+                "give either repository, with file for a GGUF, or path",
+                on_page="Give either a repository, with the file of a GGUF, or a path",
+            )
         return self
 
 
@@ -280,7 +297,13 @@ class ProfileSettings(Offer):
     def _check_engine_options(self) -> Self:
         sglang = self.engine == "sglang"
         if bool(self.draft) != (self.speculation == "draft"):
-            raise ValueError('draft goes with speculation = "draft"')
+            raise FieldError(
+                "draft",
+                'draft goes with speculation = "draft"',
+                on_page="is only for speculation by draft"
+                if self.draft
+                else "is required for speculation by draft",
+            )
         if self.token_map and not (sglang and self.speculation == "mtp"):
             raise ValueError('token_map goes with sglang and speculation = "mtp"')
         if self.flags and self.engine in ("auto", "embedded"):
@@ -294,7 +317,11 @@ class ProfileSettings(Offer):
         if sglang and self.speculation == "ngram":
             raise ValueError('sglang has no recipe for speculation = "ngram"')
         if self.cache in (("q8_0", "q4_0") if sglang else ("fp8_e4m3",)):
-            raise ValueError(f"this engine has no cache format {self.cache}")
+            raise FieldError(
+                "cache",
+                f"this engine has no cache format {self.cache}",
+                on_page="is not a format that this engine has",
+            )
         return self
 
 

@@ -67,11 +67,11 @@ class ModelServer:
             key=lambda one: (bool(one.relay), (one.size or 0) > most, not one.has_tools),
         )
 
-    def groups_of(self, listed: Listed, adjustment: Adjustment) -> list[str]:
-        if adjustment.groups is not None:
-            return adjustment.groups
-        # The server's groups were chosen for its own models, and not for those that it passes on.
-        return [] if listed.relay and self.table.location == "local" else self.table.groups
+    def groups_of(self, adjustment: Adjustment, *, is_relayed: bool) -> list[str]:
+        # Groups that were chosen for a local model do not follow it into the cloud.
+        if is_relayed:
+            return adjustment.relayed_groups or []
+        return self.table.groups if adjustment.groups is None else adjustment.groups
 
     def settings_of(self, listed: Listed, adjustment: Adjustment) -> ModelSettings:
         assert self.listing
@@ -81,7 +81,7 @@ class ModelServer:
             api=self.listing.api,
             model=listed.id,
             location="local",
-            groups=self.groups_of(listed, adjustment),
+            groups=self.groups_of(adjustment, is_relayed=False),
             context=adjustment.context or (listed.window if is_paid else None),
         )
         # Unlike a model in the settings, one in the cloud may lack a price. It is then assumed.

@@ -99,7 +99,7 @@ def _view(app: App, server: ModelServer) -> ModelServerView:
                     name=name,
                     location=offered.location if offered else location,
                     hidden=offered is None,
-                    groups=server.groups_of(listed, adjustment),
+                    groups=server.groups_of(adjustment, is_relayed=catalogue.is_relayed(name)),
                     context=adjustment.context,
                     size=None if listed.relay else listed.size,
                 )

@@ -113,7 +113,10 @@ async def change_offer(name: Id, given: OfferChange, admin: Caller, app: AppDep)
     """Hide or show one of a server's models, or set who may use it, or its window."""
     if name not in app.catalogue.listed:
         raise NotFound("No model server has a model of that name.")
-    await _adjust(app, admin, name, given.changes)
+    changes = dict(given.changes)
+    if "groups" in changes and app.catalogue.is_relayed(name):
+        changes["relayed_groups"] = changes.pop("groups")
+    await _adjust(app, admin, name, changes)
 
 
 @router.put("/{name:path}/tuning")
