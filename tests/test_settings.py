@@ -1,6 +1,10 @@
 import pytest
 
-from freehold.errors import FreeholdError
+from freehold.configuration.merging import locked_keys, merge
+from freehold.configuration.sections import Key
+from freehold.errors import FreeholdError, ModelError
+from freehold.home import MIRROR
+from freehold.models.local.artifacts import artifacts_of
 from freehold.settings import load_settings
 from tests.support.installation import table
 
@@ -42,6 +46,43 @@ def test_a_bad_setting_names_its_key(tmp_path, content, cause):
     with pytest.raises(FreeholdError, match=f"freehold.toml.*{cause}") as raised:
         load(tmp_path, content)
     assert "sk-secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "field", "words"),
+    [
+        (Key("outputs", "a"), {"service": "vault"}, "path", "This is required for Notes."),
+        (Key("collections", "a"), {}, "folder", "Give either a folder or a Paperless address."),
+        (Key("images"), {"url": "http://gpu.example"}, "location", "This must be chosen, since"),
+        (Key("profiles", "a"), {"speculation": "draft"}, "draft", "This is required for"),
+    ],
+)
+def test_a_form_gets_its_own_words_at_the_field(tmp_path, key, value, field, words):
+    problems = merge(tmp_path, load(tmp_path, ""), {key: value}, ()).problems
+    assert problems[key].fields[field].startswith(words)
+
+
+def test_a_joined_machines_own_limit_leaves_the_rest_of_its_section_to_the_page(tmp_path):
+    (tmp_path / MIRROR).mkdir(parents=True)
+    (tmp_path / MIRROR / "freehold.toml").write_text("[documents]\nat_once = 5")
+    file = load(tmp_path, "runs.concurrency = 3\nbrowser.max_running = 1\ndocuments.at_once = 1")
+    assert locked_keys(file) == {Key("documents")}
+    stored = {Key("runs"): {"approval_hours": 2}, Key("browser"): {"max_running": 9}}
+    settings = merge(tmp_path, file, stored, ()).settings
+    assert (settings.runs.approval_hours, settings.runs.concurrency) == (2, 3)
+    assert (settings.browser.max_running, settings.documents.at_once) == (1, 1)
+
+
+def test_weights_from_the_page_that_became_a_link_out_of_the_roots_are_not_loaded(tmp_path):
+    home, weights = tmp_path / "home", tmp_path / "root" / "own.gguf"
+    for folder in (home, weights.parent):
+        folder.mkdir()
+    stored = {Key("roots"): [str(weights.parent)], Key("artifacts", "own"): {"path": str(weights)}}
+    artifact = artifacts_of(home, merge(home, load(home, ""), stored, ()).settings)["own"]
+    assert artifact.path_to_load(home) == weights
+    weights.symlink_to(tmp_path / "elsewhere.gguf")
+    with pytest.raises(ModelError, match="lies outside the folders"):
+        artifact.path_to_load(home)
 
 
 def test_settings_saved_on_windows_read_the_same(tmp_path):

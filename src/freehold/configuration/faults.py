@@ -60,6 +60,8 @@ def _in_words(error: Mapping[str, Any]) -> str:
         words = _describe_pattern(context["pattern"])
     elif error["type"] in _WORDS:
         words = _WORDS[error["type"]].format_map(context)
+    elif isinstance(cause := error.get("ctx", {}).get("error"), FieldError):
+        words = cause.on_page.removesuffix(".")
     else:
         words = error["msg"].removeprefix("Value error, ").removesuffix(".")
     is_about_key = "[key]" in error["loc"] and _WITHOUT_SUBJECT.match(words)

@@ -137,7 +137,7 @@ class ProgramSettings(Table):
         str,
         about(
             "Model",
-            "A cloud model from Single models. It uses its key and price.",
+            "A cloud model, of a server or from Single models. It uses that model's key and price.",
             choices="models",
         ),
     ]

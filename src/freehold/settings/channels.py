@@ -120,16 +120,32 @@ class OutputSettings(Table):
         spec = CHANNELS[self.service]
         given = self.model_fields_set - {"service", "owner", "groups", "default"}
         if missing := set(spec.required) - given:
-            raise FieldError(min(missing), f"{self.service} needs {min(missing)}")
+            raise FieldError(
+                min(missing),
+                f"{self.service} needs {min(missing)}",
+                on_page=f"is required for {spec.title}",
+            )
         if misplaced := given - {*spec.required, *spec.optional}:
-            raise FieldError(min(misplaced), f"{min(misplaced)} does not go with {self.service}")
+            raise FieldError(
+                min(misplaced),
+                f"{min(misplaced)} does not go with {self.service}",
+                on_page=f"is not used with {spec.title}",
+            )
         if bool(self.owner) == bool(self.groups):
-            raise FieldError("owner", "give either owner or groups")
+            raise FieldError(
+                "owner", "give either owner or groups", on_page="Choose either an owner or groups"
+            )
         if self.service in CHAT_SERVICES and not (self.channel or self.owner):
             problem = f"{self.service} needs channel, or an owner to write to directly"
-            raise FieldError("channel", problem)
+            raise FieldError(
+                "channel", problem, on_page="is required unless there is an owner to write to"
+            )
         if self.service == "ntfy" and not re.fullmatch("[-_A-Za-z0-9]{1,64}", self.topic or ""):
-            raise FieldError("topic", "topic has up to 64 letters, digits, - and _")
+            raise FieldError(
+                "topic",
+                "topic has up to 64 letters, digits, - and _",
+                on_page="must have 1 to 64 letters, digits and the signs - _",
+            )
         return self
 
 

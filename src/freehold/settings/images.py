@@ -113,15 +113,29 @@ class ImageSettings(Table):
     def _check_keys(self) -> Self:
         if not self.url:
             if self.model_fields_set:
-                raise FieldError("url", f"{min(self.model_fields_set)} goes with url")
+                raise FieldError(
+                    "url", f"{min(self.model_fields_set)} goes with url", on_page="is required"
+                )
             return self
         self.require_location(self.url)
         for key, kind in _ONLY_FOR.items():
             if key in self.model_fields_set and self.kind != kind:
-                raise FieldError(key, f'{key} goes with kind = "{kind}"')
+                raise FieldError(
+                    key,
+                    f'{key} goes with kind = "{kind}"',
+                    on_page="is only for the other kind of server",
+                )
         if self.kind == "comfyui" and not self.workflow_names:
             problem = 'ComfyUI needs workflows. For another server, set kind = "openai"'
-            raise FieldError("pasted_workflows", problem)
+            raise FieldError(
+                "pasted_workflows",
+                problem,
+                on_page="ComfyUI needs at least one workflow. For another server, change the kind",
+            )
         if len({one.name for one in self.pasted_workflows}) < len(self.pasted_workflows):
-            raise FieldError("pasted_workflows", "two workflows have the same name")
+            raise FieldError(
+                "pasted_workflows",
+                "two workflows have the same name",
+                on_page="Two workflows have the same name",
+            )
         return self

@@ -39,11 +39,23 @@ class SpeechService(SearchService):
     @model_validator(mode="after")
     def _check_server_keys(self) -> Self:
         if self.url and not self.model:
-            raise FieldError("model", "url goes with model, the name that the server knows")
+            raise FieldError(
+                "model",
+                "url goes with model, the name that the server knows",
+                on_page="is required for a server",
+            )
         if self.gpu and not self.url:
-            raise FieldError("gpu", "gpu goes with url, as the embedded models use the CPU")
+            raise FieldError(
+                "gpu",
+                "gpu goes with url, as the embedded models use the CPU",
+                on_page="is only for a server, since the built-in models use the CPU",
+            )
         if self.price is not None and not self.url:
-            raise FieldError("price", "price goes with url, as the embedded models cost nothing")
+            raise FieldError(
+                "price",
+                "price goes with url, as the embedded models cost nothing",
+                on_page="is only for a server, since the built-in models cost nothing",
+            )
         return self
 
 
@@ -75,10 +87,14 @@ class SynthesisSettings(SpeechService):
     @model_validator(mode="after")
     def _check_voices(self) -> Self:
         if self.url and "voices" not in self.model_fields_set:
-            raise FieldError("voices", "url goes with voices, the names that the server knows")
+            raise FieldError(
+                "voices",
+                "url goes with voices, the names that the server knows",
+                on_page="must name the voices that the server knows",
+            )
         if not self.url and not all(map(PIPER_VOICE.fullmatch, self.voices)):
             problem = "voices must be named as Piper's are, such as de_DE-thorsten-medium"
-            raise FieldError("voices", problem)
+            raise FieldError("voices", problem, on_page=problem.removeprefix("voices "))
         return self
 
 

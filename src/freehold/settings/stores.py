@@ -48,7 +48,11 @@ class SearchService(Table):
         if self.url:
             self.require_location(self.url)
         elif misplaced := self.model_fields_set & {"model", "api_key", "location", "data_class"}:
-            raise FieldError("url", f"{min(misplaced)} goes with url")
+            raise FieldError(
+                "url",
+                f"{min(misplaced)} goes with url",
+                on_page="is required if any of the server's other fields is filled in",
+            )
         return self
 
 
@@ -105,11 +109,21 @@ class CollectionSettings(Table):
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
         if (self.folder is None) == (self.paperless is None):
-            raise FieldError("folder", "give either folder or paperless")
+            raise FieldError(
+                "folder",
+                "give either folder or paperless",
+                on_page="Give either a folder or a Paperless address",
+            )
         if (self.owner is None) == (self.group is None):
-            raise FieldError("owner", "give either owner or group")
+            raise FieldError(
+                "owner", "give either owner or group", on_page="Choose either an owner or a group"
+            )
         if bool(self.paperless) != bool(self.token):
-            raise FieldError("token", "paperless goes with token")
+            raise FieldError(
+                "token",
+                "paperless goes with token",
+                on_page="is only for Paperless" if self.token else "is required for Paperless",
+            )
         return self
 
 

@@ -62,9 +62,13 @@ class ReturnSettings(Table):
     @model_validator(mode="after")
     def _check_transport(self) -> Self:
         if [self.url, self.command, self.ssh].count(None) != 2:
-            raise FieldError("url", "give one of url, command and ssh")
+            raise FieldError("url", "give one of url, command and ssh", on_page="is required")
         if bool(self.url) != bool(self.secret):
-            raise FieldError("secret", "url goes with secret, which signs each event")
+            raise FieldError(
+                "secret",
+                "url goes with secret, which signs each event",
+                on_page="is required, since it signs each event",
+            )
         if bool(self.ssh) != bool(self.identity) or (self.known_hosts and not self.ssh):
             raise ValueError("ssh goes with identity, the file of its key")
         if self.command and "{" in self.command[0]:

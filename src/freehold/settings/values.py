@@ -54,7 +54,11 @@ class Table(BaseModel, extra="forbid", strict=True):
     def require_location(self, url: str) -> None:
         if not is_loopback(url) and "location" not in self.model_fields_set:
             problem = 'location is required, "local" or "cloud", as the host is not loopback'
-            raise FieldError("location", problem)
+            raise FieldError(
+                "location",
+                problem,
+                on_page="must be chosen, since the address is not on Freehold's own machine",
+            )
 
 
 class OutsideSecret(Table):
