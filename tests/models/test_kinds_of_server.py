@@ -354,6 +354,13 @@ def test_an_option_that_the_responses_api_lacks_goes_through_chat_completions():
     assert (request.dialect.api, json.loads(request.body)["stop"]) == ("openai-platform", ["."])
 
 
+@pytest.mark.parametrize(("name", "sent"), [("gpt-4.1", None), ("gpt-5.6", {"effort": "low"})])
+def test_only_a_model_that_reasons_is_sent_an_effort(name, sent):
+    endpoint = Endpoint(None, name, ModelSettings(url="https://api.openai.com/v1", **CLOUD), None)
+    request = endpoint.request([user("Hi")], [], {"reasoning_effort": "low"}, "owner")
+    assert (request.dialect.api, json.loads(request.body).get("reasoning")) == ("responses", sent)
+
+
 def test_openrouter_is_greeted_with_16_tokens_and_its_cause_is_shown(own_model, connect):
     error = {"message": "Provider returned error", "metadata": {"raw": "This model is retired."}}
     own_model.fault, client = Reply(refusal=(404, {"error": error})), connect(own_model.url)

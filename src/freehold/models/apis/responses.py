@@ -26,10 +26,10 @@ class ResponsesApi(Api):
         body |= {"stream": True, "store": False}
         if not options["model"].startswith(_WITHOUT_REASONING):
             body["include"] = ["reasoning.encrypted_content"]
+            if effort := options.get("reasoning_effort"):
+                body["reasoning"] = {"effort": effort}
         if limit := options.get("max_tokens"):
             body["max_output_tokens"] = max(limit, _FEWEST_TOKENS)
-        if effort := options.get("reasoning_effort"):
-            body["reasoning"] = {"effort": effort}
         if request.tools:
             body["tools"] = [_tool(tool["function"]) for tool in request.tools]
         messages = request.plain_messages
