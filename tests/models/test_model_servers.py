@@ -88,17 +88,19 @@ def test_a_providers_long_list_is_priced_and_granted_only_as_chosen(in_process, 
     priced = text | {"pricing": {"prompt": "0.0000005", "completion": "0.000002"}}
     entries = [{"id": f"maker/model-{number}"} | priced for number in range(400)]
     entries += [{"id": "auto", "pricing": {"prompt": "-1", "completion": "-1"}} | text]
+    entries += [{"id": "grok", "prompt_text_token_price": 1, "completion_text_token_price": 25_000}]
     entries += [{"id": "painter", "architecture": {"output_modalities": ["image"]}}]
     own_model.pages["/v1/models"] = {"data": entries}
     before = offered(member := in_process.user())
     added = admin.act(SERVERS, name="Router", url=own_model.url, location="cloud")
-    assert (len(added["models"]), added["groups"], own_model.requests) == (401, [], [])
+    assert (len(added["models"]), added["groups"], own_model.requests) == (402, [], [])
     assert offered(member) == before
 
     models = {model["name"]: model for model in admin.read("/api/models")["items"]}
     one, varying = models["router/maker/model-7"], models["router/auto"]
     assert (one["price"]["output"], one["price_from"], one["window"]) == (2, "server", 200_000)
     assert (varying["price"]["output"], varying["price_from"]) == (15, "assumed")
+    assert models["router/grok"]["price"]["output"] == 2.5
     refused = admin.patch("/api/admin/host", json={"default_model": one["name"]})
     assert "cannot be the default" in error_of(refused, 400)
 

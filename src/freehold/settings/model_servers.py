@@ -38,7 +38,7 @@ PROVIDERS = (
     Provider(
         "Anthropic",
         "https://api.anthropic.com/v1",
-        "https://console.anthropic.com/settings/keys",
+        "https://platform.claude.com/settings/keys",
         "anthropic",
     ),
     Provider(

@@ -13,7 +13,7 @@ from freehold.settings.models import Price
 #: Most lists do not say what a model is for, and then only its name tells.
 _NOT_FOR_CHAT = re.compile(
     r"embed|rerank|whisper|transcribe|moderation|dall-e|realtime|minilm|prompt-guard|orpheus"
-    r"|(^|[/_-])(tts|audio|image|imagen|sora|veo|lyria|bge|e5|gte|aqa)([:_-]|$)"
+    r"|(^|[/_-])(tts|audio|image|imagen|imagine|sora|veo|lyria|bge|e5|gte|aqa)([:_-]|$)"
     r"|^(davinci|babbage)-|^gpt-3\.5-turbo-instruct",
     re.IGNORECASE,
 )
@@ -51,7 +51,7 @@ def of_openai(entry: Any) -> Listed | None:
         return None
     windows = (entry.get(key) for key in _WINDOWS)
     window = next((one for one in windows if isinstance(one, int) and one >= 1024), None)
-    return Listed(id=entry["id"], window=window, price=_price_in(entry.get("pricing")))
+    return Listed(id=entry["id"], window=window, price=_price_in(entry))
 
 
 def of_ollama(entry: Json, shown: Json) -> Listed | None:
@@ -87,10 +87,10 @@ def _can_chat(entry: Json) -> bool:
     return not _NOT_FOR_CHAT.search(Listed(id=entry["id"]).title)
 
 
-def _price_in(pricing: Any) -> Price | None:
+def _price_in(entry: Json) -> Price | None:
     # OpenRouter gives -1 for a model whose price varies, which `Price` refuses.
     with suppress(TypeError, ValueError):
-        match pricing:
+        match pricing := entry.get("pricing", entry):
             case {"prompt": prompt, "completion": completion}:  # OpenRouter, for one token
                 cached = pricing.get("input_cache_read")
                 return Price(
@@ -100,6 +100,14 @@ def _price_in(pricing: Any) -> Price | None:
                 )
             case {"input": prompt, "output": completion} if prompt and completion:  # Together
                 return Price(input=float(prompt), output=float(completion))
+            case {"prompt_text_token_price": prompt, "completion_text_token_price": completion}:
+                # xAI gives cents for 100 million tokens.
+                cached = pricing.get("cached_prompt_text_token_price")
+                return Price(
+                    input=prompt / 1e4,
+                    output=completion / 1e4,
+                    cached=cached / 1e4 if cached else None,
+                )
     return None
 
 
