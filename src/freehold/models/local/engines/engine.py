@@ -215,7 +215,9 @@ class Engine:
     ) -> Endpoint:
         await self.stop()
         draft, home = self.draft, self._home
-        drafting = draft and await asyncio.to_thread(Weights.of, home, draft.path_to_load(home))
+        drafting = None
+        if draft:
+            drafting = await asyncio.to_thread(Weights.of, home, draft.path_to_load(home))
         links = home / "cache" / "links" / self.name if self._tiers else None
         if links:
             links.mkdir(parents=True, exist_ok=True)
