@@ -176,15 +176,7 @@ class ServerSettings(Table, json_schema_extra=_address_first):
         return {*self.model_dump(exclude_defaults=True)}
 
     def _fault(self, field: str, *, in_file: str, on_page: str) -> FieldError:
-        """The file's messages name its keys. A form shows no keys, and has the words at a field."""
-        return FieldError(field, on_page if self.is_stored else in_file)
-
-    def require_location(self, url: str) -> None:
-        try:
-            super().require_location(url)
-        except FieldError as error:
-            on_page = "must be chosen, since the address is not on Freehold's own machine"
-            raise self._fault(error.field, in_file=str(error), on_page=on_page) from None
+        return FieldError(field, in_file, on_page=on_page)
 
     @model_validator(mode="after")
     def _note_origin(self, info: ValidationInfo) -> Self:
