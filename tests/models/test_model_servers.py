@@ -88,17 +88,19 @@ def test_a_providers_long_list_is_priced_and_granted_only_as_chosen(in_process, 
     priced = text | {"pricing": {"prompt": "0.0000005", "completion": "0.000002"}}
     entries = [{"id": f"maker/model-{number}"} | priced for number in range(400)]
     entries += [{"id": "auto", "pricing": {"prompt": "-1", "completion": "-1"}} | text]
+    entries += [{"id": "grok", "prompt_text_token_price": 1, "completion_text_token_price": 25_000}]
     entries += [{"id": "painter", "architecture": {"output_modalities": ["image"]}}]
     own_model.pages["/v1/models"] = {"data": entries}
     before = offered(member := in_process.user())
     added = admin.act(SERVERS, name="Router", url=own_model.url, location="cloud")
-    assert (len(added["models"]), added["groups"], own_model.requests) == (401, [], [])
+    assert (len(added["models"]), added["groups"], own_model.requests) == (402, [], [])
     assert offered(member) == before
 
     models = {model["name"]: model for model in admin.read("/api/models")["items"]}
     one, varying = models["router/maker/model-7"], models["router/auto"]
     assert (one["price"]["output"], one["price_from"], one["window"]) == (2, "server", 200_000)
     assert (varying["price"]["output"], varying["price_from"]) == (15, "assumed")
+    assert models["router/grok"]["price"]["output"] == 2.5
     refused = admin.patch("/api/admin/host", json={"default_model": one["name"]})
     assert "cannot be the default" in error_of(refused, 400)
 
@@ -204,15 +206,28 @@ def test_ask_on_a_new_home_uses_the_server_that_it_finds(install, own_model, ref
     assert refusing_hub.asked == []
 
 
-def test_a_model_that_litellm_passes_on_does_not_become_the_default(tmp_path, own_model):
+def test_a_model_that_litellm_passes_on_is_not_the_default_and_has_no_group(tmp_path, own_model):
     routes = {"claude": "anthropic/claude", "own": "ollama/qwen"}
     lists(own_model, *routes)
     own_model.pages["/model/info"] = {
         "data": [{"model_name": n, "litellm_params": {"model": to}} for n, to in routes.items()]
     }
     with closing(InProcess(tmp_path, "")) as freehold:
-        freehold.start().user(admin=True).act(SERVERS, url=own_model.address)
+        admin = freehold.start().user(admin=True)
+        added = admin.act(SERVERS, url=own_model.address)
         assert freehold.app.settings.chosen_model.name == "own"
+        groups = {model["name"]: model["groups"] for model in added["models"]}
+        assert groups == {"claude": [], "own": ["members"]}
+        assert offered(admin) & {*routes} == {"own"}
+        for name in routes:
+            admin.patch(f"/api/admin/models/{name}", json={"groups": ["members"]})
+        assert offered(admin) >= {*routes}
+
+        own_model.pages["/model/info"]["data"][1]["litellm_params"]["model"] = "groq/qwen"
+        refused = admin.post("/v1/chat/completions", json={"model": "own", "messages": HELLO})
+        assert refused.is_error
+        assert own_model.requests == []
+        assert offered(admin) & {*routes} == {"claude"}
 
 
 def test_a_home_that_has_the_built_in_model_keeps_it_as_its_default(install, own_model):
