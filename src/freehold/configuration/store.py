@@ -85,9 +85,7 @@ class SettingsStore:
             if key in self.locked:
                 return f"{key} is set in freehold.toml now."
             if (self.entries[key].value if key in self.entries else None) != after:
-                return (
-                    "It has been changed meanwhile, or was rolled back already."
-                )
+                return "It has been changed meanwhile, or was rolled back already."
         return None
 
     async def _apply(self) -> None:
