@@ -216,7 +216,7 @@ class Catalogue:
         """Return a cloud model that the settings name. Its server may have dropped it."""
         if (hosted := self.hosted.get(name)) and hosted.model.location == "cloud":
             return hosted
-        raise NotFound(f"No cloud model {name} is offered. See Admin, Models.")
+        raise NotFound(f"No cloud model {name} is offered. See Admin > Models.")
 
     def admit(self, name: str, account: Account, labels: Labels, *, picked: bool) -> Model:
         """Return the model, if this account may send it data with these labels."""

@@ -24,7 +24,7 @@ def rules_in_force(policies: Mapping[str, str]) -> tuple[list[Rule], list[str]]:
         try:
             rules += _rules_of(name, text)
         except Invalid as error:
-            faults.append(f"{error} Every call is denied until it is mended under Admin, Policy.")
+            faults.append(f"{error} Every call is denied until it is mended under Admin > Policy.")
             reason = json.dumps(f"The policy {name} has an error.")
             [denial] = parse(name, f"@reason({reason}) forbid (principal, action, resource);")
             rules.append(denial.named(f"{PREFIX}{name}"))

@@ -282,7 +282,7 @@ class Settings(ChannelTables):
     research: Annotated[
         ResearchSettings,
         Stored("Web search", "Abilities"),
-        Field(description="Where searches go. For DuckDuckGo, see Admin, Research."),
+        Field(description="Where searches go. For DuckDuckGo, see Admin > Research."),
     ] = ResearchSettings()
     browser: Annotated[
         BrowserSettings,

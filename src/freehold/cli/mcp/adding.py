@@ -51,7 +51,7 @@ class AddCommand:
         for root in adding.new_roots:
             tell(f"The page may now use {root}.")
         who = [*adding.accounts, *(f"the group {group}" for group in self.groups)]
-        tell(f"Added for {', '.join(who)}. Change that under Admin, Tool servers.")
+        tell(f"Added for {', '.join(who)}. Change that under Admin > Tool servers.")
         return [offer.name for offer in offers]
 
     async def _adding(self) -> Adding:

@@ -12,11 +12,11 @@ from freehold.store.backup_history import read_history
 from freehold.store.schema import DAY_MS, HOUR_MS, MINUTE_MS, now
 
 _OLD_MS = 2 * DAY_MS
-_HOW = "Set up nightly backups under Admin → Backups, or run: freehold backup FILE"
+_HOW = "Set up nightly backups under Admin > Backups, or run: freehold backup FILE"
 
 
 def checks(context: CheckContext) -> Iterator[Check]:
-    remedy = "Mend that cause, and press Back up now under Admin → Backups."
+    remedy = "Mend that cause, and press Back up now under Admin > Backups."
     yield Check("backups", partial(asyncio.to_thread, _last_good, context.home), remedy)
 
 

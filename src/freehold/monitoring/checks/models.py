@@ -22,7 +22,7 @@ _LOAD_TIMEOUT_FACTOR = 5
 def checks(context: CheckContext) -> Iterator[Check]:
     catalogue = context.services.catalogue
     for server in catalogue.servers.values():
-        remedy = "See that it is running, and check its address and key under Admin, Models."
+        remedy = "See that it is running, and check its address and key under Admin > Models."
         yield Check(f"model server {server.name}", partial(_server, server), remedy)
     for model in catalogue.models.values():
         if model.server and model.name != catalogue.default:

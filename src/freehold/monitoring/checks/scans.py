@@ -9,7 +9,7 @@ from freehold.reader.languages import Languages, ocr_problem
 
 
 def checks(context: CheckContext) -> Iterator[Check]:
-    yield Check("scans", partial(_languages, context), "See Admin, Languages.")
+    yield Check("scans", partial(_languages, context), "See Admin > Languages.")
 
 
 async def _languages(context: CheckContext) -> str:

@@ -25,12 +25,12 @@ _NAMING_TOOLS = ("read_only", "destinations")
 def checks(context: CheckContext) -> Iterator[Check]:
     for name in context.settings.packages.keys() - context.servers.keys():
         missing = always_raising(FreeholdError("No installed package offers tools by that name."))
-        remedy = "Install the package beside Freehold, or remove it under Admin, Tool servers."
+        remedy = "Install the package beside Freehold, or remove it under Admin > Tool servers."
         yield Check(
             f"tool server {name}", missing, remedy, entry=Key("packages", name), field="name"
         )
     for name, server in context.servers.items():
-        where = "under Admin, Tool servers" if server.settings.is_stored else "in freehold.toml"
+        where = "under Admin > Tool servers" if server.settings.is_stored else "in freehold.toml"
         check = Check(
             f"tool server {name}",
             partial(_server, context, server),

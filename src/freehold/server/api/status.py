@@ -139,7 +139,7 @@ def _relayed_default_notice(catalogue: Catalogue) -> str | None:
     hosted = catalogue.hosted.get(catalogue.preferred)
     if hosted is None or hosted.relay is None:
         return None
-    advice = "Add a local model under Admin, Models."
+    advice = "Add a local model under Admin > Models."
     if other := catalogue.default_for(None):
         advice = f"New chats use {other}. Make it the default under Models."
     return (
