@@ -13,6 +13,7 @@ from freehold.agents.roster import digest_of, read_files
 from freehold.configuration import history
 from freehold.configuration.agents_and_policies import AGENTS, IMPORTED
 from freehold.configuration.sections import Key
+from freehold.errors import FreeholdError
 from freehold.policy.files import LAST_GOOD, OLD_LAST_GOOD
 from freehold.settings.texts import MAX_TEXT
 from freehold.store.database import Database, advisory_lock
@@ -22,8 +23,12 @@ def import_agents(home: Path, database: Database) -> None:
     # Only a home on which an older version has run has this file.
     if not (home / OLD_LAST_GOOD).exists():
         return
+    try:
+        files = read_files(home)
+    except FreeholdError:
+        return  # The start reports the file, and this is tried again once it can be read.
     values: dict[Key, JsonValue] = {}
-    for name, file in read_files(home).items():
+    for name, file in files.items():
         if 0 < len(file.text) <= MAX_TEXT and name.isprintable() and len(name) <= 200:
             values[Key(AGENTS, name)] = {"text": file.text}
             values[Key(IMPORTED, name)] = digest_of(file.text)
