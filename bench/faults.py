@@ -32,10 +32,10 @@ DISK_MIB = 256
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="?", type=int, default=500)
-    parser.add_argument("faults", nargs="?", type=int, default=42, help="how many short ones")
+    parser.add_argument("faults", nargs="?", type=int, default=49, help="how many short ones")
     parser.add_argument("seed", nargs="?", type=int, default=1)
-    parser.add_argument("--outage", type=float, default=60, help="seconds without the model")
-    parser.add_argument("--disk", type=float, default=30, help="seconds with a full disk")
+    parser.add_argument("--outage", type=float, default=240, help="seconds without the model")
+    parser.add_argument("--disk", type=float, default=60, help="seconds with a full disk")
     parser.add_argument("--clock", type=float, default=20, help="seconds with a wrong clock")
     parser.add_argument("--home", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
